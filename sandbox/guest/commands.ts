@@ -1,0 +1,75 @@
+import { DOCKER_PORT, DOCKER_VERSION } from './docker.ts';
+
+export interface Reply {
+  status: number;
+  stdout?: string;
+  stderr?: string;
+}
+
+/** All that a command can see or change of its guest. */
+export interface System {
+  files: Record<string, string>;
+  cloudInitErrors: string[];
+  /** Rejects when the port is taken. */
+  startDocker(): Promise<void>;
+  dockerIsListening(): boolean;
+}
+
+const OS_RELEASE = `NAME="Ubuntu"
+PRETTY_NAME="Ubuntu 24.04 LTS (sandbox)"
+VERSION_ID="24.04"
+ID=ubuntu
+ID_LIKE=debian
+`;
+
+const ok = (stdout = ''): Reply => ({ status: 0, stdout });
+
+type Answer = (system: System, match: string[]) => Reply | Promise<Reply>;
+
+/** The commands of docker-machine's Ubuntu provisioner, with sudo taken out. The first match answers. */
+const SCRIPT: [RegExp, Answer][] = [
+  [/^exit (\d{1,3})$/, (_, [, status]) => ({ status: Number(status) })],
+  [/^cat \/etc\/os-release$/, () => ok(OS_RELEASE)],
+  [/^cloud-init status\b/, cloudInitStatus],
+  [/^printf '%s' '([^']*)' \| tee (\/etc\/docker\/[\w-]+\.pem)$/, upload],
+  [/^docker (--)?version$/, () => ok(`Docker version ${DOCKER_VERSION}, build sandbox\n`)],
+  [/^systemctl (-f )?(re)?start docker$/, startDocker],
+  [/\b(ss|netstat) -tln\b/, listeningPorts],
+  [/^(hostname \S|systemctl |shutdown -r |mkdir -p |(DEBIAN_FRONTEND=\w+ )?apt-get )/, () => ok()],
+  [/^if (! grep -xq |! type docker;|\[ ! -z "\$\(ip link show docker0\))/, () => ok()],
+];
+
+/** Looks the command up. Nothing is ever executed. */
+export async function answer(command: string, system: System): Promise<Reply> {
+  const plain = command.replaceAll(/\bsudo (-[En] )?/g, '').trim();
+  for (const [pattern, reply] of SCRIPT) {
+    const match = pattern.exec(plain);
+    if (match) return reply(system, match);
+  }
+  return {
+    status: 127,
+    stderr: 'The sandbox guest runs nothing, and has no scripted answer to this command.\n',
+  };
+}
+
+function cloudInitStatus({ cloudInitErrors: errors }: System): Reply {
+  if (errors.length === 0) return ok('status: done\nerrors: []\n');
+  return { status: 1, stdout: `status: error\nerrors:\n${errors.map((error) => `\t- ${error}\n`).join('')}` };
+}
+
+function upload({ files }: System, [, content = '', path = '']: string[]): Reply {
+  files[path] = content;
+  return ok(content);
+}
+
+function startDocker(system: System): Promise<Reply> {
+  return system.startDocker().then(
+    () => ok(),
+    (error: Error) => ({ status: 1, stderr: `Job for docker.service failed: ${error.message}\n` }),
+  );
+}
+
+function listeningPorts(system: System): Reply {
+  const ports = system.dockerIsListening() ? [22, DOCKER_PORT] : [22];
+  return ok(ports.map((port) => `LISTEN 0 4096 *:${port} *:*\n`).join(''));
+}
