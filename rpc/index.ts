@@ -1,0 +1,1 @@
+export type { Flag, FlagValues, MachineState, PluginDriver, PluginHost } from './driver.ts';
