@@ -1,0 +1,78 @@
+import { Document, isMap, isScalar, isSeq, Scalar, visit, YAMLMap } from 'yaml';
+import { editCloudConfig, type Mapping, readCloudConfig } from './cloud-config.ts';
+import { tidy } from './decode.ts';
+import { UserDataError } from './error.ts';
+import type { UserDataInput } from './index.ts';
+import { findAccount, loginEntry } from './login.ts';
+import type { Theirs } from './theirs.ts';
+
+const RANCHER = "Rancher's cloud-config";
+const EXTRA = 'the cluster join cloud-config';
+
+/** All that the driver adds, as one cloud-config: Rancher's file, the extra one, the hostname and the login. */
+export function writeOurs(input: UserDataInput, theirs: Theirs): { text: string; config: Mapping } {
+  const document = editCloudConfig(tidy(input.rancherCloudConfig ?? '', RANCHER), RANCHER);
+  const ours = isMap(document.contents) ? document.contents : new YAMLMap();
+  document.contents = ours;
+  dropRepeatedCommands(ours, theirs.config.runcmd);
+  addTo(ours, editCloudConfig(tidy(input.extraCloudConfig ?? '', EXTRA), EXTRA).contents);
+  addTo(ours, quoted({ hostname: input.hostname }));
+  if (input.login) addLogin(ours, input.login, theirs);
+
+  // The guest takes its short name from `fqdn` only while there is no `hostname`.
+  const { hostname, fqdn } = theirs.config;
+  if (hostname || fqdn || /^fqdn:/m.test(theirs.unreadable)) ours.delete('hostname');
+  // A merge rule in the text would beat the one in our part's header.
+  ours.delete('merge_how');
+  ours.delete('merge_type');
+
+  const text = `#cloud-config\n${document.toString({ lineWidth: 0 })}`;
+  return { text, config: readCloudConfig(text, "the driver's cloud-config") ?? {} };
+}
+
+/** Someone who worked around a missing install script may call it from their own runcmd. */
+function dropRepeatedCommands(ours: YAMLMap, theirCommands: unknown): void {
+  const commands = ours.get('runcmd');
+  if (!isSeq(commands) || !Array.isArray(theirCommands)) return;
+  const lines = theirCommands.map((command) => (Array.isArray(command) ? command.join(' ') : command));
+  commands.items = commands.items.filter((command) => !(isScalar(command) && lines.includes(command.value)));
+}
+
+function addLogin(ours: YAMLMap, login: NonNullable<UserDataInput['login']>, theirs: Theirs): void {
+  const users = ours.get('users');
+  const inRanchers = findAccount(isSeq(users) ? users.toJSON() : [], login.user);
+  // Any `users` list replaces the distro's. When the user has data, the default comes in a part ahead of it.
+  const keepDefault = !ours.has('users') && !theirs.entity;
+  const entry = loginEntry(login, findAccount(theirs.config.users, login.user) ?? inRanchers);
+  if (inRanchers && isSeq(users)) addTo(users.get(inRanchers.index), quoted(entry));
+  else addTo(ours, quoted({ users: keepDefault ? ['default', entry] : [entry] }));
+}
+
+/** Merges by the rule that our part asks of cloud-init: lists grow, and a value that is set stays. */
+function addTo(target: unknown, addition: unknown): void {
+  if (!isMap(target) || !isMap(addition)) return;
+  for (const { key, value } of addition.items) {
+    const name = isScalar(key) ? key.value : key;
+    const present: unknown = target.get(name, true);
+    if (present === undefined || isNull(present)) target.set(key, value);
+    else if (isSeq(present) && isSeq(value)) present.items.push(...value.items);
+    else if (isSeq(value)) throw new UserDataError(`"${name}" in ${RANCHER} must be a list`);
+    else addTo(present, value);
+  }
+}
+
+function isNull(node: unknown): boolean {
+  return isScalar(node) && node.type === Scalar.PLAIN && /^(|~|null)$/i.test(String(node.value));
+}
+
+/** Nodes for the failsafe schema, in which only quotes keep a hostname such as `no` or `0123` a string. */
+function quoted(value: Mapping): unknown {
+  const document = new Document(value);
+  visit(document, {
+    Scalar(role, node) {
+      node.type = role !== 'key' && typeof node.value === 'string' ? Scalar.QUOTE_DOUBLE : Scalar.PLAIN;
+      node.value = String(node.value);
+    },
+  });
+  return document.contents;
+}

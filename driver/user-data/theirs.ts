@@ -1,0 +1,134 @@
+import { isMapping, type Mapping, readCloudConfig, readYaml } from './cloud-config.ts';
+import { decodeBase64, decodeText, gunzip, isGzip, tidy } from './decode.ts';
+import { UserDataError } from './error.ts';
+import { formatPart, isMime, type Part, readArchive } from './mime.ts';
+
+/** The user's data, and what can be known of it before the machine boots. */
+export interface Theirs {
+  /** Ready to go into an archive. Absent when the data holds nothing. */
+  entity?: string;
+  compressed: boolean;
+  /** The top-level keys of their readable cloud-configs; a later part's key replaces an earlier one's. */
+  config: Mapping;
+  /** False when templates, includes or merge rules may make the guest's result differ from `config`. */
+  exact: boolean;
+  /** The text of the parts that become cloud-config only on the guest. */
+  unreadable: string;
+  warnings: string[];
+}
+
+const PLAIN_FLAG = '--ionoscloud-cloud-init';
+const BASE64_FLAG = '--ionoscloud-cloud-init-b64';
+
+/** The first line gives the type. A header comes before any shorter one that it starts with. */
+const TYPES: [RegExp, string][] = [
+  [/^## *template: *jinja/i, 'text/jinja2'],
+  [/^#cloud-config-archive/i, 'text/cloud-config-archive'],
+  [/^#cloud-config-jsonp/i, 'text/cloud-config-jsonp'],
+  [/^#cloud-config/i, 'text/cloud-config'],
+  [/^#cloud-boothook/i, 'text/cloud-boothook'],
+  [/^#include-once/i, 'text/x-include-once-url'],
+  [/^#include/i, 'text/x-include-url'],
+  [/^#part-handler/i, 'text/part-handler'],
+  [/^#!/, 'text/x-shellscript'],
+];
+
+const FILE_PATH =
+  /^["']?(@|~\/|\.{0,2}[/\\]|file:|[a-z]:\\)|^[^\s#:]+\.(ya?ml|sh|cfg|txt|gz|b64|j2|mime)["']?$/i;
+
+export function readTheirs(cloudInit: string, cloudInitB64: string): Theirs {
+  if (cloudInitB64.trim() === '') return inspect(tidy(cloudInit, PLAIN_FLAG), PLAIN_FLAG);
+  refuseLocation(cloudInitB64, BASE64_FLAG);
+  const data = decodeBase64(cloudInitB64, BASE64_FLAG);
+  const compressed = isGzip(data);
+  const text = decodeText(compressed ? gunzip(data, BASE64_FLAG) : data, BASE64_FLAG);
+  const theirs = { ...inspect(tidy(text, BASE64_FLAG), BASE64_FLAG), compressed };
+  if (cloudInit.trim() !== '')
+    theirs.warnings.unshift(`${PLAIN_FLAG} is ignored, because ${BASE64_FLAG} is set`);
+  return theirs;
+}
+
+function inspect(text: string, source: string): Theirs {
+  const theirs: Theirs = { compressed: false, config: {}, exact: true, unreadable: '', warnings: [] };
+  if (text === '') return theirs;
+  if (text.includes('\uFFFD')) {
+    theirs.warnings.push(
+      `${source} holds U+FFFD, the mark of a lost character; was the file saved as UTF-8?`,
+    );
+  }
+  if (isMime(text)) {
+    for (const [index, part] of readArchive(text, source).entries()) {
+      // cloud-init trusts every declared type but these.
+      const undeclared = /^text\/(plain|x-not-multipart|x-shellscript)$/.test(part.type);
+      const type = (undeclared && typeOf(part.text.trimStart())) || part.type;
+      learn(theirs, { ...part, type }, `part ${index + 1} of ${source}`);
+    }
+    return { ...theirs, entity: text };
+  }
+  const type = typeOf(text);
+  const part = type ? { type, text } : withHeader(text, source);
+  return learn(theirs, part, source) ? { ...theirs, entity: formatPart(part) } : theirs;
+}
+
+/** Adds what the part reveals to `theirs`. False when the part is empty. */
+function learn(theirs: Theirs, { type, text, mergeType }: Part, source: string): boolean {
+  if (type === 'text/cloud-config') {
+    const config = readCloudConfig(text, source);
+    if (!config) {
+      theirs.warnings.push(`${source} holds only comments, so it does nothing; were its line breaks lost?`);
+      return false;
+    }
+    const hasMergeRule = mergeType || config.merge_how || config.merge_type;
+    if (hasMergeRule && Object.keys(theirs.config).length > 0) theirs.exact = false;
+    theirs.config = { ...theirs.config, ...config };
+  } else if (/jinja2|include|cloud-config/.test(type)) {
+    const isScriptTemplate = type === 'text/jinja2' && /^.*\n#!/.test(text);
+    if (!isScriptTemplate) {
+      theirs.exact = false;
+      theirs.unreadable += `${text}\n`;
+    }
+  } else if (/^#!.*\r\n/.test(text)) {
+    theirs.warnings.push(`${source} is an encoded script with CRLF line ends, which the guest cannot run`);
+  } else if (/^#!.*$/.test(text.trimEnd())) {
+    theirs.warnings.push(`${source} is a script with nothing below its #! line; were its line breaks lost?`);
+  }
+  return true;
+}
+
+function typeOf(text: string): string | undefined {
+  return TYPES.find(([header]) => header.test(text))?.[1];
+}
+
+/** IONOS's Go driver takes a bare YAML mapping as cloud-config, so such values are in use. */
+function withHeader(text: string, source: string): Part {
+  refuseLocation(text, source);
+  if (/^(I2Nsb3VkLWNvbmZpZ|IyEv|IyMgdGVtcGxhdG|H4sI|Q29udGVudC1UeXBl)/.test(text)) {
+    const advice = source === PLAIN_FLAG ? `pass it in ${BASE64_FLAG}` : 'encode it only once';
+    throw new UserDataError(`${source} holds base64 where text was expected; ${advice}`);
+  }
+  const value = readYaml(text, `${source}, which has no header such as #cloud-config or #!/bin/sh,`);
+  // A shell line such as `echo note: hello` is a YAML mapping too.
+  if (value !== null && !(isMapping(value) && Object.keys(value).every((key) => /^[\w.-]+$/.test(key)))) {
+    throw new UserDataError(
+      `${source} is in no format that cloud-init knows; start it with #cloud-config, #!/bin/sh, ` +
+        '"## template: jinja", #include, #cloud-boothook or a MIME header',
+    );
+  }
+  return { type: 'text/cloud-config', text: `#cloud-config\n${text}` };
+}
+
+function refuseLocation(value: string, source: string): void {
+  const line = value.trim();
+  if (line.includes('\n')) return;
+  if (/^https?:\/\//i.test(line)) {
+    throw new UserDataError(
+      `${source} looks like a URL; put "#include " before it to have the guest fetch it`,
+    );
+  }
+  if (FILE_PATH.test(line)) {
+    const command = source === PLAIN_FLAG ? 'cat FILE' : 'base64 < FILE';
+    throw new UserDataError(
+      `${source} looks like a file path, but takes the content: use ${source} "$(${command})"`,
+    );
+  }
+}
