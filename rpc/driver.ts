@@ -9,15 +9,7 @@ export type Flag =
 export type FlagValues = Record<string, string | number | boolean | string[] | null>;
 
 export type MachineState =
-  | 'None'
-  | 'Running'
-  | 'Paused'
-  | 'Saved'
-  | 'Stopped'
-  | 'Stopping'
-  | 'Starting'
-  | 'Error'
-  | 'Timeout';
+  'None' | 'Running' | 'Paused' | 'Saved' | 'Stopped' | 'Stopping' | 'Starting' | 'Error' | 'Timeout';
 
 type Awaitable<T> = T | Promise<T>;
 

@@ -1,1 +1,2 @@
 export type { Flag, FlagValues, MachineState, PluginDriver, PluginHost } from './driver.ts';
+export { servePlugin } from './plugin.ts';
