@@ -1,0 +1,41 @@
+import { z } from 'zod';
+import { type ImageId, imageId } from '../ids.ts';
+import { imagePath } from '../paths.ts';
+import type { Api } from '../transport/api.ts';
+import { amount, type Base, flag, flat, text, texts } from './fields.ts';
+
+export interface Image extends Base<ImageId> {
+  location: string;
+  public: boolean;
+  imageType: string;
+  aliases: string[];
+  /** V1 or NONE. */
+  cloudInit: string;
+  /** In GB. */
+  size: number;
+}
+
+export interface Images {
+  list(): Promise<Image[]>;
+  get(id: ImageId): Promise<Image | undefined>;
+}
+
+const image: z.ZodType<Image> = flat(
+  imageId,
+  z
+    .object({
+      name: text,
+      location: text,
+      public: flag,
+      imageType: text,
+      imageAliases: texts,
+      cloudInit: text,
+      size: amount,
+    })
+    .transform(({ imageAliases, ...properties }) => ({ ...properties, aliases: imageAliases })),
+);
+
+export const images = (api: Api): Images => ({
+  list: () => api.list('/images', { depth: 1 }, image),
+  get: async (id) => api.get(imagePath('images', id), 0, image),
+});

@@ -1,0 +1,41 @@
+import { z } from 'zod';
+import type { Api } from '../transport/api.ts';
+import { amount, listOf, optional, text, texts } from './fields.ts';
+
+export interface Location {
+  id: string;
+  imageAliases: string[];
+  features: string[];
+  cpuArchitecture: { cpuFamily: string; maxCores: number; maxRam: number }[];
+  /** The location whose images and IP blocks this one uses. */
+  metroRegion?: string;
+}
+
+export interface Locations {
+  list(): Promise<Location[]>;
+  get(id: string): Promise<Location | undefined>;
+}
+
+const location: z.ZodType<Location> = z
+  .object({
+    id: z.string(),
+    properties: z.object({
+      imageAliases: texts,
+      features: texts,
+      cpuArchitecture: listOf(z.object({ cpuFamily: text, maxCores: amount, maxRam: amount })),
+      metroRegion: optional(z.string()),
+    }),
+  })
+  .transform(({ id, properties }) => ({ id, ...properties }));
+
+/** The path has two segments, so `de/fra/2` is region `de` and location `fra/2`. */
+function locationPath(id: string): string {
+  const [, region, place] = /^([\w-]+)\/([\w-]+(?:\/[\w-]+)*)$/.exec(id) ?? [];
+  if (!region || !place) throw new TypeError(`${JSON.stringify(id)} is not a location id such as de/fra`);
+  return `/locations/${region}/${encodeURIComponent(place)}`;
+}
+
+export const locations = (api: Api): Locations => ({
+  list: () => api.list('/locations', { depth: 1 }, location),
+  get: async (id) => api.get(locationPath(id), 0, location),
+});

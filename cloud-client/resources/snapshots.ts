@@ -1,0 +1,24 @@
+import { z } from 'zod';
+import { type ImageId, imageId } from '../ids.ts';
+import { imagePath } from '../paths.ts';
+import type { Api } from '../transport/api.ts';
+import { amount, type Base, flat, text } from './fields.ts';
+
+/** Its id is an ImageId because a volume takes either in the same field. */
+export interface Snapshot extends Base<ImageId> {
+  location: string;
+  /** In GB. */
+  size: number;
+}
+
+export interface Snapshots {
+  list(): Promise<Snapshot[]>;
+  get(id: ImageId): Promise<Snapshot | undefined>;
+}
+
+const snapshot: z.ZodType<Snapshot> = flat(imageId, z.object({ name: text, location: text, size: amount }));
+
+export const snapshots = (api: Api): Snapshots => ({
+  list: () => api.list('/snapshots', { depth: 1 }, snapshot),
+  get: async (id) => api.get(imagePath('snapshots', id), 0, snapshot),
+});

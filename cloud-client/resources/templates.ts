@@ -1,0 +1,25 @@
+import { z } from 'zod';
+import { type TemplateId, templateId } from '../ids.ts';
+import type { Api } from '../transport/api.ts';
+import { amount, type Base, flat, text } from './fields.ts';
+
+export interface Template extends Base<TemplateId> {
+  cores: number;
+  /** In MB. */
+  ram: number;
+  /** In GB. */
+  storageSize: number;
+}
+
+export interface Templates {
+  list(): Promise<Template[]>;
+}
+
+const template: z.ZodType<Template> = flat(
+  templateId,
+  z.object({ name: text, cores: amount, ram: amount, storageSize: amount }),
+);
+
+export const templates = (api: Api): Templates => ({
+  list: () => api.list('/templates', { depth: 1 }, template),
+});

@@ -1,0 +1,87 @@
+import { z } from 'zod';
+import { CloudError, hasKind } from '../errors.ts';
+import type { RequestId } from '../ids.ts';
+import { allPages, PAGE_SIZE, readPage } from './paging.ts';
+import type { Scrubber } from './scrubber.ts';
+import type { Method } from './send.ts';
+import type { Answer, Scope, Transport } from './transport.ts';
+
+export interface Accepted<T> {
+  resource: T;
+  requestId: RequestId;
+}
+
+type Query = Record<string, string | number | undefined>;
+
+const present = z.custom<RequestId>((id) => id !== undefined, 'no request id in the Location header');
+const acceptedId = (answer: Answer): RequestId => present.parse(answer.requestId);
+
+/** The verbs that the resource files are written in, bound to one scope. */
+export class Api {
+  readonly scope: Scope;
+  readonly scrubber: Scrubber;
+  readonly #transport: Transport;
+
+  constructor(transport: Transport, scope: Scope) {
+    this.#transport = transport;
+    this.scope = scope;
+    this.scrubber = transport.scrubber;
+  }
+
+  read<T>(path: string, query: Query, parse: (json: unknown) => T): Promise<T> {
+    const call = { method: 'GET', path, query: encode(query) } as const;
+    return this.#transport.call(call, this.scope, (answer) => parse(answer.json));
+  }
+
+  /** Undefined only on the API's own 404. */
+  async get<T>(path: string, depth: number, schema: z.ZodType<T>): Promise<T | undefined> {
+    try {
+      return await this.read(path, { depth }, (json) => schema.parse(json));
+    } catch (error) {
+      if (hasKind(error, 'absent')) return undefined;
+      throw error;
+    }
+  }
+
+  async list<T>(path: string, query: Query, item: z.ZodType<T>): Promise<T[]> {
+    const items = await allPages((offset) =>
+      this.read(path, { ...query, offset, limit: PAGE_SIZE }, (json) => readPage(json, item)),
+    );
+    if (items) return items;
+    throw new CloudError({
+      kind: 'unavailable',
+      method: 'GET',
+      path,
+      detail: 'the pages of the list do not join up',
+    });
+  }
+
+  write<T>(method: Method, path: string, body: object | undefined, read: (answer: Answer) => T): Promise<T> {
+    return this.#transport.call({ method, path, body: body && JSON.stringify(body) }, this.scope, read);
+  }
+
+  create<T>(path: string, body: object, schema: z.ZodType<T>): Promise<Accepted<T>> {
+    return this.write('POST', path, body, (answer) => ({
+      requestId: acceptedId(answer),
+      resource: schema.parse(answer.json),
+    }));
+  }
+
+  /** A write of which only the request id matters. */
+  start(method: Method, path: string, body?: object): Promise<RequestId> {
+    return this.write(method, path, body, acceptedId);
+  }
+
+  /** Deletes what others may join at any moment, so each attempt needs a fresh proof that it is unused. */
+  deleteShared(path: string): Promise<RequestId> {
+    return this.#transport.call({ method: 'DELETE', path, needsFreshProof: true }, this.scope, acceptedId);
+  }
+}
+
+function encode(query: Query): string {
+  let text = '';
+  for (const [name, value] of Object.entries(query)) {
+    if (value !== undefined && value !== '') text += `${name}=${encodeURIComponent(value)}&`;
+  }
+  return `${text}pretty=false`;
+}

@@ -1,0 +1,114 @@
+import { onAbort } from '../abort.ts';
+import type { Clock } from '../clock.ts';
+import { Allowance, type Spent } from './allowance.ts';
+import type { HttpReply } from './send.ts';
+
+export interface Claim {
+  signal?: AbortSignal;
+  /** Read again at each turn, so a waiting claim can become urgent. */
+  urgent?: boolean;
+  /** Gives up rather than wait longer than this. Such a claim goes before all others. */
+  patienceMs?: number;
+}
+
+export type Turn = Spent | { retryAfterMs: number };
+
+interface Waiter {
+  claim: Claim;
+  deadline?: number;
+  finish(turn: Turn): void;
+}
+
+/** Queues calls so that they stay within one of the API's rate limits. */
+export class Budget {
+  readonly #clock: Clock;
+  readonly #allowance: Allowance;
+  readonly #queue: Waiter[] = [];
+  #alarm?: { at: number; controller: AbortController };
+
+  constructor(clock: Clock, random: () => number) {
+    this.#clock = clock;
+    this.#allowance = new Allowance(random);
+  }
+
+  /** Every turn that is granted must be settled. */
+  take(claim: Claim): Promise<Turn> {
+    return new Promise((resolve, reject) => {
+      const { signal, patienceMs } = claim;
+      signal?.throwIfAborted();
+      const now = this.#clock.now();
+      if (this.#queue.length === 0 && this.#allowance.delay(now) === 0) {
+        resolve(this.#allowance.spend(now));
+        return;
+      }
+      const leave = (): void => {
+        unwatch();
+        this.#queue.splice(this.#queue.indexOf(waiter), 1);
+      };
+      const waiter: Waiter = {
+        claim,
+        deadline: patienceMs === undefined ? undefined : now + patienceMs,
+        finish(turn) {
+          leave();
+          resolve(turn);
+        },
+      };
+      const unwatch = onAbort(signal, () => {
+        leave();
+        reject(signal?.reason);
+        if (this.#queue.length === 0) this.#wakeAt(Number.POSITIVE_INFINITY);
+      });
+      this.#queue.push(waiter);
+      this.#serve();
+    });
+  }
+
+  settle(spent: Spent, reply: HttpReply | undefined): void {
+    this.#allowance.settle(spent, reply, this.#clock.now());
+    if (this.#queue.length > 0) this.#serve();
+  }
+
+  scarcity(): number {
+    return this.#allowance.scarcity(this.#clock.now());
+  }
+
+  #serve(): void {
+    const now = this.#clock.now();
+    for (let next = this.#next(); next; next = this.#next()) {
+      const { deadline = Number.POSITIVE_INFINITY } = next;
+      const delay = this.#allowance.delay(now, next.deadline !== undefined);
+      if (delay === 0 && now <= deadline) next.finish(this.#allowance.spend(now));
+      else if (now >= deadline) next.finish({ retryAfterMs: Number.isFinite(delay) ? delay : 1000 });
+      else {
+        this.#wakeAt(Math.min(now + delay, deadline));
+        return;
+      }
+    }
+    this.#wakeAt(Number.POSITIVE_INFINITY);
+  }
+
+  #next(): Waiter | undefined {
+    return (
+      this.#queue.find((waiter) => waiter.deadline !== undefined) ??
+      this.#queue.find((waiter) => waiter.claim.urgent) ??
+      this.#queue[0]
+    );
+  }
+
+  /** No timer outlives the queue, as it would keep the process alive. */
+  #wakeAt(at: number): void {
+    const needed = Number.isFinite(at);
+    if (needed && this.#alarm && this.#alarm.at <= at) return;
+    this.#alarm?.controller.abort();
+    this.#alarm = undefined;
+    if (!needed) return;
+    const alarm = { at, controller: new AbortController() };
+    this.#alarm = alarm;
+    const ring = (): void => {
+      if (this.#alarm !== alarm) return;
+      this.#alarm = undefined;
+      this.#serve();
+    };
+    this.#clock.sleep(at - this.#clock.now(), alarm.controller.signal).then(ring, () => {});
+  }
+}

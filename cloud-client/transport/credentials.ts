@@ -1,0 +1,57 @@
+export type Credential = { token: string } | { username: string; password: string };
+
+export interface Login {
+  credential: Credential;
+  authorization: string;
+  /** Every form in which a reply could echo it. */
+  secrets: string[];
+}
+
+/** The credentials in order of preference, and which one is in use. */
+export class Logins {
+  readonly all: Login[];
+  #current: Login;
+
+  constructor(credentials: Credential[]) {
+    this.all = credentials.map((given) =>
+      'token' in given ? tokenLogin(given.token) : passwordLogin(given.username, given.password),
+    );
+    const [first] = this.all;
+    if (!first) throw new Error('No IONOS credentials: give a token, or a user name and password');
+    this.#current = first;
+  }
+
+  get current(): Login {
+    return this.#current;
+  }
+
+  /** Says whether another login is left to try. Calls refused together move on by one, not by one each. */
+  moveOnFrom(refused: Login): boolean {
+    if (refused === this.#current) this.#current = this.all[this.all.indexOf(refused) + 1] ?? refused;
+    return refused !== this.#current;
+  }
+}
+
+function tokenLogin(typed: string): Login {
+  const token = typed.trim(); // This takes a byte order mark off too.
+  if (token === '') throw new Error('The IONOS token is empty');
+  const position = token.search(/[^!-~]|["']/);
+  if (position >= 0) {
+    throw new Error(
+      `The IONOS token has a space, line break, quote or non-ASCII character at position ${position + 1}; copy it again`,
+    );
+  }
+  return { credential: { token }, authorization: `Bearer ${token}`, secrets: [token] };
+}
+
+function passwordLogin(typedName: string, password: string): Login {
+  const username = typedName.trim();
+  if (username === '' || password === '') throw new Error('An IONOS user name and password are both needed');
+  if (/[:\p{Cc}]/u.test(username)) throw new Error('The IONOS user name has a colon or a control character');
+  const encoded = Buffer.from(`${username}:${password}`).toString('base64');
+  return {
+    credential: { username, password },
+    authorization: `Basic ${encoded}`,
+    secrets: [encoded, password],
+  };
+}

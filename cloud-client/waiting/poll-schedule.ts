@@ -1,0 +1,31 @@
+const FIRST_POLL_MS = 30;
+const LONGEST_PAUSE_MS = 30_000;
+/** Work that takes this long varies by about a third either way; shorter work is punctual. */
+const LONG_WORK_MS = 20_000;
+
+/** How long to wait before the next poll of a request that has been awaited for `elapsedMs`. */
+export function pollPause(elapsedMs: number, expectedMs: number | undefined): number {
+  return Math.min(Math.ceil(idealPause(elapsedMs, expectedMs)), LONGEST_PAUSE_MS);
+}
+
+function idealPause(elapsed: number, expected: number | undefined): number {
+  const doubling = elapsed + FIRST_POLL_MS;
+  if (!expected) return Math.min(doubling, 500 + elapsed / 8);
+
+  if (expected >= LONG_WORK_MS) {
+    const earliest = (expected * 2) / 3;
+    if (elapsed < earliest) return Math.min(doubling, earliest - elapsed);
+    return expected / 40 + Math.max(0, elapsed - 2 * earliest) / 8;
+  }
+
+  if (elapsed >= expected) return Math.min(Math.max(expected / 30, 100), 350) + (elapsed - expected) / 8;
+  if (elapsed < 200) return Math.min(doubling, expected - elapsed);
+  const next = [expected / 5, expected / 2].find((at) => at >= 1000 && at > elapsed) ?? expected;
+  return next - elapsed;
+}
+
+/** The least mean pause when other processes have drained `scarcity` (0 to 1) of the read budget. */
+export function politePause(scarcity: number, expectedMs = 0): number {
+  const longest = Math.min(Math.max(expectedMs / 3, 3000), 12_000);
+  return longest * Math.max(0, (scarcity - 0.1) / 0.9);
+}

@@ -1,0 +1,85 @@
+import type { Clock } from '../clock.ts';
+import { CloudError, hasKind } from '../errors.ts';
+import type { RequestId } from '../ids.ts';
+import { requestStatusPath } from '../paths.ts';
+import type { Scope } from '../transport/transport.ts';
+import { type ListRequests, PendingLog } from './pending-log.ts';
+import { politePause, pollPause } from './poll-schedule.ts';
+
+/** A status can be 404 for a while after the 202. */
+const NOT_FOUND_GRACE_MS = 30_000;
+/** Applies only when no signal would end the wait. */
+const LONGEST_OUTAGE_MS = 600_000;
+/** The log can be stale, so it stands in for the status only this long; longer in a large crowd. */
+const LOG_TRUSTED_MS = 60_000;
+const LOG_TRUSTED_MS_PER_REQUEST = 500;
+
+export interface WaiterOptions {
+  clock: Clock;
+  random: () => number;
+  scarcity: () => number;
+  status: (id: RequestId, scope: Scope) => Promise<{ status: string; message: string } | undefined>;
+  list: ListRequests;
+}
+
+/** Waits for the asynchronous requests of one Cloud. Only a request's own status ends a wait. */
+export class Waiter {
+  readonly #options: WaiterOptions;
+  readonly #log: PendingLog;
+  #awaited = 0;
+
+  constructor(options: WaiterOptions) {
+    this.#options = options;
+    this.#log = new PendingLog(options.clock, options.list);
+  }
+
+  async wait(id: RequestId, expectedMs: number | undefined, scope: Scope): Promise<void> {
+    this.#awaited++;
+    try {
+      await this.#poll(id, expectedMs, scope);
+    } finally {
+      this.#awaited--;
+    }
+  }
+
+  async #poll(id: RequestId, expectedMs: number | undefined, scope: Scope): Promise<void> {
+    const { clock, status } = this.#options;
+    const about = { method: 'GET', path: requestStatusPath(id), requestId: id };
+    const startedAt = clock.now();
+    let answeredAt = startedAt;
+    let missingSince: number | undefined;
+    for (;;) {
+      await clock.sleep(this.#pause(clock.now() - startedAt, expectedMs), scope.signal);
+      const trustedMs = Math.max(LOG_TRUSTED_MS, this.#awaited * LOG_TRUSTED_MS_PER_REQUEST);
+      const useLog = this.#log.worthAsking(this.#awaited) && clock.now() - answeredAt < trustedMs;
+      if (useLog && (await this.#log.showsPending(id, scope))) {
+        missingSince = undefined;
+        continue;
+      }
+
+      let found: Awaited<ReturnType<typeof status>>;
+      try {
+        found = await status(id, scope);
+      } catch (error) {
+        const patient = scope.signal !== undefined || clock.now() - answeredAt < LONGEST_OUTAGE_MS;
+        if (patient && hasKind(error, 'unavailable', 'throttled')) continue;
+        throw error;
+      }
+      answeredAt = clock.now();
+      if (found?.status === 'DONE') return;
+      if (found?.status === 'FAILED') {
+        throw new CloudError({ ...about, kind: 'request-failed', apiMessage: found.message });
+      }
+      missingSince = found ? undefined : (missingSince ?? answeredAt);
+      if (missingSince !== undefined && answeredAt - missingSince >= NOT_FOUND_GRACE_MS) {
+        throw new CloudError({ ...about, kind: 'request-vanished', status: 404 });
+      }
+    }
+  }
+
+  #pause(elapsedMs: number, expectedMs: number | undefined): number {
+    const polite = politePause(this.#options.scarcity(), expectedMs);
+    const pause = pollPause(elapsedMs, expectedMs);
+    return polite > 0 ? Math.max(pause, polite * (0.5 + this.#options.random())) : pause;
+  }
+}
