@@ -2,45 +2,46 @@ import { z } from 'zod';
 
 type IdSchema<Brand extends string> = z.ZodType<string & z.$brand<Brand>, string>;
 
-// Any hexadecimal UUID passes: IONOS's older ids do not all carry a valid version digit.
+/** zod's own `.brand()` is lost when the schema is passed as a `ZodType`. */
+const branded = <Brand extends string>(schema: z.ZodType<string, string>): IdSchema<Brand> =>
+  schema as IdSchema<Brand>;
+
+// Any hexadecimal UUID passes, since IONOS promises no particular version.
 const uuid = z
   .string()
   .regex(/^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$/i, 'must be a UUID')
   .toLowerCase();
 
-export const datacenterId: IdSchema<'DatacenterId'> = uuid.brand<'DatacenterId'>();
+export const datacenterId: IdSchema<'DatacenterId'> = branded(uuid);
 export type DatacenterId = z.output<typeof datacenterId>;
 
-export const serverId: IdSchema<'ServerId'> = uuid.brand<'ServerId'>();
+export const serverId: IdSchema<'ServerId'> = branded(uuid);
 export type ServerId = z.output<typeof serverId>;
 
-export const volumeId: IdSchema<'VolumeId'> = uuid.brand<'VolumeId'>();
+export const volumeId: IdSchema<'VolumeId'> = branded(uuid);
 export type VolumeId = z.output<typeof volumeId>;
 
-export const nicId: IdSchema<'NicId'> = uuid.brand<'NicId'>();
+export const nicId: IdSchema<'NicId'> = branded(uuid);
 export type NicId = z.output<typeof nicId>;
 
-export const ipBlockId: IdSchema<'IpBlockId'> = uuid.brand<'IpBlockId'>();
+export const ipBlockId: IdSchema<'IpBlockId'> = branded(uuid);
 export type IpBlockId = z.output<typeof ipBlockId>;
 
-export const natGatewayId: IdSchema<'NatGatewayId'> = uuid.brand<'NatGatewayId'>();
+export const natGatewayId: IdSchema<'NatGatewayId'> = branded(uuid);
 export type NatGatewayId = z.output<typeof natGatewayId>;
 
-export const securityGroupId: IdSchema<'SecurityGroupId'> = uuid.brand<'SecurityGroupId'>();
+export const securityGroupId: IdSchema<'SecurityGroupId'> = branded(uuid);
 export type SecurityGroupId = z.output<typeof securityGroupId>;
 
-export const requestId: IdSchema<'RequestId'> = uuid.brand<'RequestId'>();
+export const requestId: IdSchema<'RequestId'> = branded(uuid);
 export type RequestId = z.output<typeof requestId>;
 
-export const imageId: IdSchema<'ImageId'> = uuid.brand<'ImageId'>();
+export const imageId: IdSchema<'ImageId'> = branded(uuid);
 export type ImageId = z.output<typeof imageId>;
 
-export const templateId: IdSchema<'TemplateId'> = uuid.brand<'TemplateId'>();
+export const templateId: IdSchema<'TemplateId'> = branded(uuid);
 export type TemplateId = z.output<typeof templateId>;
 
 /** Unique only within a datacenter, and given out again after a delete. */
-export const lanId: IdSchema<'LanId'> = z
-  .string()
-  .regex(/^\d{1,10}$/, 'must be a LAN number')
-  .brand<'LanId'>();
+export const lanId: IdSchema<'LanId'> = branded(z.string().regex(/^\d{1,10}$/, 'must be a LAN number'));
 export type LanId = z.output<typeof lanId>;
