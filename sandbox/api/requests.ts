@@ -1,0 +1,129 @@
+import { missing, Refusal } from '../model/refusal.ts';
+import type { CloudRequest, Properties } from '../model/types.ts';
+import { type Answer, dateOf, depthOf, type Exchange, ok } from './exchange.ts';
+import { filtersOf, list, USUAL_PAGING } from './listing.ts';
+
+const MESSAGES = {
+  QUEUED: 'Request has been queued',
+  RUNNING: 'Request is being executed',
+  DONE: 'Request has been successfully executed',
+};
+const FILTERS_AT_ANY_DEPTH = ['status', 'createdAfter', 'createdBefore'];
+const SECRETS = ['imagePassword', 'sshKeys', 'userData'];
+
+function isVisible({ world, user, contract, instant }: Exchange, request: CloudRequest): boolean {
+  const { requestsVisibleTo: audience, requestStatusLagMs } = world.unknowns;
+  const lags =
+    !instant && request.epoch === world.epoch && world.time < request.act.acceptedAt + requestStatusLagMs;
+  if (request.contract !== contract || lags) return false;
+  return (
+    request.act.userId === user.id ||
+    audience === 'contract' ||
+    (audience === 'administrators' && user.administrator)
+  );
+}
+
+const etagOf = (request: CloudRequest): string => request.id.replaceAll('-', '');
+
+function bodyOf({ world }: Exchange, { body }: CloudRequest): string | null {
+  if (!body || world.unknowns.requestBodies === 'absent') return null;
+  if (world.unknowns.requestBodies === 'full' || !SECRETS.some((name) => body.includes(name))) return body;
+  try {
+    return JSON.stringify(JSON.parse(body), (name, value) => (SECRETS.includes(name) ? '***' : value));
+  } catch {
+    // Calls that need no body are accepted with any.
+    return '***';
+  }
+}
+
+function renderStatus({ base }: Exchange, request: CloudRequest, depth: number): Properties {
+  const { status } = request;
+  const reference = {
+    id: `${request.id}/status`,
+    type: 'request-status',
+    href: `${base}/requests/${request.id}/status`,
+  };
+  if (depth < 0) return reference;
+  const targets = request.targets.map(({ id, type, path }) => ({
+    target: { id, type, href: base + path },
+    status,
+  }));
+  const message = status === 'FAILED' ? request.failure : MESSAGES[status];
+  return { ...reference, metadata: { status, message, etag: etagOf(request), targets } };
+}
+
+function renderRequest(exchange: Exchange, request: CloudRequest, depth: number): Properties {
+  const { id, method, url, headers, act } = request;
+  const reference = { id, type: 'request', href: `${exchange.base}/requests/${id}` };
+  if (depth < 0) return reference;
+  const requestStatus = renderStatus(exchange, request, depth - 1);
+  return {
+    ...reference,
+    metadata: {
+      createdDate: dateOf(act.acceptedAt),
+      createdBy: act.user,
+      etag: etagOf(request),
+      requestStatus,
+    },
+    properties: { method, url, headers, body: bodyOf(exchange, request) },
+  };
+}
+
+function dateFilter({ query, world }: Exchange, name: string): number | undefined {
+  const given = query.get(`filter.${name}`);
+  if (given === null) return undefined;
+  const time = /^\d{4}-\d\d-\d\d \d\d:\d\d:\d\d$/.test(given)
+    ? Date.parse(`${given.replace(' ', 'T')}Z`)
+    : Number.NaN;
+  if (Number.isNaN(time))
+    throw new Refusal(400, '400', `Parameter 'filter.${name}' must be yyyy-MM-dd HH:mm:ss`);
+  return time - world.unknowns.requestFilterOffsetMinutes * 60_000;
+}
+
+function listRequests(exchange: Exchange): unknown {
+  const { queue, query, world } = exchange;
+  const after = dateFilter(exchange, 'createdAfter') ?? Number.NEGATIVE_INFINITY;
+  const before = dateFilter(exchange, 'createdBefore') ?? Number.POSITIVE_INFINITY;
+  const statuses = query.getAll('filter.status').map((status) => status.toUpperCase());
+  const isTooShallow =
+    depthOf(exchange) === 0 && filtersOf(exchange).some((name) => !FILTERS_AT_ANY_DEPTH.includes(name));
+  const onlyPending =
+    statuses.length > 0 && statuses.every((status) => status === 'QUEUED' || status === 'RUNNING');
+  const items = [...(isTooShallow ? [] : onlyPending ? queue.pending : queue.log.values())].filter(
+    (request) => {
+      const second = Math.floor(request.act.acceptedAt / 1000) * 1000;
+      const hasStatus = statuses.length === 0 || statuses.includes(request.status);
+      return hasStatus && second >= after && second <= before && isVisible(exchange, request);
+    },
+  );
+  if (world.unknowns.requestOrder === 'newest-first') items.reverse();
+  if (world.unknowns.requestOrder === 'by-id') items.sort((a, b) => (a.id < b.id ? -1 : 1));
+
+  const field = (request: CloudRequest, name: string): unknown => {
+    if (name === 'url' || name === 'method' || name === 'headers') return request[name];
+    if (name === 'body') return bodyOf(exchange, request);
+    if (name === 'requestStatus') return request.status;
+    if (name === 'createdBy') return request.act.user;
+    if (name === 'createdDate') return dateOf(request.act.acceptedAt);
+    return name === 'etag' ? etagOf(request) : undefined;
+  };
+  const render = (request: CloudRequest, depth: number): Properties =>
+    renderRequest(exchange, request, depth);
+  return list(exchange, {
+    id: 'requests',
+    items,
+    paging: USUAL_PAGING,
+    ownFilters: FILTERS_AT_ANY_DEPTH,
+    field,
+    render,
+  });
+}
+
+export function requests(exchange: Exchange, [id, part, ...rest]: string[]): Answer {
+  if (id === undefined) return ok(listRequests(exchange));
+  const request = exchange.queue.log.get(id);
+  if (!request || !isVisible(exchange, request) || rest.length > 0) throw missing();
+  if (part === undefined) return ok(renderRequest(exchange, request, depthOf(exchange)));
+  if (part !== 'status') throw missing();
+  return ok(renderStatus(exchange, request, 0));
+}
