@@ -22,6 +22,9 @@ export const flag: z.ZodType<boolean> = orElse(z.boolean(), () => false);
 export const listOf = <T>(item: z.ZodType<T>): z.ZodType<T[]> => orElse(z.array(item), (): T[] => []);
 export const texts: z.ZodType<string[]> = listOf(z.string());
 
+/** The body of a write's reply that tells nothing, but must not be a proxy's page. */
+export const jsonOrNothing: z.ZodType<object | null> = z.object({}).nullable();
+
 export function optional<T>(schema: z.ZodType<T>): z.ZodType<T | undefined> {
   return z
     .union([z.literal('').transform(() => undefined), schema])

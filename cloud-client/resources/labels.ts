@@ -3,7 +3,7 @@ import { hasKind } from '../errors.ts';
 import type { DatacenterId, IpBlockId, ServerId, VolumeId } from '../ids.ts';
 import { datacenterPath, ipBlockPath, segment, serverPath, volumePath } from '../paths.ts';
 import type { Api } from '../transport/api.ts';
-import { text } from './fields.ts';
+import { jsonOrNothing, text } from './fields.ts';
 
 export type LabelTarget =
   | { kind: 'datacenter'; id: DatacenterId }
@@ -38,7 +38,6 @@ const label = z.object({ properties: pair }).transform(({ properties }) => prope
 const resourceLabel = z
   .object({ properties: pair.extend({ resourceType: text, resourceId: text }) })
   .transform(({ properties }) => properties);
-const jsonOrNothing = z.object({}).nullable();
 
 function labelsPath(target: LabelTarget): string {
   switch (target.kind) {

@@ -7,6 +7,7 @@ import {
   type Base,
   children,
   childrenIfExpanded,
+  jsonOrNothing,
   metadata,
   orElse,
   perhapsIdOnly,
@@ -69,7 +70,6 @@ const newServer = serverWith(
   childrenIfExpanded(perhapsIdOnly(volume)),
   childrenIfExpanded(perhapsIdOnly(nic)),
 );
-const jsonOrNothing = z.object({}).nullable();
 
 export const servers = (api: Api): Servers => ({
   list: async (datacenter) => api.list(`${datacenterPath(datacenter)}/servers`, { depth: 3 }, server),
