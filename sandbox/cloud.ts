@@ -309,7 +309,7 @@ export class SandboxCloud {
     for (const resource of state.resources) world.insert(resource);
     for (const entry of state.history) world.history.set(entry.key, entry);
     // Nobody is left to release a held request.
-    for (const request of state.requests) this.#queue.add({ ...request, held: false });
+    for (const request of state.requests) this.#queue.add({ ...request, held: undefined });
   }
 
   #caughtUp(): World {

@@ -22,6 +22,7 @@ export const UNKNOWNS = {
   deleteLanInUse: ['refused', 'failed', 'allowed'],
   deleteIpBlockInUse: ['refused', 'failed', 'allowed'],
   deleteProtectedDatacenter: ['refused', 'failed', 'allowed'],
+  deleteCubeDisk: ['allowed', 'refused'],
   retryAfter: [true, false],
   unknownLan: ['implicit', 'failed'],
   invisibleStatus: [404, 403],

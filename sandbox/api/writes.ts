@@ -79,7 +79,9 @@ export function create(exchange: Exchange, kind: Kind, owner?: Resource): Answer
 }
 
 export function remove(exchange: Exchange, resource: Resource): Answer {
-  if (resource.hidden.templateDisk) throw refused('A DAS volume can only be deleted with its Cube server.');
+  if (resource.hidden.templateDisk && exchange.world.unknowns.deleteCubeDisk === 'refused') {
+    throw refused('A DAS volume can only be deleted with its Cube server.');
+  }
   const against = objection(exchange.world, resource, () => true);
   if (against?.outcome === 'refused') throw against.refusal;
   return accept(exchange, { verb: 'delete', deleteVolumes: exchange.query.get('deleteVolumes') === 'true' }, [
