@@ -51,9 +51,8 @@ export function tidy(text: string, source: string): string {
   const start = text.search(/\S/);
   if (start === -1) return '';
   // Indentation means something before a YAML key, and nothing before a header.
-  const body = text
-    .slice(text[start] === '#' ? start : text.lastIndexOf('\n', start) + 1)
-    .replace(/^\uFEFF/, '');
+  const hasHeader = /^(#|content-type:|mime-version:)/i.test(text.slice(start));
+  const body = text.slice(hasHeader ? start : text.lastIndexOf('\n', start) + 1).replace(/^\uFEFF/, '');
   // The first line decides, so that a carriage return put into a Unix script on purpose stays.
   const lineEnd = /\r\n?|\n/.exec(body)?.[0] ?? '\n';
   return body.replaceAll(lineEnd, '\n');

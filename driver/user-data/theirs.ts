@@ -38,7 +38,8 @@ const FILE_PATH =
 
 export function readTheirs(cloudInit: string, cloudInitB64: string): Theirs {
   if (cloudInitB64.trim() === '') return inspect(tidy(cloudInit, PLAIN_FLAG), PLAIN_FLAG);
-  refuseLocation(cloudInitB64, BASE64_FLAG);
+  // A UTF-16 BOM in base64 starts with a slash, and has its own error.
+  if (!/^\s*\/(\/4|v8)/.test(cloudInitB64)) refuseLocation(cloudInitB64, BASE64_FLAG);
   const data = decodeBase64(cloudInitB64, BASE64_FLAG);
   const compressed = isGzip(data);
   const text = decodeText(compressed ? gunzip(data, BASE64_FLAG) : data, BASE64_FLAG);
