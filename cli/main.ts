@@ -1,0 +1,18 @@
+#!/usr/bin/env node
+/** One executable with two names. It loads nothing heavy before it knows which one it is. */
+
+async function plugin(): Promise<void> {
+  const { servePlugin } = await import('../rpc/index.ts');
+  await servePlugin(async (host) => {
+    const [{ createPluginDriver }, { createDebugLog }] = await Promise.all([
+      import('../driver/plugin.ts'),
+      import('../driver/log.ts'),
+    ]);
+    // The hosts show this stream only under --debug.
+    return createPluginDriver(host, { logger: createDebugLog(process.stderr) });
+  });
+  process.exit(0);
+}
+
+// Rancher passes its own arguments to the plugin, so only the environment can tell.
+if (process.env.MACHINE_PLUGIN_TOKEN === '42') void plugin();

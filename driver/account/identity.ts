@@ -1,0 +1,73 @@
+/** Who a credential is, and whether its "there is no such thing" can be believed. */
+import { createHash } from 'node:crypto';
+import { z } from 'zod';
+import type { Cloud, Credential, DatacenterId } from '../../cloud-client/index.ts';
+import { unlessForbidden } from '../errors.ts';
+import { parseJson } from '../files.ts';
+import type { LedgerData } from '../ledger/format.ts';
+
+const tokenClaims = z.object({
+  exp: z.number().optional(),
+  identity: z
+    .object({ uuid: z.string().optional(), contractNumber: z.coerce.string().optional() })
+    .optional(),
+});
+
+/** What an IONOS token says of itself. The API checks the signature; we act on the claims only beside its answers. */
+export function claimsOf(credential: Credential): z.infer<typeof tokenClaims> {
+  const payload = 'token' in credential ? credential.token.split('.')[1] : undefined;
+  return tokenClaims.safeParse(parseJson(Buffer.from(payload ?? '', 'base64url').toString())).data ?? {};
+}
+
+export interface Identity {
+  contract?: string;
+  user: string;
+}
+
+export function identityOf(credential: Credential): Identity {
+  if ('username' in credential) return { user: credential.username.toLowerCase() };
+  const { identity } = claimsOf(credential);
+  const fingerprint = createHash('sha256').update(credential.token).digest('hex').slice(0, 16);
+  return { contract: identity?.contractNumber, user: identity?.uuid ?? `token ${fingerprint}` };
+}
+
+export async function identify(cloud: Cloud): Promise<Identity> {
+  const contracts = await unlessForbidden(cloud.contracts.list());
+  // Asked for after the call, which may have moved on to another credential.
+  const { contract, user } = identityOf(cloud.credential());
+  return { contract: contracts?.[0]?.contractNumber ?? contract, user };
+}
+
+/** The credential could not have seen the resource, so its absence proves nothing. */
+export class BlindCredentialError extends Error {
+  override readonly name: string = 'BlindCredentialError';
+}
+
+/** Resolves when a 404 or an empty list means gone. Pass the datacenter for what lives inside one. */
+export type AbsenceCheck = (datacenterId?: DatacenterId) => Promise<void>;
+
+export function absenceCheck(cloud: Cloud, maker: LedgerData['account']): AbsenceCheck {
+  let trusted: Credential | undefined;
+  let sawMakersContract = false;
+
+  return async (datacenterId) => {
+    if (trusted === cloud.credential()) return;
+    if (datacenterId && (await cloud.datacenters.get(datacenterId))) {
+      sawMakersContract = true;
+      return;
+    }
+    const { contract, user } = await identify(cloud);
+    if (maker.contract && contract && maker.contract !== contract) {
+      throw new BlindCredentialError(
+        `the credential belongs to contract ${contract}, but the machine was made in contract ${maker.contract}`,
+      );
+    }
+    const sameContract = maker.contract ? maker.contract === contract : sawMakersContract;
+    if (user !== maker.user && !(sameContract && (await cloud.users.canAdminister()))) {
+      throw new BlindCredentialError(
+        'the credential may be unable to see this machine: use one of the user who made it, or of an administrator of its contract',
+      );
+    }
+    trusted = cloud.credential();
+  };
+}

@@ -1,0 +1,174 @@
+/** Everything that can be known before the first write. It only reads, and reports all problems at once. */
+
+import type { Cloud, Datacenter, SecurityGroupId, TemplateId } from '../../cloud-client/index.ts';
+import { hasKind } from '../../cloud-client/index.ts';
+import { claimsOf, type Identity, identityOf } from '../account/identity.ts';
+import { allEnded, unlessForbidden } from '../errors.ts';
+import { CheckError, type Findings, quote, sameWords, suggest } from '../options/problems.ts';
+import type { MachineSpec } from '../options/spec.ts';
+import type { Line } from '../receipt.ts';
+import { type Guest, planGuest } from './guest.ts';
+import { chooseImage, type ImageChoice } from './image.ts';
+import { chooseCpuFamilies, findPlace, type Place } from './location.ts';
+import { type ExistingNetwork, findDatacenter, findNetwork } from './network.ts';
+import { checkQuota } from './quota.ts';
+import { checkAddressChoice, checkReserved, chooseSecurityGroups } from './reach.ts';
+
+export interface Plan extends ExistingNetwork {
+  spec: MachineSpec;
+  identity: Identity;
+  place: Place;
+  datacenter?: Datacenter;
+  reservesAddress: boolean;
+  image: ImageChoice;
+  template?: TemplateId;
+  cpuFamilies: string[];
+  securityGroups: SecurityGroupId[];
+  guest: Guest;
+}
+
+const expiryNoticeMs = 7 * 86_400_000;
+
+function checkExpiry(findings: Findings, cloud: Cloud, now: number): 'expired' | undefined {
+  const { exp } = claimsOf(cloud.credential());
+  if (!exp || exp * 1000 > now + expiryNoticeMs) return undefined;
+  const date = new Date(exp * 1000).toISOString();
+  if (exp * 1000 <= now) return findings.problem('token', `the token expired at ${date}`) ?? 'expired';
+  findings.warn('token', `the token expires at ${date}; after that, set IONOSCLOUD_TOKEN to a new one`);
+}
+
+async function chooseTemplate(
+  findings: Findings,
+  cloud: Cloud,
+  typed: string,
+): Promise<TemplateId | undefined> {
+  const templates = await cloud.templates.list();
+  const template = templates.find(({ id, name }) => sameWords(id, typed) || sameWords(name, typed));
+  const names = templates.map(({ name }) => name);
+  return (
+    template?.id ??
+    findings.problem('template', `${quote(typed)} is not a template; ${suggest(typed, names)}`)
+  );
+}
+
+async function planInCloud(
+  findings: Findings,
+  cloud: Cloud,
+  spec: MachineSpec,
+  extraCloudConfig?: string,
+): Promise<Plan | undefined> {
+  const [contracts, datacenter] = await allEnded([
+    unlessForbidden(cloud.contracts.list()),
+    findDatacenter(findings, cloud, spec),
+  ]);
+  const [place, network, securityGroups, template] = await allEnded([
+    findPlace(findings, cloud, datacenter?.location ?? spec.datacenter.location),
+    findNetwork(findings, cloud, spec, datacenter),
+    chooseSecurityGroups(findings, cloud, spec, datacenter),
+    spec.server.type === 'CUBE' ? chooseTemplate(findings, cloud, spec.server.template) : undefined,
+  ]);
+  const reservesAddress = network.lanIsPublic && spec.nic.ips.length === 0;
+  const gateways = Number(network.usesGateway && !network.gateway);
+  const addresses = Number(reservesAddress) + (spec.gateway.publicIps.length === 0 ? gateways : 0);
+  checkQuota(findings, contracts?.[0]?.limits ?? {}, spec.server, { addresses, gateways });
+  checkAddressChoice(findings, spec, network);
+  if (!place) return undefined;
+
+  const cpuFamilies = chooseCpuFamilies(findings, spec.server, place);
+  const [image] = await allEnded([
+    chooseImage(findings, cloud, spec.server.image, place),
+    checkReserved(findings, cloud, spec, network, place),
+  ]);
+  const guest = await planGuest(findings, spec, image, extraCloudConfig);
+  const { user, contract } = identityOf(cloud.credential());
+  const identity = { user, contract: contracts?.[0]?.contractNumber ?? contract };
+  return {
+    ...network,
+    spec,
+    identity,
+    place,
+    datacenter,
+    reservesAddress,
+    image,
+    template,
+    cpuFamilies,
+    securityGroups,
+    guest,
+  };
+}
+
+/** `cloud` is undefined when there is no usable credential or endpoint; the rest is then checked alone. */
+export async function check(
+  findings: Findings,
+  cloud: Cloud | undefined,
+  spec: MachineSpec,
+  { now, extraCloudConfig }: { now: number; extraCloudConfig?: string },
+): Promise<Plan> {
+  let plan: Plan | undefined;
+  try {
+    if (cloud && !checkExpiry(findings, cloud, now))
+      plan = await planInCloud(findings, cloud, spec, extraCloudConfig);
+  } catch (error) {
+    if (!cloud || !hasKind(error, 'unauthorized')) throw error;
+    findings.problem(
+      'token' in cloud.credential() ? 'token' : 'password',
+      `IONOS refused the credential: ${error.message}`,
+    );
+  }
+  if (!plan) {
+    const anyImage = { source: { imageAlias: '' }, name: spec.server.image, public: true, cloudInit: true };
+    await planGuest(findings, spec, anyImage, extraCloudConfig);
+  }
+  if (!plan || findings.problems.length > 0) throw new CheckError(findings.problems);
+  return plan;
+}
+
+/** What Create would make and borrow, if nobody else acts meanwhile. */
+export function describePlan(plan: Plan): Line[] {
+  const { spec, place } = plan;
+  const { server } = spec;
+  const shared = (
+    kind: Line['kind'],
+    wanted: { id?: string; name: string },
+    found: { id: string; name: string } | undefined,
+    detail: string,
+  ): Line =>
+    found
+      ? {
+          action: 'borrow',
+          kind,
+          name: found.name,
+          id: found.id,
+          reason: wanted.id ? 'given by id' : 'found by name',
+        }
+      : { action: 'create', kind, name: wanted.name, reason: `none has this name; ${detail}` };
+  const create = (kind: Line['kind'], reason: string, name = spec.name): Line => ({
+    action: 'create',
+    kind,
+    name,
+    reason,
+  });
+  const cube = server.type === 'CUBE';
+  const reservesForGateway = plan.usesGateway && !plan.gateway && spec.gateway.publicIps.length === 0;
+  return [
+    shared('datacenter', spec.datacenter, plan.datacenter, `in ${place.id}`),
+    shared('lan', spec.lan, plan.lan, plan.lanIsPublic ? 'public' : 'private'),
+    ...plan.additionalLans.map((lan) => shared('lan', { name: lan.name }, lan, '')),
+    ...(plan.reservesAddress ? [create('ipBlock', `1 address in ${place.parent}`)] : []),
+    create(
+      'server',
+      cube ? `CUBE, ${server.template}` : `${server.type}, ${server.cores} cores, ${server.ram} MB`,
+    ),
+    create(
+      'volume',
+      `${cube ? '' : `${server.bootDisk.size} GB `}${server.bootDisk.type} from ${plan.image.name}`,
+    ),
+    ...server.additionalDisks.map(({ size, type }, index) =>
+      create('volume', `${size} GB ${type}`, `${spec.name} disk ${index + 1}`),
+    ),
+    ...(reservesForGateway
+      ? [create('gatewayIpBlock', `1 address in ${place.parent}`, spec.gateway.name)]
+      : []),
+    ...(plan.usesGateway ? [shared('natGateway', spec.gateway, plan.gateway, "on the machine's LAN")] : []),
+  ];
+}

@@ -1,0 +1,55 @@
+import type { Cloud, Location } from '../../cloud-client/index.ts';
+import { unlessForbidden } from '../errors.ts';
+import { choose, type Findings, quote, suggest } from '../options/problems.ts';
+import type { ServerSpec } from '../options/server.ts';
+
+export interface Place extends Pick<Location, 'imageAliases' | 'cpuArchitecture'> {
+  id: string;
+  /** Where its IP blocks are reserved: `de/fra` for `de/fra/2`. */
+  parent: string;
+  /** The locations whose images it can boot. */
+  places: string[];
+}
+
+/** Undefined when there is no such location. One that the account may not read is taken on trust. */
+export async function findPlace(findings: Findings, cloud: Cloud, id: string): Promise<Place | undefined> {
+  const locations = await unlessForbidden(cloud.locations.list());
+  const location = locations?.find((known) => known.id === id);
+  if (locations && !location) {
+    const ids = locations.map((known) => known.id);
+    return findings.problem('location', `${quote(id)} is not a location; ${suggest(id, ids)}`);
+  }
+  const parent = location?.metroRegion || id.split('/').slice(0, 2).join('/');
+  const inherited = locations?.find((known) => known.id === parent)?.imageAliases ?? [];
+  return {
+    id,
+    parent,
+    places: [id, parent],
+    imageAliases: [...new Set([...(location?.imageAliases ?? []), ...inherited])],
+    cpuArchitecture: location?.cpuArchitecture ?? [],
+  };
+}
+
+/** The families to try, spelled as the API spells them. */
+export function chooseCpuFamilies(
+  findings: Findings,
+  server: ServerSpec,
+  { id, cpuArchitecture }: Place,
+): string[] {
+  const offered = cpuArchitecture.map(({ cpuFamily }) => cpuFamily);
+  const families = server.cpuFamilies.map((typed, index) =>
+    typed && offered.length > 0
+      ? (choose(findings, index === 0 ? 'cpuFamily' : 'fallbackCpuFamilies', typed, offered) ?? '')
+      : typed.toUpperCase(),
+  );
+  const usable = cpuArchitecture.filter(
+    ({ cpuFamily }) => families.includes('') || families.includes(cpuFamily),
+  );
+  if (server.type === 'ENTERPRISE' && usable.length > 0) {
+    const mostCores = Math.max(...usable.map(({ maxCores }) => maxCores || Number.POSITIVE_INFINITY));
+    const mostRam = Math.max(...usable.map(({ maxRam }) => maxRam || Number.POSITIVE_INFINITY));
+    if (server.cores > mostCores) findings.problem('cores', `${id} offers at most ${mostCores}`);
+    if (server.ram > mostRam) findings.problem('ram', `${id} offers at most ${mostRam} MB`);
+  }
+  return [...new Set(families)];
+}

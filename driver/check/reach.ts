@@ -1,0 +1,81 @@
+/** Whether the machine will have the addresses that it is asked for, and can be reached on them. */
+import type { Cloud, Datacenter, SecurityGroupId } from '../../cloud-client/index.ts';
+import { unlessForbidden } from '../errors.ts';
+import { admits } from '../options/firewall.ts';
+import { type Findings, quote, suggest } from '../options/problems.ts';
+import type { MachineSpec } from '../options/spec.ts';
+import type { Place } from './location.ts';
+import type { ExistingNetwork } from './network.ts';
+
+export function checkAddressChoice(findings: Findings, spec: MachineSpec, network: ExistingNetwork): void {
+  const publicity = [network.lanIsPublic, ...network.additionalLans.map((lan) => lan.public)];
+  const needsPrivateLan = 'the machine is on no private LAN';
+  if (spec.reportPrivateIp && !publicity.includes(false))
+    findings.problem('reportPrivateIp', needsPrivateLan);
+  if (spec.hostAddress === 'private' && !publicity.includes(false))
+    findings.problem('hostAddress', needsPrivateLan);
+  if (spec.hostAddress === 'public' && !publicity.includes(true) && !network.usesGateway) {
+    findings.problem('hostAddress', 'the machine is on no public LAN and has no NAT gateway');
+  }
+  if (network.usesGateway && !spec.hostAddress && !spec.userData.rancherFile) {
+    findings.warn(
+      'hostAddress',
+      "the host will dial the NAT gateway's address, which admits no inbound connection",
+    );
+  }
+}
+
+/** A public address that the user names must be one that they have reserved there, and be free. */
+export async function checkReserved(
+  findings: Findings,
+  cloud: Cloud,
+  spec: MachineSpec,
+  network: ExistingNetwork,
+  place: Place,
+): Promise<void> {
+  const named = [
+    ...(network.lanIsPublic ? spec.nic.ips : []).map((ip) => ['nicIps', ip] as const),
+    ...(spec.gateway.create && !network.gateway ? spec.gateway.publicIps : []).map(
+      (ip) => ['natPublicIps', ip] as const,
+    ),
+  ];
+  const blocks = named.length > 0 ? await unlessForbidden(cloud.ipBlocks.list()) : undefined;
+  for (const [option, ip] of blocks ? named : []) {
+    const block = blocks?.find(({ ips }) => ips.includes(ip));
+    const user = block?.consumers.find((consumer) => consumer.ip === ip);
+    if (!block) findings.problem(option, `${ip} is in none of the IP blocks that this account can see`);
+    else if (!place.places.includes(block.location))
+      findings.problem(option, `${ip} is reserved in ${block.location}`);
+    else if (user) findings.problem(option, `${ip} is in use by server ${user.serverId}`);
+  }
+}
+
+export async function chooseSecurityGroups(
+  findings: Findings,
+  cloud: Cloud,
+  spec: MachineSpec,
+  datacenter: Datacenter | undefined,
+): Promise<SecurityGroupId[]> {
+  if (spec.securityGroups.length === 0) return [];
+  const groups = datacenter ? await cloud.securityGroups.list(datacenter.id) : [];
+  const chosen = spec.securityGroups.flatMap((typed) => {
+    const [match, ...others] = groups.filter(({ id, name }) =>
+      [id, name.toLowerCase()].includes(typed.toLowerCase()),
+    );
+    if (match && others.length === 0) return [match];
+    const names = groups.map(({ name }) => name);
+    const fault = match
+      ? 'names several groups; give one by id'
+      : `is no group of the datacenter; ${suggest(typed, names)}`;
+    return findings.problem('securityGroups', `${quote(typed)} ${fault}`) ?? [];
+  });
+  const { port } = spec.login;
+  const open = chosen.some(({ rules }) => rules.some((rule) => rule.type !== 'EGRESS' && admits(rule, port)));
+  if (chosen.length > 0 && !open && !spec.allowSshLockout) {
+    findings.problem(
+      'securityGroups',
+      `none admits TCP port ${port}; add a rule, or set --ionoscloud-allow-ssh-lockout`,
+    );
+  }
+  return chosen.map(({ id }) => id);
+}

@@ -1,0 +1,145 @@
+/**
+ * The `Driver` object of a host's config.json. It keeps the Go driver's keys, so that either driver can read
+ * the other's, and adds `ConfigFormat`, `OwnerId` and a copy of the ledger.
+ */
+import { join } from 'node:path';
+import { z } from 'zod';
+import type { Built } from './create/create.ts';
+import { NewerFormatError } from './ledger/format.ts';
+import { splitLansToGateways } from './options/gateway.ts';
+import { defaultOptions, type Option, type Options, optionTable } from './options/table.ts';
+import { version } from './version.ts';
+
+const configFormat = 1;
+
+// Go writes null for an empty list, and leaves out nothing.
+const text = z
+  .string()
+  .nullish()
+  .transform((value) => value ?? '');
+
+const storedConfig = z.looseObject({
+  MachineName: text,
+  StorePath: text,
+  ConfigFormat: z.int().optional(),
+  OwnerId: z
+    .string()
+    .regex(/^[a-z0-9]{16}$/)
+    .optional(),
+  IPAddress: text,
+  IPv6Address: z.string().optional(),
+  SSHPort: z.int().optional(),
+  SSHKeyPath: text,
+  DatacenterId: text,
+  LanId: text,
+  NatId: text,
+  ServerId: text,
+  VolumeId: text,
+  NicId: text,
+  IpBlockId: text,
+});
+
+export type MachineConfig = z.output<typeof storedConfig>;
+
+function invalid(key: unknown): Error {
+  return new Error(
+    `the machine's config is damaged: ${String(key || 'its Driver')} has the wrong type or form`,
+  );
+}
+
+export function parseConfig(stored: unknown): MachineConfig {
+  const { data, error } = storedConfig.safeParse(stored);
+  if (!data) throw invalid(error.issues[0]?.path[0]);
+  if ((data.ConfigFormat ?? 0) > configFormat) {
+    throw new NewerFormatError(
+      `the machine's config has format ${data.ConfigFormat}, from a later release; upgrade ionos-machine`,
+    );
+  }
+  return data;
+}
+
+const valueSchemas = {
+  string: z.string(),
+  int: z.int(),
+  bool: z.boolean(),
+  stringSlice: z.array(z.string()),
+};
+const lansToGateways = z.record(z.string(), z.array(z.string()).nullable());
+
+/** Options from wherever `read` finds them. A missing or null one takes its default. */
+export function readOptions(read: (option: Option) => unknown, refuse: (option: Option) => Error): Options {
+  const entries = optionTable.map((option) => {
+    const { data } = valueSchemas[option.type].safeParse(read(option) ?? option.default);
+    if (data === undefined) throw refuse(option);
+    return [option.name, data];
+  });
+  return Object.fromEntries(entries) as Options;
+}
+
+export function optionsOf(config: MachineConfig): Options {
+  const gateways = Object.entries(lansToGateways.safeParse(config.NatLansToGateways).data ?? {});
+  const reshaped: Partial<Record<keyof Options, unknown>> = {
+    sshPort: config.SSHPort ? String(config.SSHPort) : '',
+    natLansToGateways: gateways
+      .map(([lan, ips]) => (ips?.length ? `${lan}=${ips.join(',')}` : lan))
+      .join(':'),
+    // The Go driver called it URL before 7.0.6.
+    endpoint: config.Endpoint || config.URL,
+  };
+  return readOptions(
+    ({ name, configKey }) => (name in reshaped ? reshaped[name] : config[configKey]),
+    ({ configKey }) => invalid(configKey),
+  );
+}
+
+export function keyPathOf(storePath: string, name: string): string {
+  return join(storePath, 'machines', name, 'id_rsa');
+}
+
+/** The config of a machine that is yet to be checked. */
+export function newConfig(name: string, storePath: string, options: Options): MachineConfig {
+  const gateways = splitLansToGateways(options.natLansToGateways);
+  return parseConfig({
+    MachineName: name,
+    StorePath: storePath,
+    ...Object.fromEntries(optionTable.map(({ name: option, configKey }) => [configKey, options[option]])),
+    SSHUser: options.sshUser.trim() || defaultOptions.sshUser,
+    SSHPort: Math.trunc(Number(options.sshPort)) || 22,
+    SSHKeyPath: keyPathOf(storePath, name),
+    NatLansToGateways: gateways.length > 0 ? Object.fromEntries(gateways) : null,
+    // The Go driver deletes what is not flagged as having existed before, without looking whether it is shared.
+    DCExists: true,
+    LanExists: true,
+    NatExists: true,
+    Version: `ionos-machine ${version}`,
+    ConfigFormat: configFormat,
+  });
+}
+
+/** What the hosts, and the Go driver, read of a finished machine. */
+export function describeBuilt({
+  site,
+  server,
+  nics,
+  block,
+  addresses,
+  bootVolume,
+}: Built): Partial<MachineConfig> {
+  const [lan, ...additionalLans] = site.lans;
+  return {
+    IPAddress: addresses.host,
+    IPv6Address: addresses.ipv6,
+    PrivateIPAddress: addresses.private,
+    DatacenterId: site.datacenter.id,
+    LanId: lan?.id ?? '',
+    IsLanPrivate: !lan?.public,
+    AdditionalLansIds: additionalLans.map(({ id }) => Number(id)),
+    NatId: site.gateway?.id ?? '',
+    ServerId: server.id,
+    VolumeId: bootVolume ?? '',
+    NicId: nics[0]?.id ?? '',
+    AdditionalNicsIds: nics.slice(1).map(({ id }) => id),
+    IpBlockId: block?.id ?? '',
+    ReservedIps: block?.ips ?? null,
+  };
+}

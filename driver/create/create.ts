@@ -1,0 +1,166 @@
+/** Create, as a short list of steps. Rolling back is the caller's, and is the same routine as `rm`. */
+import { CloudError, hasKind, type IpBlock, type Nic, type Server } from '../../cloud-client/index.ts';
+import type { Plan } from '../check/check.ts';
+import { allEnded, messageOf } from '../errors.ts';
+import { marked } from '../ledger/marks.ts';
+import { giveFinalName, publish } from '../network/publish.ts';
+import type { MachineSpec } from '../options/spec.ts';
+import { closeSpares, leaveSite } from '../remove/remove.ts';
+import type { Run } from '../run.ts';
+import { type Addresses, chooseAddresses, ipBlockStep } from './address.ts';
+import { joinGateway } from './gateway.ts';
+import { confirmSite, joinDatacenter, joinLans, recordImplicitLans, type Site } from './network.ts';
+import {
+  configureServer,
+  nicsOf,
+  type Placement,
+  placements,
+  recordVolumes,
+  serverStep,
+  waitForNewAddress,
+} from './server.ts';
+import { begin, finish, VanishedError } from './step.ts';
+
+export interface Built {
+  site: Site;
+  server: Server;
+  nics: Nic[];
+  bootVolume?: string;
+  block?: IpBlock;
+  addresses: Addresses;
+}
+
+/** One try at a site and a placement. */
+interface Attempt {
+  placement: Placement;
+  site?: Site;
+  posted?: Server;
+  /** IONOS accepted the server and then failed to build it. */
+  failedToBuild?: boolean;
+}
+
+interface Inputs {
+  block(): Promise<IpBlock | undefined>;
+  publicKey: Promise<string>;
+}
+
+const mostFreshStarts = 6;
+
+/** Labels, final names and copies that lost an election. None of it is worth failing a machine for. */
+async function tidy(run: Run, site: Site, { last }: { last: boolean }): Promise<void> {
+  const datacenter = site.datacenter.id;
+  const inside = [...site.lans, ...(site.gateway ? [site.gateway] : [])];
+  const attempt = (what: string, work: Promise<void>): Promise<void> =>
+    work.catch((error: unknown) => {
+      if (!(error instanceof CloudError)) throw error;
+      if (last) run.say(`Warning: could not ${what}: ${messageOf(error)}`);
+    });
+  for (const shared of [site.datacenter, ...inside]) {
+    await attempt(`label ${shared.name}`, publish(run, datacenter, shared, site.labels));
+  }
+  for (const shared of inside) {
+    // Its maker does this at once. Others step in only at their end, in case the maker has died.
+    const ours = run.ledger.find(shared.kind, shared.id, datacenter)?.origin === 'created';
+    if (ours || last)
+      await attempt(`rename ${shared.name}`, giveFinalName(run, datacenter, shared, site.labels));
+  }
+  await closeSpares(run, datacenter, inside, { last });
+}
+
+async function build(run: Run, plan: Plan, inputs: Inputs, attempt: Attempt): Promise<Built> {
+  const { spec } = plan;
+  const site = await joinDatacenter(run, plan);
+  attempt.site = site;
+  const [, block, publicKey] = await allEnded([joinLans(run, plan, site), inputs.block(), inputs.publicKey]);
+
+  run.say(`Creating server ${spec.name}`);
+  const step = serverStep(run, plan, site, {
+    ...attempt.placement,
+    ips: block?.ips ?? spec.nic.ips,
+    publicKey,
+  });
+  const begun = await begin(run, step);
+  attempt.posted = begun.reply;
+  await recordVolumes(run, begun);
+  const building = finish(run, step, begun).catch((error: unknown) => {
+    attempt.failedToBuild = hasKind(error, 'request-failed');
+    throw error;
+  });
+  const [server] = await allEnded([building, tidy(run, site, { last: false })]);
+  attempt.posted = server;
+  await recordVolumes(run, begun, server);
+  await confirmSite(run, site);
+
+  const nics = nicsOf(run, site, server);
+  await configureServer(run, plan, site, server);
+  if (nics[0] && spec.nic.changeTimeoutMs) {
+    nics[0] = await waitForNewAddress(run, site, server, nics[0], spec.nic.changeTimeoutMs);
+  }
+  if (plan.usesGateway && site.lans[0]) {
+    await joinGateway(run, plan, site, site.lans[0], nics[0]?.ips[0] ?? '');
+    await confirmSite(run, site);
+  }
+  await tidy(run, site, { last: true });
+  const bootVolume = server.volumes.find(({ name }) => name === marked(spec.name, run.ledger.mark))?.id;
+  return { site, server, nics, bootVolume, block, addresses: chooseAddresses(plan, site, nics) };
+}
+
+/** Whatever went wrong, was it because the last machine out took the network with it? */
+async function lostSite(
+  run: Run,
+  site: Site | undefined,
+  error: unknown,
+): Promise<VanishedError | undefined> {
+  const vanished = error instanceof VanishedError ? error : undefined;
+  const mayBeSymptom = vanished?.kind === 'server' || hasKind(error, 'absent', 'refused', 'request-failed');
+  if (!site || !mayBeSymptom) return vanished;
+  return confirmSite(run, site).then(
+    () => vanished,
+    (cause: unknown) => (cause instanceof VanishedError ? cause : vanished),
+  );
+}
+
+/** What was given by id cannot be made again, and whoever deletes our own server or address means to stop us. */
+function mayStartAgain({ datacenter, lan, gateway }: MachineSpec, { kind }: VanishedError): boolean {
+  if (lan.id || gateway.id) return false;
+  return kind === 'lan' || kind === 'natGateway' || (kind === 'datacenter' && !datacenter.id);
+}
+
+export async function createMachine(run: Run, plan: Plan, publicKey: Promise<string>): Promise<Built> {
+  const { spec } = plan;
+  const blockStep = ipBlockStep(run, plan, 'ipBlock');
+  if (plan.reservesAddress) run.say(`Reserving an address in ${plan.place.parent}`);
+  const reserving = plan.reservesAddress ? await begin(run, blockStep) : undefined;
+  let block: Promise<IpBlock> | undefined;
+  const inputs: Inputs = {
+    publicKey,
+    async block() {
+      block ??= reserving && finish(run, blockStep, reserving);
+      return block;
+    },
+  };
+
+  const untried = placements(plan);
+  for (let freshStarts = 0; untried[0]; ) {
+    const attempt: Attempt = { placement: untried[0] };
+    try {
+      return await build(run, plan, inputs, attempt);
+    } catch (error) {
+      const { site, posted, failedToBuild } = attempt;
+      const lost = await lostSite(run, site, error);
+      if (lost && site && posted) await recordImplicitLans(run, site, posted);
+      const canMove = lost && mayStartAgain(spec, lost);
+      if (canMove && ++freshStarts <= mostFreshStarts) {
+        run.say(`Starting again: ${lost.message}`);
+      } else if (!lost && failedToBuild && untried[1]) {
+        const { zone, cpuFamily } = untried[1];
+        run.say(`${messageOf(error)}; trying ${[zone, cpuFamily].filter(Boolean).join(' with ')}`);
+        untried.shift();
+      } else {
+        throw lost ?? error;
+      }
+      await leaveSite(run, { network: lost !== undefined });
+    }
+  }
+  throw new Error('there is no zone to place the server in');
+}

@@ -1,0 +1,234 @@
+/** Joining a datacenter and a LAN, and making sure afterwards that nobody was closing them. */
+import {
+  type Datacenter,
+  type DatacenterId,
+  datacenterId,
+  type Label,
+  type Lan,
+  lanId,
+  type NatGateway,
+  natGatewayId,
+} from '../../cloud-client/index.ts';
+import type { Plan } from '../check/check.ts';
+import { despite } from '../errors.ts';
+import { closings } from '../ledger/labels.ts';
+import { datacenterDescription, marked, readMark } from '../ledger/marks.ts';
+import { type LiveShared, publicEvidence } from '../ledger/proof.ts';
+import { publish } from '../network/publish.ts';
+import { asDatacenter, asGateway, asLan, type Candidate, nouns } from '../network/shared.ts';
+import type { Run } from '../run.ts';
+import { elect, worthWaiting } from './election.ts';
+import { begin, finish, type Step, VanishedError } from './step.ts';
+
+/** What a create has joined so far. */
+export interface Site {
+  datacenter: Candidate<Datacenter>;
+  labels: Label[];
+  /** The machine's own LAN comes first. */
+  lans: Candidate<Lan>[];
+  gateway?: Candidate<NatGateway>;
+}
+
+export function labelsOf({ cloud }: Run, id: DatacenterId): Promise<Label[] | undefined> {
+  return despite(['absent'], cloud.labels.list({ kind: 'datacenter', id }));
+}
+
+export async function recordJoined(
+  run: Run,
+  site: Site,
+  shared: LiveShared,
+  givenById: boolean,
+): Promise<void> {
+  const { kind, id, name, createdDate } = shared;
+  const sibling = publicEvidence(shared, site.labels) ? '; the driver made it for another machine' : '';
+  const note = givenById ? 'given by id' : `found by name${sibling}`;
+  const inside = kind === 'datacenter' ? undefined : site.datacenter.id;
+  const entry = await run.ledger.include({
+    kind,
+    origin: 'borrowed',
+    state: 'present',
+    id,
+    name,
+    createdDate,
+    datacenterId: inside,
+    note,
+  });
+  if (entry.origin === 'borrowed') run.say(`Using ${nouns[kind]} ${name} (${id})`);
+  // The API may refuse labels while the datacenter is busy. Create tries again at its end.
+  await despite(['refused', 'unknown-outcome'], publish(run, site.datacenter.id, shared, site.labels));
+}
+
+/** Starts a step for an election, which goes on looking while it is built. */
+export async function makeCopy<Made extends Datacenter | Lan | NatGateway, Chosen>(
+  run: Run,
+  step: Step<Made>,
+  view: (made: Made) => Chosen,
+): Promise<{ built: Promise<Chosen> }> {
+  run.say(`Creating ${nouns[step.kind]} ${step.name}`);
+  const begun = await begin(run, step);
+  return { built: finish(run, step, begun).then(view) };
+}
+
+async function electDatacenter(
+  run: Run,
+  plan: Plan,
+): Promise<{ winner: Candidate<Datacenter>; labels: Label[] }> {
+  const { cloud, ledger } = run;
+  const { name } = plan.spec.datacenter;
+  const location = plan.place.id;
+  const contest = { name, path: '/datacenters', expectedMs: 1000 };
+  const get = (id: string): Promise<Datacenter | undefined> =>
+    cloud.datacenters.get(datacenterId.parse(id), { depth: 1 });
+  const here = (found: (Datacenter | undefined)[]): Candidate<Datacenter>[] =>
+    found.flatMap((datacenter) => (datacenter?.location === location ? [asDatacenter(datacenter)] : []));
+  const step = (tag: string): Step<Datacenter> => ({
+    ...contest,
+    kind: 'datacenter',
+    tags: [tag],
+    get,
+    post: (tagged) =>
+      tagged.datacenters.create({ name, location, description: datacenterDescription(ledger.mark) }),
+    listOurs: async () =>
+      (await cloud.datacenters.list({ name })).filter(
+        ({ description }) => readMark(description)?.owner === ledger.data.owner,
+      ),
+  });
+  return elect(run, {
+    ...contest,
+    list: async () => here(await cloud.datacenters.list({ name, depth: 2 })),
+    get: async (id) => here([await get(id)])[0],
+    labels: ({ id }) => labelsOf(run, id),
+    make: (tag) => makeCopy(run, step(tag), asDatacenter),
+  });
+}
+
+export async function joinDatacenter(run: Run, plan: Plan): Promise<Site> {
+  const given = plan.spec.datacenter.id && plan.datacenter;
+  const { winner, labels } = given
+    ? { winner: asDatacenter(given), labels: await labelsOf(run, given.id) }
+    : await electDatacenter(run, plan);
+  if (!labels) throw new Error(`datacenter ${winner.id} no longer exists`);
+  const site = { datacenter: winner, labels, lans: [] };
+  await recordJoined(run, site, winner, Boolean(given));
+  return site;
+}
+
+async function readLan({ cloud }: Run, site: Site, id: string): Promise<Candidate<Lan> | undefined> {
+  const lan = await cloud.lans.get(site.datacenter.id, lanId.parse(id));
+  return lan && asLan(lan);
+}
+
+export async function readGateway(
+  { cloud }: Run,
+  site: Site,
+  id: string,
+): Promise<Candidate<NatGateway> | undefined> {
+  const gateway = await cloud.natGateways.get(site.datacenter.id, natGatewayId.parse(id));
+  return gateway && asGateway(gateway);
+}
+
+async function electLan(run: Run, plan: Plan, site: Site): Promise<Candidate<Lan>> {
+  const { cloud, ledger } = run;
+  const { name, ipv6 } = plan.spec.lan;
+  const datacenter = site.datacenter.id;
+  const contest = { name, path: `/datacenters/${datacenter}/lans`, expectedMs: 6000 };
+  const list = async (): Promise<Candidate<Lan>[]> => (await cloud.lans.list(datacenter)).map(asLan);
+  const get = (id: string): Promise<Candidate<Lan> | undefined> => readLan(run, site, id);
+  const step = (tag: string): Step<Lan> => ({
+    ...contest,
+    kind: 'lan',
+    datacenterId: datacenter,
+    tags: [tag],
+    get,
+    post: (tagged) =>
+      tagged.lans.create(datacenter, { name: marked(name, ledger.mark), public: plan.lanIsPublic, ipv6 }),
+    listOurs: async () => (await list()).filter((lan) => readMark(lan.name)?.owner === ledger.data.owner),
+  });
+  const { winner, labels } = await elect(run, {
+    ...contest,
+    list,
+    get,
+    labels: () => labelsOf(run, datacenter),
+    make: (tag) => makeCopy(run, step(tag), asLan),
+  });
+  site.labels = labels;
+  return winner;
+}
+
+export async function joinLans(run: Run, plan: Plan, site: Site): Promise<void> {
+  const planned = async (lan: Lan): Promise<Candidate<Lan>> => {
+    const live = site.datacenter.id === plan.datacenter?.id ? await readLan(run, site, lan.id) : undefined;
+    if (live?.createdDate !== lan.createdDate)
+      throw new Error(`LAN ${lan.name} (${lan.id}) no longer exists`);
+    return live;
+  };
+  const given = plan.spec.lan.id && plan.lan;
+  const own = given ? await planned(given) : await electLan(run, plan, site);
+  await recordJoined(run, site, own, Boolean(given));
+  if (own.public !== plan.lanIsPublic) {
+    throw new Error(
+      `another machine has just made LAN ${plan.spec.lan.name} ${own.public ? 'public' : 'private'}`,
+    );
+  }
+  site.lans = [own];
+  for (const lan of plan.additionalLans) {
+    const live = await planned(lan);
+    await recordJoined(run, site, live, false);
+    site.lans.push(live);
+  }
+}
+
+/**
+ * The joiner's half of the closing protocol, for after its server is posted. Labels are read before the
+ * resources, because a leaver takes its label away only once the resource is gone. Refreshes the site.
+ */
+export async function confirmSite(run: Run, site: Site): Promise<void> {
+  const joined = [site.datacenter, ...site.lans, ...(site.gateway ? [site.gateway] : [])];
+  const since = run.clock.now();
+  for (let round = 0; ; round++) {
+    const labels = await labelsOf(run, site.datacenter.id);
+    if (!labels) throw new VanishedError(site.datacenter);
+    site.labels = labels;
+    const closed = joined.find((shared) => closings(labels, shared).length > 0);
+    if (!closed) break;
+    const closing = closings(labels, closed);
+    if (!worthWaiting(closing, run.clock.now(), since)) {
+      throw new VanishedError(closed, `is being closed, by the datacenter's label ${closing[0]?.key}`);
+    }
+    await run.pause(round);
+  }
+  const same = <Live extends LiveShared>(before: Live, now: Live | undefined): Live => {
+    if (now?.createdDate !== before.createdDate) throw new VanishedError(before);
+    return now;
+  };
+  site.lans = await Promise.all(site.lans.map(async (lan) => same(lan, await readLan(run, site, lan.id))));
+  if (site.gateway) site.gateway = same(site.gateway, await readGateway(run, site, site.gateway.id));
+}
+
+/** A NIC on a LAN that has just been deleted makes a nameless one of that id, and that one is our doing. */
+export async function recordImplicitLans(
+  run: Run,
+  site: Site,
+  server: { createdDate: string; createdBy: string },
+): Promise<void> {
+  for (const { id } of site.lans) {
+    const lan = await readLan(run, site, id);
+    const madeWithServer =
+      lan?.createdBy === server.createdBy && Date.parse(lan.createdDate) >= Date.parse(server.createdDate);
+    if (!lan || !madeWithServer || lan.name !== '' || lan.public) continue;
+    const note = "our server's request made it, in place of one that was deleted";
+    const earlier = run.ledger.find('lan', id, site.datacenter.id);
+    if (earlier) await run.ledger.update(earlier, { state: 'gone' });
+    await run.ledger.add({
+      kind: 'lan',
+      origin: 'created',
+      state: 'present',
+      id,
+      name: '',
+      createdDate: lan.createdDate,
+      datacenterId: site.datacenter.id,
+      note,
+    });
+    await despite(['refused', 'absent'], publish(run, site.datacenter.id, lan, site.labels));
+  }
+}

@@ -1,0 +1,155 @@
+/** The server, posted in one request with its volumes and NICs, and what is set on it afterwards. */
+import { type NewServer, type Nic, type Server, serverId } from '../../cloud-client/index.ts';
+import type { Plan } from '../check/check.ts';
+import { repeatable, TimeoutError } from '../errors.ts';
+import { type Mark, marked, readMark, serverMark } from '../ledger/marks.ts';
+import { joinsTag } from '../request-log.ts';
+import type { Run } from '../run.ts';
+import type { Site } from './network.ts';
+import { type Begun, type Step, VanishedError } from './step.ts';
+
+export interface Placement {
+  zone: string;
+  cpuFamily: string;
+}
+
+/** Every zone of the first family, then of the next. */
+export function placements({ spec, cpuFamilies }: Plan): Placement[] {
+  return cpuFamilies.flatMap((cpuFamily) => spec.server.zones.map((zone) => ({ zone, cpuFamily })));
+}
+
+const nicName = (machine: string, index: number, mark: Mark): string =>
+  marked(index === 0 ? machine : `${machine} nic ${index}`, mark);
+
+function newServer(
+  plan: Plan,
+  site: Site,
+  mark: Mark,
+  { zone, cpuFamily, ips, publicKey }: Placement & { ips: string[]; publicKey: string },
+): NewServer {
+  const { name, server, nic } = plan.spec;
+  const cube = server.type === 'CUBE';
+  const severalDisks = server.additionalDisks.length > 0;
+  const size = cube
+    ? { templateUuid: plan.template }
+    : { cores: server.cores, ram: server.ram, cpuFamily: cpuFamily || undefined, availabilityZone: zone };
+  return {
+    name,
+    type: server.type,
+    ...size,
+    // A contract without the feature is refused even for `false`.
+    nicMultiQueue: server.multiQueue || undefined,
+    volumes: [
+      {
+        name: marked(name, mark),
+        ...(cube ? { type: 'DAS' } : { ...server.bootDisk, availabilityZone: server.volumeZone }),
+        ...plan.image.source,
+        ...plan.guest.bootSettings(publicKey),
+        bootOrder: severalDisks ? 'PRIMARY' : undefined,
+      },
+      ...server.additionalDisks.map((disk, index) => ({
+        name: marked(`${name} disk ${index + 1}`, mark),
+        ...disk,
+        availabilityZone: server.volumeZone,
+        licenceType: 'OTHER',
+        bootOrder: 'NONE',
+      })),
+    ],
+    nics: site.lans.map(({ id }, index) => ({
+      name: nicName(name, index, mark),
+      lan: id,
+      ...(index === 0
+        ? { dhcp: nic.dhcp, ips, firewallRules: nic.firewallRules.length > 0 ? nic.firewallRules : undefined }
+        : { dhcp: true }),
+    })),
+  };
+}
+
+export function serverStep(
+  run: Run,
+  plan: Plan,
+  site: Site,
+  settings: Placement & { ips: string[]; publicKey: string },
+): Step<Server> {
+  const { cloud, ledger } = run;
+  const datacenter = site.datacenter.id;
+  const wanted = newServer(plan, site, ledger.mark, settings);
+  return {
+    kind: 'server',
+    name: plan.spec.name,
+    datacenterId: datacenter,
+    path: `/datacenters/${datacenter}/servers`,
+    tags: site.lans.map(({ id }) => joinsTag(id)),
+    expectedMs: 45_000,
+    post: (tagged) => tagged.servers.create(datacenter, wanted),
+    listOurs: async () =>
+      (await cloud.servers.list(datacenter)).filter(
+        (server) => serverMark(server)?.owner === ledger.data.owner,
+      ),
+    get: (id) => cloud.servers.get(datacenter, serverId.parse(id)),
+  };
+}
+
+/** Volumes are recorded one by one, since they outlive the server and `bootVolume` may be unset. */
+export async function recordVolumes(
+  { ledger }: Run,
+  { entry, reply }: Begun<Server>,
+  built?: Server,
+): Promise<void> {
+  // The reply to our POST holds only what we nested in it, perhaps without names. Later, others may attach theirs.
+  const ours = (volume: { name: string }): boolean => readMark(volume.name)?.owner === ledger.data.owner;
+  const volumes =
+    built?.volumes.filter(ours) ?? reply?.volumes.filter((volume) => entry.requestId || ours(volume)) ?? [];
+  for (const { id, name, createdDate } of volumes) {
+    const { datacenterId, note } = entry;
+    const recorded = await ledger.include({
+      kind: 'volume',
+      origin: 'created',
+      state: 'pending',
+      id,
+      name,
+      datacenterId,
+      note,
+    });
+    if (built) await ledger.update(recorded, { state: 'present', name, createdDate });
+  }
+}
+
+/** In the order of the site's LANs. */
+export function nicsOf({ ledger }: Run, site: Site, server: Server): Nic[] {
+  return site.lans.map((lan, index) => {
+    const nic = server.nics.find(({ name }) => name === nicName(ledger.data.machine, index, ledger.mark));
+    if (!nic) throw new VanishedError(lan, "has lost the server's NIC");
+    return nic;
+  });
+}
+
+export async function configureServer({ cloud }: Run, plan: Plan, site: Site, { id }: Server): Promise<void> {
+  const datacenterId = site.datacenter.id;
+  if (plan.securityGroups.length > 0) {
+    await repeatable(async () => {
+      const request = await cloud.servers.setSecurityGroups(datacenterId, id, plan.securityGroups);
+      if (request) await cloud.requests.wait(request);
+    });
+  }
+  for (const { key, value } of plan.spec.server.labels) {
+    await cloud.labels.set({ kind: 'server', datacenterId, id }, key, value);
+  }
+}
+
+export async function waitForNewAddress(
+  run: Run,
+  site: Site,
+  server: Server,
+  nic: Nic,
+  timeoutMs: number,
+): Promise<Nic> {
+  run.say(`Waiting for the address ${nic.ips[0] ?? ''} to change`);
+  const giveUp = run.clock.now() + timeoutMs;
+  for (let round = 0; run.clock.now() < giveUp; round++) {
+    await run.pause(round);
+    const live = await run.cloud.nics.get(site.datacenter.id, server.id, nic.id);
+    if (live?.ips[0] && live.ips[0] !== nic.ips[0]) return live;
+  }
+  throw new TimeoutError(`the NIC's address did not change within ${timeoutMs / 1000} s`);
+}

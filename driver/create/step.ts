@@ -1,0 +1,138 @@
+/** How any one resource is made: intent, POST, and what to do when the reply is lost. */
+import { type Accepted, type Cloud, hasKind, requestId } from '../../cloud-client/index.ts';
+import { despite } from '../errors.ts';
+import type { Entry } from '../ledger/format.ts';
+import { nouns } from '../network/shared.ts';
+import { kindMadeBy, madeBy, makesTag, ownPosts } from '../request-log.ts';
+import { type Run, settleMs } from '../run.ts';
+
+interface Resource {
+  id: string;
+  state: string;
+  createdDate: string;
+}
+
+export interface Step<Made extends Resource> {
+  kind: Entry['kind'];
+  name: string;
+  datacenterId?: string;
+  /** The collection, as the request log spells it. */
+  path: string;
+  /** Words for the request's User-Agent, by which others find it in the log. */
+  tags?: string[];
+  expectedMs: number;
+  post(cloud: Cloud): Promise<Accepted<Made>>;
+  /** Those that bear this owner's mark. */
+  listOurs(): Promise<Made[]>;
+  get(id: string): Promise<Made | undefined>;
+}
+
+/** Accepted by the API, and perhaps still being built. */
+export interface Begun<Made> {
+  entry: Entry & { id: string };
+  /** Absent when the reply was lost and only the request was found. */
+  reply?: Made;
+}
+
+/** A resource that we made or joined went away while we were using it. */
+export class VanishedError extends Error {
+  override readonly name: string = 'VanishedError';
+  readonly kind: Entry['kind'];
+
+  constructor({ kind, name }: { kind: Entry['kind']; name: string }, fate = 'was deleted') {
+    super(`${nouns[kind]} ${name} ${fate}`);
+    this.kind = kind;
+  }
+}
+
+const mostPosts = 3;
+
+async function findLost<Made extends Resource>(
+  run: Run,
+  step: Step<Made>,
+): Promise<{ id: string; requestId?: string; reply?: Made } | undefined> {
+  const { entries } = run.ledger.data;
+  const giveUp = run.clock.now() + settleMs;
+  const isNew = (id: string): boolean =>
+    !entries.some(
+      (entry) =>
+        entry.kind === step.kind && entry.id === id && (step.kind !== 'lan' || entry.state !== 'gone'),
+    );
+  for (let round = 0; ; round++) {
+    const isLastLook = run.clock.now() >= giveUp;
+    const request = (await ownPosts(run)).find(
+      (post) =>
+        post.path === step.path &&
+        kindMadeBy(post) === step.kind &&
+        !entries.some((entry) => entry.requestId === post.id),
+    );
+    const id = request && madeBy(request);
+    if (id && (step.kind === 'lan' || isNew(id))) return { id, requestId: request.id };
+    const reply = (await step.listOurs()).find((ours) => isNew(ours.id));
+    if (reply) return { id: reply.id, reply };
+    if (isLastLook) return undefined;
+    await run.pause(round + 1);
+  }
+}
+
+export async function begin<Made extends Resource>(run: Run, step: Step<Made>): Promise<Begun<Made>> {
+  const { ledger } = run;
+  const { kind, name, datacenterId } = step;
+  const cloud = run.cloud.with({ tag: [ledger.data.owner, makesTag(kind), ...(step.tags ?? [])].join(' ') });
+  for (let attempt = 1; ; attempt++) {
+    const entry = await ledger.add({
+      kind,
+      origin: 'created',
+      state: 'intended',
+      name,
+      datacenterId,
+      note: 'the ledger records its creation',
+    });
+    let found: Awaited<ReturnType<typeof findLost<Made>>>;
+    try {
+      const accepted = await step.post(cloud);
+      found = { id: accepted.resource.id, requestId: accepted.requestId, reply: accepted.resource };
+    } catch (error) {
+      if (!hasKind(error, 'unknown-outcome')) {
+        // An abort may have cut a POST short, so only the API's own refusal closes the intent.
+        if (hasKind(error, 'refused', 'forbidden', 'unauthorized', 'absent'))
+          await ledger.update(entry, { state: 'gone' });
+        throw error;
+      }
+      run.say(`No clear answer about ${nouns[kind]} ${name}; looking for it before asking again`);
+      // If nothing is found the intent stays open, which makes every later removal search for it.
+      found = await findLost(run, step);
+      if (!found && attempt === mostPosts) throw error;
+    }
+    if (!found) continue;
+    await ledger.update(entry, { state: 'pending', id: found.id, requestId: found.requestId });
+    return { entry: Object.assign(entry, { id: found.id }), reply: found.reply };
+  }
+}
+
+/** Waits until the resource is built, and reads it back. */
+export async function finish<Made extends Resource>(
+  run: Run,
+  step: Step<Made>,
+  { entry }: Begun<Made>,
+): Promise<Made> {
+  const request = requestId.safeParse(entry.requestId).data;
+  const expectedMs = Math.max(0, step.expectedMs - (run.clock.now() - Date.parse(entry.at)));
+  const waiting = request && run.cloud.requests.wait(request, { expectedMs }).then(() => true);
+  const confirmed = waiting && (await despite(['request-vanished'], waiting));
+  let lastSeen = run.clock.now();
+  for (let round = 0; ; round++) {
+    const made = await step.get(entry.id);
+    if (made && (confirmed || made.state !== 'BUSY')) {
+      // Under a reused id this may be someone else's LAN, so a LAN is proven by its mark and not by this entry.
+      await run.ledger.update(entry, {
+        state: 'present',
+        createdDate: step.kind === 'lan' ? undefined : made.createdDate,
+      });
+      return made;
+    }
+    if (made) lastSeen = run.clock.now();
+    if (run.clock.now() - lastSeen > settleMs) throw new VanishedError(step);
+    await run.pause(round);
+  }
+}

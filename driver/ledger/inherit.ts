@@ -1,0 +1,148 @@
+/** A ledger for a machine whose config has none: IONOS's Go driver made it, or has saved it since. */
+import { createHash } from 'node:crypto';
+import {
+  type Cloud,
+  datacenterId,
+  ipBlockId,
+  lanId,
+  natGatewayId,
+  serverId,
+  volumeId,
+} from '../../cloud-client/index.ts';
+import type { MachineConfig } from '../config.ts';
+import { despite } from '../errors.ts';
+import type { Entry, LedgerData } from './format.ts';
+import { type Mark, readMark, serverMark } from './marks.ts';
+
+/** The Go driver makes the network minutes before the server, and the gateway minutes after. */
+const sameCreateMs = 3_600_000;
+const unknownInstallation = '00000000';
+
+/** The same on every computer, so that a second removal can withdraw the labels of the first. */
+export function inheritedOwner({ ServerId, MachineName, DatacenterId }: MachineConfig): string {
+  return createHash('sha256')
+    .update(ServerId || `${MachineName} ${DatacenterId}`)
+    .digest('hex')
+    .slice(0, 16);
+}
+
+/** The Go driver stores a server, volume or IP block id only for one that it made. The rest is borrowed until shown otherwise. */
+export function inheritLedger(
+  config: MachineConfig,
+  account: LedgerData['account'],
+  now: number,
+): LedgerData {
+  const at = new Date(now).toISOString();
+  const nameAt = (key: string): string => String(config[key] ?? '').trim();
+  const within = datacenterId.safeParse(config.DatacenterId).data;
+  const entry = (
+    kind: Entry['kind'],
+    origin: Entry['origin'],
+    id: string | undefined,
+    name: string,
+  ): Entry[] => {
+    const outside = kind === 'datacenter' || kind === 'ipBlock' || kind === 'gatewayIpBlock';
+    if (!id || (!outside && !within)) return [];
+    return [
+      {
+        kind,
+        origin,
+        state: 'present',
+        id,
+        name,
+        datacenterId: outside ? undefined : within,
+        note: "the machine's config records it",
+        at,
+      },
+    ];
+  };
+  const [lan, gateway] = [lanId.safeParse(config.LanId).data, natGatewayId.safeParse(config.NatId).data];
+  // With a gateway of its own making, the block that it stores is the gateway's.
+  const blockKind = config.CreateNat === true && gateway ? 'gatewayIpBlock' : 'ipBlock';
+  return {
+    version: 1,
+    revision: 0,
+    owner: config.OwnerId ?? inheritedOwner(config),
+    installation: unknownInstallation,
+    machine: config.MachineName,
+    inherited: true,
+    // When the machine was made is not known, so the request log is searched from its start.
+    createdAt: new Date(0).toISOString(),
+    account,
+    network: {
+      datacenterName: nameAt('DatacenterName'),
+      lanName: nameAt('LanName'),
+      givenDatacenterId: within,
+      givenLanId: lan,
+      givenGatewayId: gateway,
+      keepDatacenter: config.KeepDatacenter === true,
+    },
+    phase: config.ServerId ? 'ready' : 'checked',
+    outcome: config.OwnerId ? undefined : config.ServerId ? 'succeeded' : 'failed',
+    entries: [
+      ...entry('datacenter', 'borrowed', within, nameAt('DatacenterName')),
+      ...entry('lan', 'borrowed', lan, nameAt('LanName')),
+      ...entry('natGateway', 'borrowed', gateway, nameAt('NatName')),
+      ...entry(blockKind, 'created', ipBlockId.safeParse(config.IpBlockId).data, config.MachineName),
+      ...entry('server', 'created', serverId.safeParse(config.ServerId).data, config.MachineName),
+      ...entry('volume', 'created', volumeId.safeParse(config.VolumeId).data, config.MachineName),
+    ],
+  };
+}
+
+/** The machine is one of ours whose keys the Go driver dropped: its marks and keep labels say the rest. */
+function reclaim(ledger: LedgerData, mark: Mark): void {
+  const { datacenterName, lanName, keepDatacenter } = ledger.network;
+  // Any outcome but success makes the removal search by mark, which finds further disks.
+  Object.assign(ledger, mark, {
+    inherited: undefined,
+    outcome: 'failed',
+    network: { datacenterName, lanName, keepDatacenter },
+  });
+}
+
+/**
+ * Weighs the config against the cloud. `DCExists: false` is also what a create that died early leaves behind,
+ * so it counts only when the same user made that resource and the server within the same hour.
+ */
+export async function corroborate(ledger: LedgerData, config: MachineConfig, cloud: Cloud): Promise<void> {
+  const idOf = (kind: Entry['kind']): string | undefined =>
+    ledger.entries.find((entry) => entry.kind === kind)?.id;
+  const within = datacenterId.safeParse(idOf('datacenter')).data;
+  if (!within || !idOf('server')) return;
+  const read = async <Id, Found>(
+    id: { data?: Id },
+    get: (id: Id) => Promise<Found | undefined>,
+  ): Promise<Found | undefined> => id.data && despite(['forbidden'], get(id.data));
+  const [server, volume, block, datacenter, lan, gateway] = await Promise.all([
+    read(serverId.safeParse(idOf('server')), (id) => cloud.servers.get(within, id)),
+    read(volumeId.safeParse(idOf('volume')), (id) => cloud.volumes.get(within, id)),
+    read(ipBlockId.safeParse(idOf('ipBlock') ?? idOf('gatewayIpBlock')), (id) => cloud.ipBlocks.get(id)),
+    read({ data: within }, (id) => cloud.datacenters.get(id)),
+    read(lanId.safeParse(idOf('lan')), (id) => cloud.lans.get(within, id)),
+    read(natGatewayId.safeParse(idOf('natGateway')), (id) => cloud.natGateways.get(within, id)),
+  ]);
+  const mark = (server && serverMark(server)) ?? readMark(volume?.name ?? '') ?? readMark(block?.name ?? '');
+  if (mark) return reclaim(ledger, mark);
+
+  const witness = server ?? volume ?? block;
+  const claims = [
+    { kind: 'datacenter', live: datacenter, existed: config.DCExists, given: 'givenDatacenterId' },
+    { kind: 'lan', live: lan, existed: config.LanExists, given: 'givenLanId' },
+    { kind: 'natGateway', live: gateway, existed: config.NatExists, given: 'givenGatewayId' },
+  ] as const;
+  for (const { kind, live, existed, given } of claims) {
+    const entry = ledger.entries.find((candidate) => candidate.kind === kind);
+    if (!entry || !live || !witness || existed !== false || live.createdBy !== witness.createdBy) continue;
+    const later = Date.parse(live.createdDate) - Date.parse(witness.createdDate);
+    // A LAN younger than the server only has the id of the one that the Go driver made.
+    const tooLate = kind === 'natGateway' || witness === block ? later > sameCreateMs : later > 0;
+    if (tooLate || !(later >= -sameCreateMs)) continue;
+    Object.assign(entry, {
+      origin: 'created',
+      createdDate: live.createdDate,
+      note: "the Go driver's config says that it made it, and the dates agree",
+    });
+    ledger.network[given] = undefined;
+  }
+}

@@ -1,0 +1,99 @@
+/**
+ * The driver's labels. LANs and NAT gateways take none, so theirs go on their datacenter. Keys and values
+ * stay within 63 of a-z and 0-9, the narrowest rule that IONOS's own tools apply.
+ */
+import {
+  type IpBlockId,
+  ipBlockId,
+  type Label,
+  type LanId,
+  lanId,
+  type NatGatewayId,
+  natGatewayId,
+} from '../../cloud-client/index.ts';
+
+export const labelPrefix = 'im1';
+/** On a server, volume or IP block whose removal has begun. The value is the owner id. */
+export const removingKey = 'im1removing';
+
+/** Something that several machines can use. */
+export interface Shared {
+  kind: 'datacenter' | 'lan' | 'natGateway';
+  id: string;
+  createdDate: string;
+}
+
+const compact = (uuid: string): string => uuid.replaceAll('-', '');
+const expand = (hex = ''): string => hex.replace(/^(.{8})(.{4})(.{4})(.{4})/, '$1-$2-$3-$4-');
+const seconds = (ms: number): number => Math.floor(ms / 1000);
+
+/** What a DELETE would hit. */
+function address({ kind, id }: Pick<Shared, 'kind' | 'id'>): string {
+  return { datacenter: 'dc', lan: `l${id}`, natGateway: `g${compact(id)}` }[kind];
+}
+
+/** This very resource: LAN ids are reused. */
+function identity(shared: Shared): string {
+  return shared.kind === 'lan'
+    ? `${address(shared)}t${seconds(Date.parse(shared.createdDate))}`
+    : address(shared);
+}
+
+export const madeKey = (shared: Shared): string => `im1made${identity(shared)}`;
+export const keepKey = (shared: Shared): string => `im1keep${identity(shared)}`;
+
+export function findLabel(labels: readonly Label[], key: string): Label | undefined {
+  return labels.find((label) => label.key === key);
+}
+
+/** The LAN or gateway that a made or keep label speaks of. */
+export function subjectOf(key: string): { lan?: LanId; gateway?: NatGatewayId } {
+  const [, lan, gateway] = /^im1(?:made|keep)(?:l(\d+)t\d+|g([0-9a-f]{32}))$/.exec(key) ?? [];
+  return { lan: lanId.safeParse(lan).data, gateway: natGatewayId.safeParse(expand(gateway)).data };
+}
+
+export interface GatewayRecord {
+  owner: string;
+  /** How many rules and flow logs it was made with: any more are someone else's. */
+  parts: number;
+  block?: IpBlockId;
+}
+
+export function gatewayValue({ owner, parts, block }: GatewayRecord): string {
+  return `${owner}n${parts}${block ? `b${compact(block)}` : ''}`;
+}
+
+export function readGatewayValue(value: string): GatewayRecord | undefined {
+  const [, owner, parts, block] = /^([a-z0-9]{16})n(\d+)(?:b([0-9a-f]{32}))?$/.exec(value) ?? [];
+  return owner ? { owner, parts: Number(parts), block: ipBlockId.safeParse(expand(block)).data } : undefined;
+}
+
+/** Says that the driver joined this LAN to this gateway. */
+export const linkKey = (lan: LanId, gateway: NatGatewayId): string => `im1linkl${lan}g${compact(gateway)}`;
+
+export function readLink(key: string): { lan: LanId; gateway: NatGatewayId } | undefined {
+  const [, lan, gateway] = /^im1linkl(\d+)g([0-9a-f]{32})$/.exec(key) ?? [];
+  const link = { lan: lanId.safeParse(lan).data, gateway: natGatewayId.safeParse(expand(gateway)).data };
+  return link.lan && link.gateway ? { lan: link.lan, gateway: link.gateway } : undefined;
+}
+
+export interface Closing {
+  key: string;
+  author: string;
+  since: number;
+}
+
+/** Covers the id and not just this resource, since a stalled DELETE would hit a later LAN of that id too. */
+export function closingLabel(shared: Pick<Shared, 'kind' | 'id'>, author: string, now: number): Label {
+  return { key: `im1close${author}${address(shared)}`, value: String(seconds(now)) };
+}
+
+/** The closing labels on one resource, or on all. */
+export function closings(labels: readonly Label[], shared?: Pick<Shared, 'kind' | 'id'>): Closing[] {
+  return labels.flatMap(({ key, value }) => {
+    const [, author, target] = /^im1close([a-z0-9]{16})(.+)$/.exec(key) ?? [];
+    return author && (!shared || target === address(shared))
+      ? [{ key, author, since: Number(value) * 1000 }]
+      : [];
+  });
+}

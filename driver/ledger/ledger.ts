@@ -1,0 +1,75 @@
+import type { Clock } from '../../cloud-client/index.ts';
+import type { Entry, LedgerData } from './format.ts';
+import type { Mark } from './marks.ts';
+
+export type NewEntry = Omit<Entry, 'at'>;
+
+export function isOpen(entry: Entry): boolean {
+  return entry.state !== 'gone';
+}
+
+/** One machine's record of what it made and what it borrowed. Every change is stored before it resolves. */
+export class Ledger {
+  readonly data: LedgerData;
+  readonly #clock: Clock;
+  readonly #store: (data: LedgerData) => Promise<void>;
+  #lastWrite: Promise<void> = Promise.resolve();
+
+  constructor(data: LedgerData, clock: Clock, store: (data: LedgerData) => Promise<void> = async () => {}) {
+    this.data = data;
+    this.#clock = clock;
+    this.#store = store;
+  }
+
+  get mark(): Mark {
+    const { owner, installation, pool } = this.data;
+    return { owner, installation, pool };
+  }
+
+  /** The entries of one kind that are not known to be gone. */
+  open(kind: Entry['kind'], origin?: Entry['origin']): Entry[] {
+    return this.data.entries.filter(
+      (entry) => entry.kind === kind && isOpen(entry) && (!origin || entry.origin === origin),
+    );
+  }
+
+  find(kind: Entry['kind'], id: string, datacenterId?: string): Entry | undefined {
+    return this.open(kind).find(
+      (entry) => entry.id === id && (!datacenterId || entry.datacenterId === datacenterId),
+    );
+  }
+
+  async add(fresh: NewEntry): Promise<Entry> {
+    const entry = { ...fresh, at: this.#now() };
+    this.data.entries.push(entry);
+    await this.#save();
+    return entry;
+  }
+
+  /** Adds a resource unless it is recorded already. */
+  async include(fresh: NewEntry & { id: string }): Promise<Entry> {
+    return this.find(fresh.kind, fresh.id, fresh.datacenterId) ?? (await this.add(fresh));
+  }
+
+  async update(entry: Entry, change: Partial<NewEntry>): Promise<void> {
+    Object.assign(entry, change, { at: this.#now() });
+    await this.#save();
+  }
+
+  async advance(change: Pick<LedgerData, 'phase' | 'outcome'>): Promise<void> {
+    Object.assign(this.data, change);
+    await this.#save();
+  }
+
+  #now(): string {
+    return new Date(this.#clock.now()).toISOString();
+  }
+
+  /** Steps run side by side; their writes must not overtake each other. */
+  #save(): Promise<void> {
+    this.data.revision += 1;
+    const write = (): Promise<void> => this.#store(this.data);
+    this.#lastWrite = this.#lastWrite.then(write, write);
+    return this.#lastWrite;
+  }
+}

@@ -1,0 +1,70 @@
+import { randomUUID } from 'node:crypto';
+import { link, rename, rm } from 'node:fs/promises';
+import { join } from 'node:path';
+import { errorCode, listFolder, parseJson, readText, writeDurably } from '../files.ts';
+import { type LedgerData, parseLedger } from './format.ts';
+
+/** Where ledgers live: files by default, the cluster for a replicated service. */
+export interface LedgerStore {
+  /** This store's id. The first caller's proposal becomes it. */
+  installation(proposal: string): Promise<string>;
+  owners(): Promise<string[]>;
+  load(owner: string): Promise<LedgerData | 'damaged' | undefined>;
+  /** Must not keep the object, which changes later. A create sends nothing to the cloud after this rejects. */
+  save(ledger: LedgerData): Promise<void>;
+  delete(owner: string): Promise<void>;
+  /** Tells a create that may still run in another process to give up. The notice outlives the ledger. */
+  cancel(owner: string): Promise<void>;
+  isCancelled(owner: string): Promise<boolean>;
+}
+
+/** Ledgers lie beside the host's `machines` folder and not in it, since `rm -f` erases a machine's folder. */
+export function fileLedgers(storePath: string): LedgerStore {
+  const root = join(storePath, 'ionoscloud');
+  const ledgerPath = (owner: string): string => join(root, 'ledgers', `${owner}.json`);
+  const noticePath = (owner: string): string => join(root, 'cancelled', owner);
+  const damaged = new Set<string>();
+
+  return {
+    async installation(proposal) {
+      const path = join(root, 'installation');
+      if ((await readText(path)) === undefined) {
+        // A link never replaces a file, so of several first processes exactly one names the store.
+        const draft = `${path}.${randomUUID()}`;
+        await writeDurably(draft, `${proposal}\n`);
+        await link(draft, path)
+          .catch((error: unknown) => (errorCode(error) === 'EEXIST' ? undefined : Promise.reject(error)))
+          .finally(() => rm(draft));
+      }
+      const id = (await readText(path))?.trim() ?? '';
+      // A damaged id only makes earlier machines look like another installation's, which is the safe side.
+      if (/^[a-z0-9]{8}$/.test(id)) return id;
+      await writeDurably(path, `${proposal}\n`);
+      return proposal;
+    },
+
+    async owners() {
+      const files = await listFolder(join(root, 'ledgers'));
+      return files.flatMap((file) => /^([a-z0-9]{16})\.json$/.exec(file)?.[1] ?? []);
+    },
+
+    async load(owner) {
+      const text = await readText(ledgerPath(owner));
+      if (text === undefined) return undefined;
+      const ledger = parseLedger(parseJson(text));
+      if (ledger?.owner === owner) return ledger;
+      damaged.add(owner);
+      return 'damaged';
+    },
+
+    async save(ledger) {
+      const path = ledgerPath(ledger.owner);
+      if (damaged.delete(ledger.owner)) await rename(path, `${path}.damaged`);
+      await writeDurably(path, `${JSON.stringify(ledger, null, 2)}\n`);
+    },
+
+    delete: (owner) => rm(ledgerPath(owner), { force: true }),
+    cancel: (owner) => writeDurably(noticePath(owner), ''),
+    isCancelled: async (owner) => (await readText(noticePath(owner))) !== undefined,
+  };
+}

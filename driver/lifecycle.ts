@@ -1,0 +1,129 @@
+/** Create with its rollback, and removal, each under a deadline and with the ledger's phase kept true. */
+import type { Cloud } from '../cloud-client/index.ts';
+import type { Plan } from './check/check.ts';
+import { type Built, createMachine } from './create/create.ts';
+import { messageOf, TimeoutError } from './errors.ts';
+import type { LedgerData } from './ledger/format.ts';
+import { Ledger } from './ledger/ledger.ts';
+import { despiteDisk, openForCreate, openForRemoval } from './ledger/open.ts';
+import { describeLine, type Line, RemovalError } from './receipt.ts';
+import { removeMachine } from './remove/remove.ts';
+import { startRun, withDeadline } from './run.ts';
+import type { Runtime } from './runtime.ts';
+
+export interface Job {
+  runtime: Runtime;
+  cloud: Cloud;
+  ledger: LedgerData;
+  timeoutMs: number;
+  signal?: AbortSignal;
+}
+
+/** Create failed. `cause` is why; `rolledBack` says whether anything of the machine's may be left. */
+export class CreateError extends Error {
+  override readonly name: string = 'CreateError';
+  readonly rolledBack: boolean;
+  readonly receipt: Line[];
+
+  constructor(machine: string, cause: unknown, rollback: { receipt: Line[] } | { failure: unknown }) {
+    const rolledBack = 'receipt' in rollback;
+    const aftermath = rolledBack
+      ? 'It was rolled back'
+      : `Remove ${machine} to finish the rollback: ${messageOf(rollback.failure)}`;
+    super(`${messageOf(cause).replace(/\.$/, '')}. ${aftermath}`, { cause });
+    this.rolledBack = rolledBack;
+    this.receipt = rolledBack
+      ? rollback.receipt
+      : rollback.failure instanceof RemovalError
+        ? rollback.failure.receipt
+        : [];
+  }
+}
+
+/** After a timeout the slow request is probably still running, and the host has waited long enough. */
+const rollbackAfterTimeoutMs = 60_000;
+
+async function runRemoval(
+  { runtime, cloud, timeoutMs, signal }: Job,
+  ledger: Ledger,
+  preview: boolean,
+): Promise<Line[]> {
+  const deadline = { clock: runtime.clock, ms: timeoutMs, what: 'the removal', signal };
+  return withDeadline(deadline, (limit) =>
+    removeMachine(startRun(runtime, cloud, ledger, limit), { preview }),
+  );
+}
+
+export function previewRemoval(job: Job): Promise<Line[]> {
+  return runRemoval(job, new Ledger(structuredClone(job.ledger), job.runtime.clock), true);
+}
+
+/** Written before anything can go wrong, so that gc knows a machine that `rm -f` dropped after a failure. */
+export async function markForRemoval(runtime: Runtime, data: LedgerData): Promise<void> {
+  if (!data.outcome) {
+    await despiteDisk(runtime)(runtime.ledgers.cancel(data.owner));
+    const stored = await runtime.ledgers.load(data.owner);
+    if (typeof stored === 'object' && stored.revision > data.revision) Object.assign(data, stored);
+  }
+  await openForRemoval(runtime, data).advance({ phase: 'removing' });
+}
+
+export async function remove(job: Job): Promise<Line[]> {
+  const { runtime } = job;
+  const ledger = openForRemoval(runtime, job.ledger);
+  const receipt = await runRemoval(job, ledger, false);
+  job.ledger.phase = 'removed';
+  await despiteDisk(runtime)(runtime.ledgers.delete(job.ledger.owner));
+  return receipt;
+}
+
+/** `halt` ends the rollback too. */
+export async function create(
+  job: Job,
+  plan: Plan,
+  steps: { publicKey(): Promise<string>; afterBuild(built: Built, signal: AbortSignal): Promise<void> },
+  halt?: AbortSignal,
+): Promise<Built> {
+  const { runtime, cloud } = job;
+  const { machine } = job.ledger;
+  const ledger = openForCreate(runtime, job.ledger);
+  // Nothing is sent before this, so a store that cannot be written costs nothing.
+  await ledger.advance({ phase: 'creating' });
+  const signal = halt && job.signal ? AbortSignal.any([halt, job.signal]) : (halt ?? job.signal);
+  const publicKey = steps.publicKey();
+  // It is awaited only when the server is due.
+  const keyEnded = publicKey.catch(() => {});
+  try {
+    return await withDeadline(
+      { clock: runtime.clock, ms: job.timeoutMs, what: `creating ${machine}`, signal },
+      async (limit) => {
+        const built = await createMachine(startRun(runtime, cloud, ledger, limit), plan, publicKey);
+        await steps.afterBuild(built, limit);
+        await ledger.advance({ phase: 'ready', outcome: 'succeeded' });
+        return built;
+      },
+    );
+  } catch (cause) {
+    await keyEnded;
+    const timedOut = cause instanceof TimeoutError;
+    const rollback = { ...job, signal: halt, timeoutMs: timedOut ? rollbackAfterTimeoutMs : job.timeoutMs };
+    throw new CreateError(machine, cause, await rollBack(rollback, cause));
+  }
+}
+
+async function rollBack(job: Job, cause: unknown): Promise<{ receipt: Line[] } | { failure: unknown }> {
+  const { runtime } = job;
+  try {
+    job.signal?.throwIfAborted();
+    runtime.say(`Rolling back: ${messageOf(cause)}`);
+    const ledger = openForRemoval(runtime, job.ledger);
+    await ledger.advance({ phase: 'removing', outcome: 'failed' });
+    const receipt = await runRemoval(job, ledger, false);
+    // The ledger stays until the host calls Remove, which then need not wait for writes that were never sent.
+    await ledger.advance({ phase: 'removed' });
+    for (const line of receipt.filter(({ action }) => action === 'keep')) runtime.say(describeLine(line));
+    return { receipt };
+  } catch (failure) {
+    return { failure };
+  }
+}

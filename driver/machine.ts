@@ -1,0 +1,349 @@
+import { type Cloud, datacenterId, normalizeEndpoint, type Server, serverId } from '../cloud-client/index.ts';
+import { type Access, resolveAccess } from './account/access.ts';
+import { absenceCheck, identityOf } from './account/identity.ts';
+import { check, describePlan, type Plan } from './check/check.ts';
+import { futureKey } from './check/guest.ts';
+import { pinImage } from './check/image.ts';
+import { waitForCloudInit } from './cloud-init-wait.ts';
+import {
+  describeBuilt,
+  keyPathOf,
+  type MachineConfig,
+  newConfig,
+  optionsOf,
+  parseConfig,
+  readOptions,
+} from './config.ts';
+import { type LedgerData, parseLedger } from './ledger/format.ts';
+import { corroborate, inheritedOwner, inheritLedger } from './ledger/inherit.ts';
+import { installationIdLength, ownerIdLength, randomId } from './ledger/marks.ts';
+import { newestLedger, newLedger } from './ledger/open.ts';
+import { create, markForRemoval, previewRemoval, remove } from './lifecycle.ts';
+import { CheckError, Findings, quote, suggest } from './options/problems.ts';
+import { readSpec, timeoutMs } from './options/spec.ts';
+import { defaultOptions, type Options } from './options/table.ts';
+import {
+  changePower,
+  type PowerChange,
+  type PowerState,
+  powerState,
+  ServerGoneError,
+  type ServerHandle,
+} from './power.ts';
+import type { Line } from './receipt.ts';
+import { withDeadline } from './run.ts';
+import { createRuntime, type Runtime } from './runtime.ts';
+import type { KeyPair } from './ssh-key.ts';
+
+export interface MachineDefinition {
+  name: string;
+  /** docker-machine's store. The keys go in `machines/<name>` below it. */
+  storePath: string;
+  options?: Partial<Options>;
+  /** 1 to 16 of a-z and 0-9, carried in the machine's marks. */
+  pool?: string;
+  /** 16 random characters of a-z and 0-9, for a caller that must name the machine before it is checked. */
+  owner?: string;
+  /** A cloud-config to run after the user's, such as a cluster join. It is not stored. */
+  extraCloudConfig?: string;
+}
+
+export interface Preview {
+  lines: Line[];
+  warnings: string[];
+  /** What the guest would be given, in base64, with a stand-in for the key that is yet to be made. */
+  userData?: string;
+}
+
+interface Cancellable {
+  signal?: AbortSignal;
+}
+
+const checkMs = 10 * 60_000;
+const stateMs = 2 * 60_000;
+
+/** One machine's life. Store `config()` after `check()` and before `create()`: it alone is enough to remove it. */
+export class Machine {
+  readonly #runtime: Runtime;
+  readonly #options: Options;
+  readonly #definition: Partial<MachineDefinition>;
+  #config: MachineConfig;
+  #ledger: LedgerData | undefined;
+  #checked: { plan: Plan; cloud: Cloud } | undefined;
+
+  private constructor(
+    config: MachineConfig,
+    options: Options,
+    runtime: Partial<Runtime>,
+    definition: Partial<MachineDefinition> = {},
+  ) {
+    this.#config = config;
+    this.#options = options;
+    this.#definition = definition;
+    this.#runtime = createRuntime(config.StorePath, runtime);
+    const copy = parseLedger(config.Ledger);
+    this.#ledger = copy?.owner === config.OwnerId ? copy : undefined;
+  }
+
+  static define(definition: MachineDefinition, runtime: Partial<Runtime> = {}): Machine {
+    const { name, storePath, options: given = {}, owner, pool } = definition;
+    const known = Object.keys(defaultOptions);
+    const unknown = Object.keys(given).filter((key) => !known.includes(key));
+    if (unknown.length > 0)
+      throw new CheckError(
+        unknown.map((key) => ({ message: `${quote(key)} is not an option; ${suggest(key, known)}` })),
+      );
+    if (!/^[a-z0-9]{16}$/.test(owner ?? 'x'.repeat(16)) || !/^[a-z0-9]{1,16}$/.test(pool ?? 'x')) {
+      throw new TypeError('an owner id is 16 of a-z and 0-9, and a pool id 1 to 16');
+    }
+    const options = readOptions(
+      ({ name: option }) => given[option],
+      ({ name: option, type }) => new CheckError([{ option, message: `must be of type ${type}` }]),
+    );
+    return new Machine(newConfig(name, storePath, options), options, runtime, definition);
+  }
+
+  /** Opens the `Driver` object of a config.json, ours or the Go driver's. */
+  static fromConfig(stored: unknown, runtime: Partial<Runtime> = {}): Machine {
+    const config = parseConfig(stored);
+    return new Machine(config, optionsOf(config), runtime);
+  }
+
+  /** The state of many machines, with one call for each datacenter. An error stands in for a state that is unknown. */
+  static async states(
+    machines: readonly Machine[],
+    { signal }: Cancellable = {},
+  ): Promise<(PowerState | Error)[]> {
+    const lists = new Map<string, Promise<Map<string, Server>>>();
+    const stateOf = async (machine: Machine, limit: AbortSignal): Promise<PowerState> => {
+      const { cloud, datacenter, id, read, access } = await machine.#server(limit);
+      const key = JSON.stringify([access, datacenter]);
+      const list =
+        lists.get(key) ??
+        cloud.servers.list(datacenter).then(
+          (servers) => new Map(servers.map((server) => [server.id, server])),
+          () => new Map(),
+        );
+      lists.set(key, list);
+      return powerState((await list).get(id) ?? (await read()));
+    };
+    const [first] = machines;
+    if (!first) return [];
+    return first.#within(stateMs, 'reading the state', signal, (limit) =>
+      Promise.all(machines.map((machine) => stateOf(machine, limit).catch((error: Error) => error))),
+    );
+  }
+
+  get name(): string {
+    return this.#config.MachineName;
+  }
+
+  /** The owner id in its marks. A machine without one gets a stand-in that its ledger is filed under. */
+  get owner(): string {
+    return this.#config.OwnerId ?? inheritedOwner(this.#config);
+  }
+
+  /** Holds the credentials that were given as options. */
+  config(): MachineConfig {
+    return structuredClone({ ...this.#config, Ledger: this.#ledger });
+  }
+
+  /** What is ours and what is borrowed, from local records alone. */
+  async ledger(): Promise<LedgerData> {
+    const { token, username, endpoint } = this.#options;
+    const stored = token.trim() ? { token: token.trim() } : { username: username.trim(), password: '' };
+    const copy =
+      this.#ledger ??
+      inheritLedger(this.#config, { endpoint, ...identityOf(stored) }, this.#runtime.clock.now());
+    return structuredClone(await newestLedger(this.#runtime, copy));
+  }
+
+  /** Only reads. Throws a `CheckError` that lists every problem; otherwise gives the machine its owner id. */
+  async check({ signal, dryRun }: Cancellable & { dryRun?: boolean } = {}): Promise<Preview> {
+    const { clock, env, connect, random, ledgers } = this.#runtime;
+    const findings = new Findings();
+    const spec = readSpec(findings, this.name, this.#options);
+    let access: Access | undefined;
+    let cloud: Cloud | undefined;
+    try {
+      const found = await resolveAccess(this.#options, env);
+      // Falling back here could put a new machine in a contract that the user did not mean.
+      access = { ...found, credentials: found.credentials.slice(0, 1) };
+      cloud = connect(access);
+    } catch (error) {
+      const option = access?.credentials[0] && 'token' in access.credentials[0] ? 'token' : 'username';
+      findings.problems.push(
+        ...(error instanceof CheckError
+          ? error.problems
+          : [{ option, message: (error as Error).message } as const]),
+      );
+    }
+    const { extraCloudConfig, pool, owner = randomId(random, ownerIdLength) } = this.#definition;
+    const plan = await this.#within(checkMs, 'the check', signal, (limit) =>
+      check(findings, cloud?.with({ signal: limit }), spec, { now: clock.now(), extraCloudConfig }),
+    );
+    if (access && cloud) this.#checked = { plan, cloud };
+    if (access && !dryRun && !this.#ledger) {
+      const installation = await ledgers.installation(randomId(random, installationIdLength));
+      this.#ledger = newLedger(plan, { owner, installation, pool }, access.endpoint, clock.now());
+      // Stored as they were understood: the Go driver neither trims nor minds letter case.
+      const understood = {
+        Token: this.#options.token.trim(),
+        Endpoint: access.endpoint,
+        ContractNumber: access.contractNumber ?? '',
+        ServerType: spec.server.type,
+        Location: plan.place.id,
+      };
+      this.#config = { ...this.#config, ...understood, OwnerId: owner };
+    }
+    return {
+      lines: describePlan(plan),
+      warnings: findings.warnings,
+      userData: plan.guest.bootSettings(futureKey).userData,
+    };
+  }
+
+  /** The id that the machine's image has today, so that a moving alias cannot change later machines. */
+  async pinnedImage({ signal }: Cancellable = {}): Promise<string> {
+    const { plan, cloud } = await this.#plan({ signal, dryRun: true });
+    const { source } = plan.image;
+    return 'image' in source
+      ? source.image
+      : pinImage(cloud.with({ signal }), source.imageAlias, plan.place.places);
+  }
+
+  /** `signal` makes it give up and roll back. `halt` stops it where it is, leaving the rest to `remove()`. */
+  async create({ signal, halt }: Cancellable & { halt?: AbortSignal } = {}): Promise<void> {
+    const runtime = this.#runtime;
+    if (!this.#ledger) await this.check({ signal });
+    const { plan, cloud } = await this.#plan({ signal });
+    const ledger = await this.ledger();
+    if (ledger.phase !== 'checked')
+      throw new Error(`${this.name} has been created before; remove it, and define it anew`);
+    this.#ledger = ledger;
+    const { login, userData } = plan.spec;
+    let keys: KeyPair | undefined;
+    const built = await create(
+      { runtime, cloud, ledger, signal, timeoutMs: timeoutMs(this.#options) },
+      plan,
+      {
+        publicKey: async () => {
+          keys = await runtime.keys.provide(
+            keyPathOf(this.#config.StorePath, this.name),
+            plan.guest.existingKey,
+          );
+          return keys.publicKey;
+        },
+        afterBuild: async ({ addresses }, limit) => {
+          if (!userData.waitForCloudInit || !keys) return;
+          runtime.say('Waiting for cloud-init');
+          await waitForCloudInit({
+            address: addresses.host,
+            ...login,
+            privateKey: keys.privateKey,
+            clock: runtime.clock,
+            signal: limit,
+          });
+        },
+      },
+      halt,
+    );
+    this.#config = { ...this.#config, ...describeBuilt(built), SSHKey: `${keys?.publicKey}\n` };
+    runtime.say(`Server ${this.name} is running at ${built.addresses.host}`);
+  }
+
+  /** Resolves with the receipt, or throws a `RemovalError` when something of the machine's own may be left. */
+  async remove({ signal, dryRun }: Cancellable & { dryRun?: boolean } = {}): Promise<Line[]> {
+    const runtime = this.#runtime;
+    let ledger = await this.ledger();
+    const unweighed = ledger.inherited && ledger.revision === 0;
+    if (!dryRun && !unweighed) await markForRemoval(runtime, ledger);
+    const cloud = runtime.connect(await this.#access());
+    if (unweighed) {
+      await this.#within(checkMs, 'the removal', signal, (limit) =>
+        corroborate(ledger, this.#config, cloud.with({ signal: limit })),
+      );
+      ledger = await newestLedger(runtime, ledger);
+      if (!dryRun) await markForRemoval(runtime, ledger);
+    }
+    const job = { runtime, cloud, ledger, signal, timeoutMs: timeoutMs(this.#options) };
+    if (dryRun) return previewRemoval(job);
+    if (this.#ledger) this.#ledger = ledger;
+    return remove(job);
+  }
+
+  state({ signal }: Cancellable = {}): Promise<PowerState> {
+    return this.#within(stateMs, 'reading the state', signal, async (limit) =>
+      powerState(await (await this.#server(limit)).read()),
+    );
+  }
+
+  /** IONOS has no graceful stop: `stop` cuts the power, and `restart` is a reset. */
+  async power(change: PowerChange, { signal }: Cancellable = {}): Promise<void> {
+    const { before, after } = await this.#within(
+      timeoutMs(this.#options),
+      `the ${change}`,
+      signal,
+      async (limit) => {
+        const handle = await this.#server(limit);
+        return {
+          before: this.#config.NatId ? undefined : this.#config.IPAddress,
+          after: await changePower(handle, change),
+        };
+      },
+    );
+    // An address that is not reserved can change over a stop.
+    const current = after.nics.find(({ id }) => id === this.#config.NicId)?.ips[0];
+    const stillHeld = after.nics.some(({ ips, ipv6Ips }) => [...ips, ...ipv6Ips].includes(before ?? ''));
+    if (before && current && !stillHeld) {
+      const { PrivateIPAddress } = this.#config;
+      this.#config = {
+        ...this.#config,
+        IPAddress: current,
+        PrivateIPAddress: PrivateIPAddress === before ? current : PrivateIPAddress,
+      };
+    }
+  }
+
+  #within<Value>(
+    ms: number,
+    what: string,
+    signal: AbortSignal | undefined,
+    work: (signal: AbortSignal) => Promise<Value>,
+  ): Promise<Value> {
+    return withDeadline({ clock: this.#runtime.clock, ms, what, signal }, work);
+  }
+
+  async #plan(options: Cancellable & { dryRun?: boolean }): Promise<{ plan: Plan; cloud: Cloud }> {
+    while (!this.#checked) await this.check(options);
+    return this.#checked;
+  }
+
+  #access(): Promise<Access> {
+    const stored = optionsOf(this.#config);
+    // A machine stays where it was made, whatever the environment says later.
+    return resolveAccess(
+      { ...stored, endpoint: stored.endpoint || normalizeEndpoint('') },
+      this.#runtime.env,
+    );
+  }
+
+  async #server(signal: AbortSignal): Promise<ServerHandle & { access: Access }> {
+    const recorded = this.#config.ServerId
+      ? undefined
+      : (await this.ledger()).entries.findLast(({ kind, state }) => kind === 'server' && state === 'present');
+    const datacenter = datacenterId.safeParse(recorded?.datacenterId ?? this.#config.DatacenterId).data;
+    const id = serverId.safeParse(recorded?.id ?? this.#config.ServerId).data;
+    if (!datacenter || !id)
+      throw new Error(`${this.name} has no server: its create is running, or did not finish`);
+    const access = await this.#access();
+    const cloud = this.#runtime.connect(access).with({ signal });
+    const read = async (): Promise<Server> => {
+      const server = await cloud.servers.get(datacenter, id);
+      if (server) return server;
+      await absenceCheck(cloud, (await this.ledger()).account)(datacenter);
+      throw new ServerGoneError(id);
+    };
+    return { cloud, datacenter, id, read, access };
+  }
+}

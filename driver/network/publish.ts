@@ -1,0 +1,92 @@
+/** Puts what this machine knows of a shared resource where every other machine can read it. */
+import type { Label } from '../../cloud-client/index.ts';
+import {
+  type DatacenterId,
+  ipBlockId,
+  lanId,
+  type NatGateway,
+  natGatewayId,
+} from '../../cloud-client/index.ts';
+import { findLabel, gatewayValue, keepKey, madeKey } from '../ledger/labels.ts';
+import { isGatewayBlockName, readMark, unmarked } from '../ledger/marks.ts';
+import { driverEvidence, type LiveShared, protection, publicEvidence } from '../ledger/proof.ts';
+import { putLabel, type Run } from '../run.ts';
+import { nouns } from './shared.ts';
+
+type Publishable = LiveShared & Partial<Pick<NatGateway, 'publicIps' | 'ruleCount' | 'flowLogCount'>>;
+
+async function gatewayRecord({ cloud, ledger }: Run, gateway: Publishable, owner: string): Promise<string> {
+  const recorded = ledger.open('gatewayIpBlock').flatMap(({ id }) => ipBlockId.safeParse(id).data ?? []);
+  const blocks = [
+    ...(await cloud.ipBlocks.list({ name: owner })).filter(({ name }) => isGatewayBlockName(name)),
+    ...(await Promise.all(recorded.map((id) => cloud.ipBlocks.get(id)))),
+  ];
+  const block = blocks.find((candidate) => candidate?.ips.some((ip) => gateway.publicIps?.includes(ip)));
+  return gatewayValue({
+    owner,
+    parts: (gateway.ruleCount ?? 0) + (gateway.flowLogCount ?? 0),
+    block: block?.id,
+  });
+}
+
+/** The label that says the driver made it. It outlasts a marked name, and the ledger that knew. */
+export async function labelAsMade(
+  run: Run,
+  datacenter: DatacenterId,
+  shared: Publishable,
+  labels: Label[],
+): Promise<void> {
+  if (findLabel(labels, madeKey(shared))) return;
+  const owner = readMark(shared.name)?.owner ?? run.ledger.data.owner;
+  const value = shared.kind === 'natGateway' ? await gatewayRecord(run, shared, owner) : owner;
+  await putLabel(
+    run,
+    datacenter,
+    madeKey(shared),
+    value,
+    `records that the driver made ${nouns[shared.kind]} ${shared.id}`,
+  );
+  labels.push({ key: madeKey(shared), value });
+}
+
+/** Labels a driver-made resource that only our ledger knows to be so, or that we were asked to keep. */
+export async function publish(
+  run: Run,
+  datacenter: DatacenterId,
+  shared: Publishable,
+  labels: Label[],
+): Promise<void> {
+  if (!driverEvidence(run.ledger, datacenter, shared, labels)) return;
+  const reason = protection(run.ledger, datacenter, shared);
+  if (reason && !findLabel(labels, keepKey(shared))) {
+    await putLabel(
+      run,
+      datacenter,
+      keepKey(shared),
+      'true',
+      `keeps ${nouns[shared.kind]} ${shared.id}: ${reason}`,
+    );
+    labels.push({ key: keepKey(shared), value: 'true' });
+  }
+  if (!publicEvidence(shared, labels)) await labelAsMade(run, datacenter, shared, labels);
+}
+
+/**
+ * Trades a LAN's or gateway's marked name for a label and the name that the user gave it. Only for one that
+ * our server is on: any other LAN may have been deleted since we looked, and its id given out again.
+ */
+export async function giveFinalName(
+  run: Run,
+  datacenter: DatacenterId,
+  shared: Publishable,
+  labels: Label[],
+): Promise<void> {
+  if (!readMark(shared.name)) return;
+  await labelAsMade(run, datacenter, shared, labels);
+  const name = unmarked(shared.name);
+  const { lans, natGateways, requests } = run.cloud;
+  const request = await (shared.kind === 'lan'
+    ? lans.rename(datacenter, lanId.parse(shared.id), name)
+    : natGateways.update(datacenter, natGatewayId.parse(shared.id), { name }));
+  await requests.wait(request, { expectedMs: 4000 });
+}

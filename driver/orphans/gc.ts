@@ -1,0 +1,184 @@
+/** Finds what bears the driver's marks and belongs to no living machine, and deletes it when told to. */
+import type { Datacenter } from '../../cloud-client/index.ts';
+import type { AccessOptions } from '../account/access.ts';
+import { messageOf } from '../errors.ts';
+import type { HostStore } from '../host-store.ts';
+import type { LedgerData } from '../ledger/format.ts';
+import { Ledger } from '../ledger/ledger.ts';
+import { installationIdLength, ownerIdLength, randomId, unmarked } from '../ledger/marks.ts';
+import { markForRemoval, previewRemoval, remove } from '../lifecycle.ts';
+import { timeoutMs } from '../options/spec.ts';
+import { type Line, RemovalError } from '../receipt.ts';
+import { startRemoval } from '../remove/removal.ts';
+import { closeDatacenter, receiptOf } from '../remove/remove.ts';
+import { startRun, withDeadline } from '../run.ts';
+import { type Stocktaking, takeStock } from './account.ts';
+import { type Holding, ledgerFromMarks } from './inventory.ts';
+
+export interface GcOptions {
+  access?: Partial<AccessOptions>;
+  /** Without it, nothing is changed. */
+  delete?: boolean;
+  /** Default: an hour, which is longer than a create may take by default. */
+  minAgeMs?: number;
+  /** How many machines and networks one run may take on. Default: 10. */
+  limit?: number;
+  /** Take these owners alone, whatever their age, unless a machine of this store is theirs. */
+  owners?: string[];
+  keepDatacenters?: boolean;
+  signal?: AbortSignal;
+}
+
+export interface Finding {
+  /** Absent for a shared network. */
+  owner?: string;
+  name: string;
+  reason: string;
+  /** The receipt, or what it would be. */
+  lines: Line[];
+  error?: string;
+}
+
+export interface GcReport {
+  orphans: Finding[];
+  /** Orphans that are too young, or beyond this run's limit. */
+  deferred: Finding[];
+  /** Perhaps alive and known somewhere else. Only naming its owner id removes one. */
+  unknown: Finding[];
+}
+
+type Standing = { is: 'living' } | { is: 'orphan' | 'unknown'; reason: string };
+
+function standing(stock: Stocktaking, owner: string, holding?: Holding, ledger?: LedgerData): Standing {
+  const stored = stock.known.has(owner) || stock.knownNames.has(ledger?.machine ?? holding?.name ?? '');
+  const removing = ledger?.phase === 'removing' || ledger?.phase === 'removed';
+  if (holding?.removing) return { is: 'orphan', reason: 'its removal was begun and not finished' };
+  if (removing && ledger.outcome === 'failed' && (holding || ledger.phase === 'removing'))
+    return { is: 'orphan', reason: 'its rollback was not finished' };
+  // An rm that failed before it touched the cloud leaves a machine that its user may well decide to keep.
+  if (stored || (ledger?.pool && !removing)) return { is: 'living' };
+  if (!ledger)
+    return {
+      is: 'unknown',
+      reason: `this store has no record of it (installation ${holding?.mark.installation})`,
+    };
+  if (removing) return { is: 'orphan', reason: 'it was dropped from the store after a removal failed' };
+  if (ledger.phase !== 'ready')
+    return { is: 'orphan', reason: 'its create never finished, and it is not in the store' };
+  if (!holding?.servers.length) return { is: 'orphan', reason: 'its server and its folder are both gone' };
+  return {
+    is: 'unknown',
+    reason: 'its folder is missing, but its server exists; ionos-machine recover restores it',
+  };
+}
+
+function listed({ entries }: Pick<LedgerData, 'entries'>, reason: string): Line[] {
+  const own = entries.filter(
+    ({ origin, state, kind }) => origin === 'created' && state !== 'gone' && kind !== 'label',
+  );
+  return own.map(({ kind, name, id }) => ({ action: 'keep', kind, name: unmarked(name), id, reason }));
+}
+
+async function outcome(work: () => Promise<Line[]>): Promise<Pick<Finding, 'lines' | 'error'>> {
+  try {
+    return { lines: await work() };
+  } catch (error) {
+    return { lines: error instanceof RemovalError ? error.receipt : [], error: messageOf(error) };
+  }
+}
+
+export async function collectGarbage(store: HostStore, options: GcOptions = {}): Promise<GcReport> {
+  const { minAgeMs = 3_600_000, limit = 10, owners = [], signal, keepDatacenters = false } = options;
+  const { runtime } = store;
+  const stock = await takeStock(store, options.access ?? {}, signal);
+  const madeBefore = runtime.clock.now() - minAgeMs;
+  const job = { runtime, cloud: stock.cloud, signal, timeoutMs: timeoutMs({ timeout: '' }) };
+  const report: GcReport = { orphans: [], deferred: [], unknown: [] };
+  const candidates = new Set([...stock.holdings.keys(), ...stock.ledgers.keys()]);
+
+  for (const owner of owners) {
+    if (!candidates.has(owner))
+      throw new Error(`nothing in this account bears the owner id ${JSON.stringify(owner)}`);
+    if (standing(stock, owner, stock.holdings.get(owner), stock.ledgers.get(owner)).is === 'living') {
+      throw new Error(`${owner} is a machine or a pool's node of this store; remove it as that`);
+    }
+  }
+
+  for (const owner of owners.length > 0 ? new Set(owners) : candidates) {
+    const holding = stock.holdings.get(owner);
+    const stored = stock.ledgers.get(owner);
+    const found = standing(stock, owner, holding, stored);
+    const ledger = stored ?? (holding && ledgerFromMarks(holding, stock.account));
+    if (found.is === 'living' || !ledger) continue;
+    if (ledger.phase === 'removed' && !holding) {
+      if (options.delete) await runtime.ledgers.delete(owner);
+      continue;
+    }
+    const finding = { owner, name: ledger.machine, reason: found.reason };
+    const newest = Math.max(
+      Date.parse(ledger.createdAt),
+      ...(holding?.entries ?? []).map(({ at }) => Date.parse(at)),
+    );
+    if (found.is === 'unknown' && owners.length === 0) {
+      report.unknown.push({ ...finding, lines: listed(holding ?? ledger, found.reason) });
+    } else if ((newest > madeBefore && owners.length === 0) || report.orphans.length >= limit) {
+      const why = report.orphans.length >= limit ? "beyond this run's limit" : 'younger than the minimum age';
+      report.deferred.push({ ...finding, lines: listed(holding ?? ledger, why) });
+    } else {
+      // The ledger may have missed something that the marks show.
+      const missed = (holding?.entries ?? []).filter(
+        ({ id }) => !ledger.entries.some((entry) => entry.id === id && entry.state !== 'gone'),
+      );
+      ledger.entries.push(...missed);
+      ledger.network.keepDatacenter ||= keepDatacenters;
+      const work = async (): Promise<Line[]> => {
+        if (!options.delete) return previewRemoval({ ...job, ledger });
+        await markForRemoval(runtime, ledger);
+        return remove({ ...job, ledger });
+      };
+      report.orphans.push({ ...finding, ...(await outcome(work)) });
+    }
+  }
+
+  // One author for every run, so that a later run can withdraw the closing labels of one that was killed.
+  const proposal = randomId(runtime.random, installationIdLength);
+  const installation = options.delete ? await runtime.ledgers.installation(proposal) : proposal;
+  const mark = { owner: `gc${installation}`.padEnd(ownerIdLength, '0'), installation };
+  const close = ({ id, name }: Datacenter, preview: boolean): Promise<Line[]> =>
+    withDeadline(
+      { clock: runtime.clock, ms: job.timeoutMs, what: 'the removal', signal },
+      async (deadline) => {
+        const data = ledgerFromMarks({ mark, name, entries: [], servers: [] }, stock.account);
+        data.network.keepDatacenter = keepDatacenters;
+        const removal = startRemoval(
+          startRun(runtime, stock.cloud, new Ledger(data, runtime.clock), deadline),
+          preview,
+        );
+        await closeDatacenter(removal, id, { madeBefore });
+        return receiptOf(removal);
+      },
+    );
+  const promised = new Set(
+    report.orphans.flatMap(({ lines }) =>
+      lines.filter(({ action }) => action === 'delete').map(({ id }) => id),
+    ),
+  );
+  for (const datacenter of owners.length > 0 ? [] : stock.networks.filter(({ id }) => !promised.has(id))) {
+    const plan = await outcome(() => close(datacenter, true));
+    if (!plan.error && !plan.lines.some(({ action }) => action === 'delete')) continue;
+    const finding = { name: datacenter.name, reason: 'nothing uses this network any more', ...plan };
+    if (report.orphans.length >= limit) {
+      const lines = plan.lines.map(
+        (line): Line => ({ ...line, action: 'keep', reason: "beyond this run's limit" }),
+      );
+      report.deferred.push({ ...finding, lines });
+    } else {
+      report.orphans.push(
+        options.delete && !plan.error
+          ? { ...finding, ...(await outcome(() => close(datacenter, false))) }
+          : finding,
+      );
+    }
+  }
+  return report;
+}

@@ -1,0 +1,122 @@
+/** The driver as docker-machine, Rancher and GitLab Runner see it. */
+import { isIPv6 } from 'node:net';
+import type { Flag, PluginDriver, PluginHost } from '../rpc/index.ts';
+import { keyPathOf, type MachineConfig, parseConfig, readOptions } from './config.ts';
+import { messageOf, withoutNotFound } from './errors.ts';
+import { parseJson } from './files.ts';
+import { Machine } from './machine.ts';
+import { dockerPort } from './options/firewall.ts';
+import { optionTable } from './options/table.ts';
+import { ServerGoneError } from './power.ts';
+import { describeLine } from './receipt.ts';
+import type { Runtime } from './runtime.ts';
+
+/** How long a rollback may go on once the host has left. */
+const lastRollbackMs = 120_000;
+
+const flags = optionTable.map(
+  ({ flag, type, usage, envVar, default: fallback }) =>
+    ({ name: flag, type, usage, envVar, default: fallback }) as Flag,
+);
+
+/** Only a server that is really gone may be reported in the words that make Rancher forget a machine. */
+async function guarded<Value>(work: () => Promise<Value>): Promise<Value> {
+  try {
+    return await work();
+  } catch (error) {
+    throw error instanceof ServerGoneError ? error : new Error(withoutNotFound(messageOf(error)));
+  }
+}
+
+export function createPluginDriver(host: PluginHost, given: Partial<Runtime> = {}): PluginDriver {
+  const runtime = { say: (line: string) => host.say(line), ...given };
+  const leaving = new AbortController();
+  const halting = new AbortController();
+  const { signal } = leaving;
+  let fromHost: MachineConfig = parseConfig({});
+  let current: Machine | undefined;
+  let running: Promise<unknown> = Promise.resolve();
+  let scriptGoesOverSsh = false;
+
+  // Opened on first use, so that a config with one bad value can still answer for its name.
+  const machine = (): Machine => {
+    current ??= Machine.fromConfig(fromHost, runtime);
+    return current;
+  };
+  const config = (): MachineConfig => (current ? { ...fromHost, ...current.config() } : fromHost);
+  const track = (work: () => Promise<void>): Promise<void> => {
+    const guardedWork = guarded(work);
+    running = Promise.allSettled([running, guardedWork]);
+    return guardedWork;
+  };
+  const known = (address: string | undefined, family: string): string => {
+    if (!address) throw new Error(`${fromHost.MachineName} has no ${family} address`);
+    return address;
+  };
+
+  return {
+    driverName: () => 'ionoscloud',
+    // Rancher asks again after Create, and runs its script over SSH only if this flag is then missing.
+    getCreateFlags: () =>
+      flags.filter(({ name }) => !(scriptGoesOverSsh && name === 'ionoscloud-rancher-provision-user-data')),
+    setConfigRaw(json) {
+      fromHost = parseConfig(parseJson(json));
+      current = undefined;
+    },
+    setConfigFromFlags(values) {
+      const options = readOptions(
+        ({ flag }) => values[flag],
+        ({ flag, type }) => new Error(`--${flag} must be of type ${type}`),
+      );
+      const swarm = {
+        SwarmMaster: values['swarm-master'] ?? false,
+        SwarmHost: values['swarm-host'] ?? '',
+        SwarmDiscovery: values['swarm-discovery'] ?? '',
+      };
+      fromHost = { ...fromHost, ...swarm };
+      current = Machine.define(
+        { name: fromHost.MachineName, storePath: fromHost.StorePath, options },
+        runtime,
+      );
+    },
+    getConfigRaw: () => JSON.stringify(config()),
+    getMachineName: () => fromHost.MachineName,
+    getIP: () => known(config().IPAddress, 'IP'),
+    getIPv6: () => known(config().IPv6Address, 'IPv6'),
+    getSSHHostname: () => known(config().IPAddress, 'IP'),
+    getSSHUsername: () => String(config().SSHUser || 'root'),
+    getSSHPort: () => config().SSHPort || 22,
+    getSSHKeyPath: () => config().SSHKeyPath || keyPathOf(fromHost.StorePath, fromHost.MachineName),
+    getState: () => guarded(() => machine().state({ signal })),
+    async getURL() {
+      if ((await guarded(() => machine().state({ signal }))) !== 'Running')
+        throw new Error('Host is not running');
+      const address = known(config().IPAddress, 'IP');
+      return `tcp://${isIPv6(address) ? `[${address}]` : address}:${dockerPort}`;
+    },
+    async preCreateCheck() {
+      for (const warning of (await machine().check({ signal })).warnings) host.say(`Warning: ${warning}`);
+    },
+    create: () =>
+      track(async () => {
+        await machine().create({ signal, halt: halting.signal });
+        const { AppendRKECloudInit, RKEProvisionUserData } = config();
+        scriptGoesOverSsh = !(AppendRKECloudInit && RKEProvisionUserData);
+      }),
+    remove: () =>
+      track(async () => {
+        const receipt = await machine().remove({ signal: halting.signal });
+        for (const line of receipt.filter(({ action }) => action === 'keep')) host.say(describeLine(line));
+      }),
+    start: () => guarded(() => machine().power('start', { signal })),
+    stop: () => guarded(() => machine().power('stop', { signal })),
+    kill: () => guarded(() => machine().power('stop', { signal })),
+    restart: () => guarded(() => machine().power('restart', { signal })),
+    async close() {
+      leaving.abort(new Error('the host has gone'));
+      const timer = setTimeout(() => halting.abort(new Error('the host has gone')), lastRollbackMs);
+      await running;
+      clearTimeout(timer);
+    },
+  };
+}

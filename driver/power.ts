@@ -1,0 +1,61 @@
+import type { Cloud, DatacenterId, PowerAction, Server, ServerId } from '../cloud-client/index.ts';
+import { repeatable } from './errors.ts';
+
+export type PowerState = 'None' | 'Running' | 'Paused' | 'Stopped' | 'Starting' | 'Error';
+export type PowerChange = 'start' | 'stop' | 'restart';
+
+const states: Record<string, PowerState> = {
+  RUNNING: 'Running',
+  PAUSED: 'Paused',
+  BLOCKED: 'Stopped',
+  SHUTDOWN: 'Stopped',
+  SHUTOFF: 'Stopped',
+  SUSPENDED: 'Stopped',
+  CRASHED: 'Error',
+};
+
+export function powerState({ vmState, state }: Server): PowerState {
+  return states[vmState] ?? ({ BUSY: 'Starting', INACTIVE: 'Stopped' } as const)[state] ?? 'None';
+}
+
+/** The server is gone, and the credential could have seen it. Rancher acts on the words of this message. */
+export class ServerGoneError extends Error {
+  override readonly name: string = 'ServerGoneError';
+
+  constructor(id: string) {
+    super(`server ${id} not found`);
+  }
+}
+
+export interface ServerHandle {
+  cloud: Cloud;
+  datacenter: DatacenterId;
+  id: ServerId;
+  read(): Promise<Server>;
+}
+
+/** Resolves with the server once the change has taken effect. */
+export async function changePower(
+  { cloud, datacenter, id, read }: ServerHandle,
+  change: PowerChange,
+): Promise<Server> {
+  const send = async (action: PowerAction): Promise<void> =>
+    cloud.requests.wait(await cloud.servers.power(datacenter, id, action));
+  const reach = async (wanted: 'Running' | 'Stopped'): Promise<void> => {
+    const server = await read();
+    // While it is busy, a queued request may be about to change the state that we see.
+    if (powerState(server) === wanted && server.state !== 'BUSY') return;
+    const [on, off] =
+      server.type === 'CUBE' ? (['resume', 'suspend'] as const) : (['start', 'stop'] as const);
+    try {
+      await send(wanted === 'Running' ? on : off);
+    } catch (error) {
+      const now = await read();
+      if (powerState(now) !== wanted || now.state === 'BUSY') throw error;
+    }
+  };
+  // A second reset would interrupt the boot that the first began, so that one is never repeated.
+  if (change === 'restart' && powerState(await read()) !== 'Stopped') await send('reboot');
+  else await repeatable(() => reach(change === 'stop' ? 'Stopped' : 'Running'));
+  return read();
+}

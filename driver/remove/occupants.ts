@@ -1,0 +1,141 @@
+/** Who still uses a surveyed datacenter or LAN, and whether the survey can be trusted to show them all. */
+import { type Lan, type LoggedRequest, type ServerId, serverId, volumeId } from '../../cloud-client/index.ts';
+import { hasTag, isPending, joinsTag, kindMadeBy, madeBy } from '../request-log.ts';
+import { keyOf, type Removal } from './removal.ts';
+import type { Survey } from './survey.ts';
+
+export interface Occupants {
+  ofLan(lan: Lan): Promise<string | undefined>;
+  /** Apart from the LANs and gateways in `going`. */
+  ofDatacenter(going: Set<string>): Promise<string | undefined>;
+  /** Why something may be in the datacenter that the survey could not see. */
+  unrest(options: { listsMayLag: boolean }): string | undefined;
+}
+
+async function first<Item>(
+  items: Item[],
+  describe: (item: Item) => Promise<string | undefined>,
+): Promise<string | undefined> {
+  for (const item of items) {
+    const description = await describe(item);
+    if (description) return description;
+  }
+  return undefined;
+}
+
+export function occupants(removal: Removal, { datacenter, lans, gateways, thorough }: Survey): Occupants {
+  const { cloud, deleted, ledger } = removal;
+  const { requests = [], balancers = [], servers = [] } = thorough ?? {};
+  const contents = datacenter.contents ?? {};
+  // In a preview our own pending work stands for what the real removal would wait for and delete.
+  const pending = requests.filter(
+    (request) => isPending(request) && !(removal.preview && hasTag(request, ledger.data.owner)),
+  );
+  const joiners = pending.filter((request) => kindMadeBy(request) === 'server');
+  const building = (request?: LoggedRequest): string | undefined =>
+    request && `server ${madeBy(request) ?? ''}, still being built,`;
+
+  // A listed server counts only once it answers by id, or two leavers could each defer to the other's ghost.
+  const known = new Map<ServerId, Promise<string | undefined>>();
+  const server = async (id: ServerId): Promise<string | undefined> => {
+    if (deleted.has(id)) return undefined;
+    if (!known.has(id))
+      known.set(
+        id,
+        cloud.servers.get(datacenter.id, id).then((live) => live && `server ${live.name}`),
+      );
+    return known.get(id);
+  };
+  const volume = async (id: string): Promise<string | undefined> => {
+    const live = deleted.has(id) ? undefined : await cloud.volumes.get(datacenter.id, volumeId.parse(id));
+    return live && `volume ${live.name}`;
+  };
+
+  /** A POST that is done, whose resource no list shows and no later request deleted. */
+  function unlisted(): LoggedRequest | undefined {
+    const listed = new Set([
+      ...Object.values(contents).flat(),
+      ...[...lans, ...gateways, ...balancers, ...lans.flatMap(({ nics }) => nics)].map(({ id }) => id),
+    ]);
+    const deletes = requests.filter(({ method, status }) => method === 'DELETE' && status !== 'FAILED');
+    const lastDeleted = new Map(
+      deletes
+        .toSorted((a, b) => a.createdDate.localeCompare(b.createdDate))
+        .map(({ path, createdDate }) => [path, createdDate]),
+    );
+    return requests.find((request) => {
+      const id = madeBy(request);
+      const [, parent = '', collection] =
+        /^(\/datacenters\/[^/]+(?:\/servers\/[^/]+(?=\/nics$))?)\/(\w+)$/.exec(request.path) ?? [];
+      if (
+        request.method !== 'POST' ||
+        request.status !== 'DONE' ||
+        !id ||
+        !collection ||
+        listed.has(id) ||
+        deleted.has(id)
+      )
+        return false;
+      return ![parent, `${request.path}/${id}`].some(
+        (path) => (lastDeleted.get(path) ?? '') >= request.createdDate,
+      );
+    });
+  }
+
+  return {
+    async ofLan(lan) {
+      const attached = servers
+        .filter(({ nics }) => nics.some((nic) => nic.lan === lan.id))
+        .map(({ id }) => ({ id, serverId: id }));
+      const balancer = balancers.find((candidate) => candidate.lans.includes(lan.id));
+      return (
+        (await first([...lan.nics, ...attached], async (nic) =>
+          nic.serverId ? server(nic.serverId) : `NIC ${nic.id}`,
+        )) ??
+        building(joiners.find((request) => hasTag(request, joinsTag(lan.id)))) ??
+        (balancer && `load balancer ${balancer.name}`) ??
+        (lan.crossConnect && `cross connect ${lan.crossConnect}`)
+      );
+    },
+
+    async ofDatacenter(going) {
+      const {
+        servers: serverIds,
+        volumes: volumeIds,
+        lans: _lans,
+        natgateways: _gateways,
+        ...others
+      } = contents;
+      if (!serverIds || !volumeIds) return 'what the API did not list';
+      const [collection, [other] = []] = Object.entries(others).find(([, ids]) => ids.length > 0) ?? [];
+      const stays = (shared: Survey['lans' | 'gateways'][number]): boolean =>
+        !going.has(keyOf({ ...shared, datacenterId: datacenter.id }));
+      const gateway = gateways.find(stays);
+      const lanThatStays = async (lan: Survey['lans'][number]): Promise<string | undefined> =>
+        stays(lan) && (await cloud.lans.get(datacenter.id, lan.id))
+          ? `LAN ${lan.name} (${lan.id})`
+          : undefined;
+      return (
+        (await first(
+          [...new Set([...serverIds.map((id) => serverId.parse(id)), ...servers.map(({ id }) => id)])],
+          server,
+        )) ??
+        building(joiners[0]) ??
+        (await first(volumeIds, volume)) ??
+        (gateway && `NAT gateway ${gateway.name}`) ??
+        (balancers[0] && `load balancer ${balancers[0].name}`) ??
+        (other && `${other} of its ${collection}`) ??
+        (await first(lans, lanThatStays))
+      );
+    },
+
+    unrest({ listsMayLag }) {
+      if (pending[0]) return `request ${pending[0].id} is pending there`;
+      // The log may not show other users' requests.
+      if (datacenter.state === 'BUSY' && pending.length === requests.filter(isPending).length)
+        return 'the datacenter is busy';
+      const lagging = listsMayLag ? unlisted() : undefined;
+      return lagging && `what request ${lagging.id} made is not listed yet`;
+    },
+  };
+}

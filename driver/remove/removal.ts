@@ -1,0 +1,55 @@
+import { messageOf } from '../errors.ts';
+import type { Entry } from '../ledger/format.ts';
+import { unmarked } from '../ledger/marks.ts';
+import { describeLine, type Line } from '../receipt.ts';
+import type { Run } from '../run.ts';
+
+/** A removal in progress. A preview is the same routine with every write and every wait left out. */
+export interface Removal extends Run {
+  preview: boolean;
+  /** What this removal has deleted, or in a preview would have. Lists may show it for a while longer. */
+  deleted: Set<string>;
+  /** By resource, so that a later word on one replaces an earlier. */
+  lines: Map<string, Line>;
+  failures: Map<string, unknown>;
+}
+
+/** The key of a failure to look around, which belongs to no one resource. */
+export const searchFailure = 'search';
+
+type Subject = Pick<Entry, 'kind' | 'name' | 'id' | 'datacenterId' | 'createdDate'>;
+
+export function startRemoval(run: Run, preview = false): Removal {
+  const cloud = run.cloud.with({ urgent: true });
+  return { ...run, cloud, preview, deleted: new Set(), lines: new Map(), failures: new Map() };
+}
+
+/** Unique across kinds and datacenters, and across LANs that have had the same id. */
+export function keyOf({ kind, id, datacenterId, createdDate }: Omit<Subject, 'name'>): string {
+  return kind === 'lan' ? `${datacenterId} lan ${id} ${createdDate}` : String(id);
+}
+
+export function report(removal: Removal, action: Line['action'], subject: Subject, reason: string): void {
+  const key = keyOf(subject);
+  const line = { action, kind: subject.kind, name: unmarked(subject.name), id: subject.id, reason };
+  // A label's key is no use to a reader.
+  if (subject.kind === 'natLink') line.id = undefined;
+  removal.lines.set(key, line);
+  if (action !== 'left') removal.failures.delete(key);
+  if (action !== 'delete') return;
+  removal.deleted.add(key);
+  if (!removal.preview) removal.say(describeLine({ ...line, reason: '' }));
+}
+
+/** Notes a failure against its resource and carries on. */
+export async function attempt(removal: Removal, subject: Subject, work: () => Promise<void>): Promise<void> {
+  const key = keyOf(subject);
+  try {
+    removal.signal.throwIfAborted();
+    if (removal.failures.delete(key)) removal.lines.delete(key);
+    await work();
+  } catch (error) {
+    report(removal, 'left', subject, messageOf(error));
+    removal.failures.set(key, error);
+  }
+}

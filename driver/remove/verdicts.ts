@@ -1,0 +1,117 @@
+/** From a survey to what may go: gateways first, then LANs, then the datacenter, each assuming those before. */
+import type { Lan, LanId, NatGateway } from '../../cloud-client/index.ts';
+import { findLabel, madeKey, readGatewayValue, readLink } from '../ledger/labels.ts';
+import { readMark, unmarked } from '../ledger/marks.ts';
+import { type LiveShared, type Proof, proveShared } from '../ledger/proof.ts';
+import { type Candidate, hasName } from '../network/shared.ts';
+import { occupants } from './occupants.ts';
+import { keyOf, type Removal } from './removal.ts';
+import type { Survey } from './survey.ts';
+
+export type Verdict = { shared: LiveShared; key: string } & (
+  | { action: 'delete'; proof: Proof }
+  | { action: 'keep' | 'wait'; reason: string }
+);
+
+/** A LAN that the driver joined to a gateway, and that nothing is on any more. */
+export interface IdleLink {
+  key: string;
+  lan: LanId;
+  gateway: NatGateway;
+}
+
+export interface Scope {
+  /** Only these, by id: our own copies that lost an election. Nobody has used them, so others' work cannot touch them. */
+  spares?: string[];
+  /** Nothing younger goes. */
+  madeBefore?: number;
+}
+
+/** How long a LAN with a marked name is taken to be waiting for its maker's server. */
+const settingUpMs = 10 * 60_000;
+
+export async function judge(
+  removal: Removal,
+  survey: Survey,
+  {
+    spares,
+    madeBefore,
+    refused,
+    listsMayLag,
+  }: Scope & { refused: Map<string, string>; listsMayLag: boolean },
+): Promise<{ verdicts: Verdict[]; idleLinks: IdleLink[] }> {
+  const { ledger, clock } = removal;
+  const { datacenter, labels, lans, gateways } = survey;
+  const who = occupants(removal, survey);
+  const unrest = spares ? undefined : who.unrest({ listsMayLag });
+  const verdicts: Verdict[] = [];
+  const going = new Set<string>();
+  const keyFor = (shared: LiveShared): string => keyOf({ ...shared, datacenterId: datacenter.id });
+  const isUnused = (shared: LiveShared): boolean =>
+    readMark(shared.name)?.owner === ledger.data.owner && !findLabel(labels, madeKey(shared));
+
+  async function decide(shared: LiveShared, obstacle: () => Promise<string | undefined>): Promise<void> {
+    if (spares && !(spares.includes(shared.id) && isUnused(shared))) return;
+    const key = keyFor(shared);
+    const proof = proveShared(ledger, datacenter.id, shared, labels);
+    if (typeof proof === 'string') {
+      verdicts.push({ shared, key, action: 'keep', reason: proof });
+      return;
+    }
+    const tooYoung = madeBefore !== undefined && Date.parse(shared.createdDate) > madeBefore;
+    const reason =
+      refused.get(key) ?? (await obstacle()) ?? (tooYoung ? 'it is younger than the minimum age' : undefined);
+    if (!reason) going.add(key);
+    if (reason) verdicts.push({ shared, key, action: 'keep', reason });
+    else
+      verdicts.push(
+        unrest ? { shared, key, action: 'wait', reason: unrest } : { shared, key, action: 'delete', proof },
+      );
+  }
+
+  async function gatewayObstacle(gateway: Candidate<NatGateway>): Promise<string | undefined> {
+    if (spares) return undefined;
+    const record = readGatewayValue(findLabel(labels, madeKey(gateway))?.value ?? '');
+    if (record && gateway.ruleCount + gateway.flowLogCount > record.parts)
+      return 'someone has added a rule or a flow log to it';
+    for (const lan of lans.filter(({ id }) => gateway.lans.some((joined) => joined.id === id))) {
+      const occupant = await who.ofLan(lan);
+      if (occupant) return `${occupant} is on its LAN ${lan.id}`;
+      if (refused.has(keyFor(lan))) return `its LAN ${lan.id} is in use`;
+    }
+    return undefined;
+  }
+
+  const idleLinks: IdleLink[] = [];
+  async function lanObstacle(lan: Candidate<Lan>): Promise<string | undefined> {
+    const occupant = await who.ofLan(lan);
+    if (occupant) return `${occupant} is on it`;
+    const stillJoined = (gateway: Candidate<NatGateway>): boolean =>
+      gateway.lans.some(({ id }) => id === lan.id) &&
+      !going.has(keyFor(gateway)) &&
+      !idleLinks.some((link) => link.lan === lan.id && link.gateway === gateway);
+    const gateway = gateways.find(stillJoined);
+    if (gateway) return `NAT gateway ${unmarked(gateway.name)} is on it`;
+    const maker = readMark(lan.name)?.owner ?? ledger.data.owner;
+    const usedByUs = hasName(lan, ledger.data.network.lanName) || ledger.find('lan', lan.id, datacenter.id);
+    const isNew = clock.now() - Date.parse(lan.createdDate) < settingUpMs && madeBefore === undefined;
+    return maker !== ledger.data.owner && !usedByUs && isNew ? 'another machine has just made it' : undefined;
+  }
+
+  for (const gateway of gateways) await decide(gateway, () => gatewayObstacle(gateway));
+  for (const { key } of spares ? [] : labels) {
+    const link = readLink(key);
+    const lan = lans.find(({ id }) => id === link?.lan);
+    const gateway = gateways.find(
+      ({ id, lans: joined }) => id === link?.gateway && joined.some((one) => one.id === link.lan),
+    );
+    if (lan && gateway && !going.has(keyFor(gateway)) && !(await who.ofLan(lan)))
+      idleLinks.push({ key, lan: lan.id, gateway });
+  }
+  for (const lan of lans) await decide(lan, () => lanObstacle(lan));
+  await decide(datacenter, async () => {
+    const occupant = await who.ofDatacenter(going);
+    return occupant && `${occupant} is in it`;
+  });
+  return { verdicts, idleLinks };
+}

@@ -1,0 +1,47 @@
+/** Everything that the driver takes from the world around it, so that a test or a service can supply its own. */
+import { randomInt } from 'node:crypto';
+import { type Clock, type Cloud, createCloud, type Logger, systemClock } from '../cloud-client/index.ts';
+import type { Access, Environment } from './account/access.ts';
+import { fileLedgers, type LedgerStore } from './ledger/store.ts';
+import { fileKeys, type KeyStore } from './ssh-key.ts';
+import { version } from './version.ts';
+
+export interface Runtime {
+  clock: Clock;
+  /** In [0, 1). Owner ids come from it, so outside tests it must be unpredictable. */
+  random: () => number;
+  env: Environment;
+  ledgers: LedgerStore;
+  keys: KeyStore;
+  connect(access: Access): Cloud;
+  logger: Logger;
+  /** One short line of progress for a person. */
+  say(line: string): void;
+}
+
+export const userAgent: string = `ionos-machine/${version}`;
+
+const randomRange = 2 ** 47;
+
+export function createRuntime(storePath: string, given: Partial<Runtime> = {}): Runtime {
+  // Machines of one account share a client, and with it one rate budget and one poll.
+  const clouds = new Map<string, Cloud>();
+  const runtime: Runtime = {
+    clock: systemClock,
+    random: () => randomInt(randomRange) / randomRange,
+    env: process.env,
+    ledgers: fileLedgers(storePath),
+    keys: fileKeys,
+    logger: { debug: () => {} },
+    say: () => {},
+    connect(access) {
+      const key = JSON.stringify(access);
+      const { clock, random, env, logger } = runtime;
+      const cloud = clouds.get(key) ?? createCloud({ ...access, userAgent, clock, random, env, logger });
+      clouds.set(key, cloud);
+      return cloud;
+    },
+    ...given,
+  };
+  return runtime;
+}

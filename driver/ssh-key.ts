@@ -1,0 +1,65 @@
+/** The machine's key pair: `id_rsa` and `id_rsa.pub` in its folder, where the hosts expect them. */
+import { generateKeyPair } from 'node:crypto';
+import { promisify } from 'node:util';
+import { readText, writeDurably } from './files.ts';
+
+export interface KeyPair {
+  privateKey: string;
+  /** One line of authorized_keys. */
+  publicKey: string;
+}
+
+export interface KeyStore {
+  /** Stores `existing`, or a new pair, under the private key's path. */
+  provide(path: string, existing?: KeyPair): Promise<KeyPair>;
+}
+
+async function publicLine(privateKey: string): Promise<string> {
+  const { default: sshpk } = await import('sshpk');
+  const key = sshpk.parsePrivateKey(privateKey, 'auto').toPublic();
+  key.comment = '';
+  return key.toString('ssh').trim();
+}
+
+/** RSA, because that IONOS accepts Ed25519 is not confirmed. */
+export async function newKeyPair(): Promise<KeyPair> {
+  const { privateKey } = await promisify(generateKeyPair)('rsa', { modulusLength: 2048 });
+  const pem = privateKey.export({ type: 'pkcs1', format: 'pem' }).toString();
+  return { privateKey: pem, publicKey: await publicLine(pem) };
+}
+
+/** Throws a reason that never quotes the key. */
+export async function readKeyPair(path: string): Promise<KeyPair> {
+  const text = await readText(path);
+  if (text === undefined) throw new Error('there is no such file');
+  // OpenSSH refuses a key with Windows line ends or without a final one.
+  const privateKey = `${text.trim().replaceAll('\r\n', '\n')}\n`;
+  try {
+    return { privateKey, publicKey: await publicLine(privateKey) };
+  } catch (error) {
+    const encrypted = error instanceof Error && error.name === 'KeyEncryptedError';
+    throw new Error(
+      encrypted ? 'the key has a passphrase, which the host cannot enter' : 'it is not a private key',
+    );
+  }
+}
+
+export async function isPublicKey(line: string): Promise<boolean> {
+  const { default: sshpk } = await import('sshpk');
+  try {
+    sshpk.parseKey(line, 'ssh');
+    return true;
+  } catch {
+    // sshpk does not know the types that hardware tokens use.
+    return /^sk-[\w@.-]+ [A-Za-z0-9+/]+=*( |$)/.test(line);
+  }
+}
+
+export const fileKeys: KeyStore = {
+  async provide(path, existing) {
+    const pair = existing ?? (await newKeyPair());
+    await writeDurably(path, pair.privateKey);
+    await writeDurably(`${path}.pub`, `${pair.publicKey}\n`);
+    return pair;
+  },
+};
