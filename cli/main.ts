@@ -16,3 +16,4 @@ async function plugin(): Promise<void> {
 
 // Rancher passes its own arguments to the plugin, so only the environment can tell.
 if (process.env.MACHINE_PLUGIN_TOKEN === '42') void plugin();
+else void import('./program.ts').then(({ main }) => main());

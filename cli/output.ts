@@ -1,0 +1,37 @@
+/** Text for a terminal. Names and messages may come from the cloud, where anyone in the contract can write them. */
+
+const controls = /[\p{Cc}\p{Bidi_Control}\p{Zl}\p{Zp}]/gu;
+
+const spelled = (character: string): string => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`;
+
+/** One line, with everything that a terminal would act on spelled out. */
+export function printable(text: string): string {
+  return text.replace(controls, spelled);
+}
+
+/** The same for text that keeps its line breaks and tabs. */
+export function printableLines(text: string): string {
+  return text.replace(/[^\n\t]+/g, printable);
+}
+
+/** JSON.stringify leaves C1 and direction controls as they are. */
+export function formatJson(value: unknown): string {
+  return printableLines(JSON.stringify(value, null, 2));
+}
+
+export type Cell = string | number | undefined;
+
+export function formatTable(headings: string[], rows: Cell[][]): string {
+  const cells = [headings, ...rows].map((row) => row.map((cell) => printable(String(cell ?? ''))));
+  const widths = headings.map((_, column) =>
+    cells.reduce((widest, row) => Math.max(widest, row[column]?.length ?? 0), 0),
+  );
+  return cells
+    .map((row) =>
+      widths
+        .map((width, column) => (row[column] ?? '').padEnd(width))
+        .join('  ')
+        .trimEnd(),
+    )
+    .join('\n');
+}

@@ -1,0 +1,150 @@
+/** What a command may use of the world: output, questions, signals and the store. Tests supply their own. */
+import type { EventEmitter } from 'node:events';
+import { homedir } from 'node:os';
+import { join, resolve } from 'node:path';
+import type { Readable, Writable } from 'node:stream';
+import type { Command } from 'commander';
+import type { HostStore, Runtime } from '../driver/index.ts';
+import { CliError, exitCodes } from './exit.ts';
+import { type Cell, formatJson, formatTable, printable, printableLines } from './output.ts';
+
+export interface Surroundings {
+  env: NodeJS.ProcessEnv;
+  stdin: Readable & { isTTY?: boolean };
+  stdout: Writable;
+  stderr: Writable;
+  /** Emits SIGINT, SIGTERM and SIGHUP. */
+  signals: EventEmitter;
+  runtime?: Partial<Runtime>;
+}
+
+export interface Interruptions {
+  /** Aborted by the first signal. */
+  signal: AbortSignal;
+  /** Aborted by the second. */
+  halt: AbortSignal;
+}
+
+/** npm and other wrappers pass on a Ctrl-C that the terminal has already delivered. */
+const echoMs = 200;
+
+const sessions = new WeakMap<Command, Session>();
+
+export class Session {
+  readonly surroundings: Surroundings;
+  readonly args: readonly string[];
+  readonly #program: Command;
+  readonly #cleanups: (() => void)[] = [];
+  #interruptions: Interruptions | undefined;
+
+  constructor(program: Command, args: readonly string[], surroundings: Surroundings) {
+    this.#program = program;
+    this.args = args;
+    this.surroundings = surroundings;
+    sessions.set(program, this);
+  }
+
+  get env(): NodeJS.ProcessEnv {
+    return this.surroundings.env;
+  }
+
+  get json(): boolean {
+    return this.#program.opts().json === true;
+  }
+
+  get debug(): boolean {
+    return this.#program.opts().debug === true;
+  }
+
+  get storePath(): string {
+    const given: string | undefined = this.#program.opts().storagePath;
+    // An unset shell variable must not turn into the store of the user's real machines.
+    if (given === '') throw new CliError('--storage-path is empty', exitCodes.usage);
+    return this.path(given ?? (this.env.MACHINE_STORAGE_PATH || '~/.docker/machine'));
+  }
+
+  /** An absolute path. Shells leave the tilde of `--option=~/folder` as it is. */
+  path(typed: string): string {
+    return resolve(/^~(\/|$)/.test(typed) ? join(this.env.HOME || homedir(), typed.slice(1)) : typed);
+  }
+
+  /** The command's result: `value` under --json, and otherwise what `forPeople` prints. */
+  result(value: unknown, forPeople: () => void): void {
+    if (this.json) this.print(formatJson(value));
+    else forPeople();
+  }
+
+  print(text: string): void {
+    this.surroundings.stdout.write(`${printableLines(text)}\n`);
+  }
+
+  table(headings: string[], rows: Cell[][]): void {
+    this.print(formatTable(headings, rows));
+  }
+
+  /** Progress, warnings and errors go to stderr. */
+  say(text: string): void {
+    this.surroundings.stderr.write(`${printableLines(text)}\n`);
+  }
+
+  /** Resolves when the user agrees, and throws otherwise. The caller skips it under --yes. */
+  async confirm(question: string): Promise<void> {
+    const { stdin, stderr } = this.surroundings;
+    if (!stdin.isTTY)
+      throw new CliError('there is no terminal to ask on; confirm with --yes', exitCodes.usage);
+    const { createInterface } = await import('node:readline');
+    stderr.write(`${printable(question)} [y/N] `);
+    const lines = createInterface({ input: stdin, signal: this.#interruptions?.signal });
+    const { value = '' } = await lines[Symbol.asyncIterator]().next();
+    lines.close();
+    if (!/^y(es)?$/i.test(value.trim())) throw new CliError('not confirmed; nothing was changed');
+  }
+
+  /** From the first call on, a signal no longer ends the process: the command must act on it. */
+  interruptions(): Interruptions {
+    if (this.#interruptions) return this.#interruptions;
+    const [first, second] = [new AbortController(), new AbortController()];
+    const clock = this.surroundings.runtime?.clock ?? Date;
+    let firstAt = 0;
+    const interrupt = (): void => {
+      const reason = new CliError('interrupted', exitCodes.interrupted);
+      if (!first.signal.aborted) {
+        firstAt = clock.now();
+        first.abort(reason);
+      } else if (clock.now() - firstAt >= echoMs) second.abort(reason);
+    };
+    for (const name of ['SIGINT', 'SIGTERM', 'SIGHUP'] as const) this.onSignal(name, interrupt);
+    this.#interruptions = { signal: first.signal, halt: second.signal };
+    return this.#interruptions;
+  }
+
+  /** Listens until the command has ended. */
+  onSignal(name: NodeJS.Signals, listener: () => void): void {
+    const { signals } = this.surroundings;
+    signals.on(name, listener);
+    this.#cleanups.push(() => signals.off(name, listener));
+  }
+
+  /** For the driver: this session's environment, progress lines and debug log. */
+  async runtime(): Promise<Partial<Runtime>> {
+    const { env, stderr, runtime } = this.surroundings;
+    const logging = this.debug && { logger: (await import('../driver/log.ts')).createDebugLog(stderr) };
+    return { ...runtime, ...logging, env, say: (line) => this.say(printable(line)) };
+  }
+
+  async openStore(): Promise<HostStore> {
+    const { HostStore } = await import('../driver/host-store.ts');
+    return new HostStore(this.storePath, await this.runtime());
+  }
+
+  close(): void {
+    for (const cleanup of this.#cleanups.splice(0)) cleanup();
+  }
+}
+
+/** The session of any command of the program. An action gets its command as its last argument. */
+export function sessionOf(command: Command): Session {
+  const session = command.parent ? sessionOf(command.parent) : sessions.get(command);
+  if (!session) throw new TypeError('this command is not being run by runCli');
+  return session;
+}
