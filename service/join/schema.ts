@@ -1,0 +1,136 @@
+/** The `join` block of a template. */
+import { z } from 'zod';
+import { suggest } from '../../driver/options/problems.ts';
+import {
+  check,
+  closed,
+  isMapping,
+  listOf,
+  matching,
+  oneOf,
+  type Path,
+  type Problem,
+  text,
+} from '../template/values.ts';
+import { type KubeletSettings, kubeletArgsSchema, kubeletProblems, kubeletSchema } from './kubelet.ts';
+import { labelsSchema, type Taint, taintsSchema } from './node.ts';
+
+export interface Join {
+  type: 'kubeadm' | 'rke2' | 'k3s';
+  /** `host:port`. */
+  endpoint: string;
+  /** Exactly one of these two says where the token is. */
+  tokenFile?: string;
+  tokenEnv?: string;
+  labels?: Record<string, string>;
+  taints?: Taint[];
+  kubelet?: KubeletSettings;
+  kubeletArgs?: Record<string, string>;
+  caCertHashes?: string[];
+  skipPhases?: string[];
+  criSocket?: string;
+  version?: string;
+}
+
+/** The phases of `kubeadm join`. It ignores a name in its configuration that is not one of them. */
+export const joinPhases = [
+  'preflight',
+  'control-plane-prepare',
+  'check-etcd',
+  'kubelet-start',
+  'control-plane-join',
+  'wait-control-plane',
+] as const;
+
+const commonFields = {
+  endpoint: text.describe('Address of the control plane, as host:port'),
+  tokenFile: text.optional().describe('File that holds the join token; read each time a node is made'),
+  tokenEnv: matching(/^[A-Z_][A-Z0-9_]*$/i, 'the name of an environment variable')
+    .refine(
+      (name) => !/^IONOS(CLOUD)?_(MACHINE_API_)?(TOKEN|PASSWORD)$/.test(name),
+      'names a credential that must not reach a node',
+    )
+    .optional()
+    .describe('Environment variable that holds the join token'),
+  labels: labelsSchema.optional().describe('Labels of each Node'),
+  taints: taintsSchema.optional().describe('Taints of each Node'),
+  kubelet: kubeletSchema.optional().describe('Kubelet settings, named as in a KubeletConfiguration'),
+  kubeletArgs: kubeletArgsSchema.optional().describe('Further kubelet flags, without the leading dashes'),
+};
+
+const kubeadmFields = {
+  caCertHashes: listOf(matching(/^sha256:[0-9a-f]{64}$/i, 'sha256: and 64 hexadecimal digits'))
+    .refine((hashes) => hashes.length > 0, 'needs at least one hash')
+    .describe(
+      "Hashes of the cluster CA's public key, as `kubeadm token create --print-join-command` shows them",
+    ),
+  skipPhases: listOf(
+    oneOf(joinPhases).refine(
+      (phase) => phase !== 'kubelet-start',
+      "kubelet-start writes the kubelet's configuration; without it the provider id, labels and kubelet settings would go unused",
+    ),
+  )
+    .optional()
+    .describe('Phases of `kubeadm join` to skip'),
+  criSocket: matching(/^unix:\/\/\/[\w./-]+$/, 'a socket such as unix:///run/containerd/containerd.sock')
+    .optional()
+    .describe("The container runtime's socket (default: kubeadm finds it)"),
+};
+
+const release = (suffix: string): z.ZodType<string | undefined> =>
+  matching(new RegExp(`^v1\\.\\d+\\.\\d+(-rc\\d+)?\\+${suffix}\\d+$`), `a release such as v1.34.1+${suffix}1`)
+    .optional()
+    .describe('Release to install (default: the stable channel, which moves)');
+
+const ownFields = {
+  kubeadm: kubeadmFields,
+  rke2: { version: release('rke2r') },
+  k3s: { version: release('k3s') },
+};
+const types = ['kubeadm', 'rke2', 'k3s'] as const;
+const schemaOf = (type: Join['type']): z.ZodType<Join> =>
+  closed({ type: oneOf([type]), ...commonFields, ...ownFields[type] }) as z.ZodType<Join>;
+const schemas = { kubeadm: schemaOf('kubeadm'), rke2: schemaOf('rke2'), k3s: schemaOf('k3s') };
+
+export const joinSchema: z.ZodType<Join> = z.union(Object.values(schemas));
+
+function readEndpoint(typed: string, type: Join['type']): string | undefined {
+  const [, host, port = type === 'rke2' ? '9345' : '6443'] =
+    /^(?:https:\/\/)?([a-z0-9][a-z0-9.-]{0,252}|\[[0-9a-f:.]+\])(?::([1-9]\d{0,4}))?\/?$/.exec(
+      typed.toLowerCase(),
+    ) ?? [];
+  return host && URL.canParse(`https://${host}:${port}`) ? `${host}:${port}` : undefined;
+}
+
+/** Keys that are spelt right but do not belong, and so deserve more than a guess at their spelling. */
+function whyRefused(key: string, type: Join['type']): string | undefined {
+  if (key === 'token') return 'is not allowed: credentials stay out of pools; use tokenFile or tokenEnv';
+  const owners = types.filter((other) => Object.hasOwn(ownFields[other], key));
+  if (owners.length === 0 || owners.includes(type)) return undefined;
+  const valid = Object.keys({ ...commonFields, ...ownFields[type] });
+  return `applies only to ${owners.join(' and ')}, not to ${type}; ${suggest(key, valid)}`;
+}
+
+export function readJoin(value: unknown, at: Path, problems: Problem[]): Join | undefined {
+  if (!isMapping(value)) return void problems.push({ path: at, message: 'must be a mapping of key: value' });
+  const type = check(oneOf(types), value.type, [...at, 'type'], problems);
+  if (!type) return undefined;
+  const fields = Object.entries(value).filter(([key]) => {
+    const message = whyRefused(key, type);
+    if (message) problems.push({ path: [...at, key], atKey: true, message });
+    return !message;
+  });
+  if (!('token' in value) && Boolean(value.tokenFile) === Boolean(value.tokenEnv)) {
+    problems.push({ path: at, message: 'needs either tokenFile or tokenEnv' });
+  }
+  const join = check(schemas[type], Object.fromEntries(fields), at, problems);
+  if (!join) return undefined;
+  problems.push(...kubeletProblems(join.kubelet ?? {}, type !== 'kubeadm', [...at, 'kubelet']));
+  const endpoint = readEndpoint(join.endpoint, type);
+  if (!endpoint)
+    return void problems.push({
+      path: [...at, 'endpoint'],
+      message: 'must be host:port or https://host:port',
+    });
+  return { ...join, endpoint };
+}

@@ -1,0 +1,158 @@
+/** Pool templates: what an operator writes, or exports from Rancher, read into plain data. */
+import { homedir } from 'node:os';
+import { dirname, isAbsolute, resolve } from 'node:path';
+import type { Options } from '../../driver/options/table.ts';
+import { type Join, readJoin } from '../join/schema.ts';
+import { limitProblem, readDocuments } from './document.ts';
+import { TemplateError } from './error.ts';
+import { machineFields, type Report, readMachine } from './machine.ts';
+import { membersOf, poolNameFor, readExport } from './rancher.ts';
+import { longestName, poolFields } from './schema.ts';
+import { check, isMapping, type Path, type Problem, unknownKey } from './values.ts';
+
+export type { Join } from '../join/schema.ts';
+export { TemplateError } from './error.ts';
+export { poolTemplateSchema } from './schema.ts';
+
+export interface PoolTemplate {
+  name: string;
+  min: number;
+  max: number;
+  size?: number;
+  parallel?: number;
+  /** Holds no credential, and no value that equals its default. */
+  machine: Partial<Options>;
+  join?: Join;
+}
+
+/** An export says nothing of size, so it starts empty: nothing is billed until someone scales it. */
+const exportedMax = 10;
+const poolKeys = [...Object.keys(poolFields), 'machine', 'join'];
+
+function readExported(value: unknown, exportedName: string, at: Path, report: Report): PoolTemplate {
+  const { machine } = readMachine(value, at, report);
+  const name = poolNameFor(exportedName, longestName);
+  const max = machine.nicIps ? 1 : exportedMax;
+  const message = `this Rancher export is read as pool "${name}" with min 0 and max ${max}; to choose those, put it under the key machine of a pool`;
+  report.warnings.push({ path: at, message });
+  return { name, min: 0, max, machine };
+}
+
+function readWritten(value: Record<string, unknown>, at: Path, report: Report): PoolTemplate {
+  const { problems } = report;
+  const refuse = (key: string, message: string): void => void problems.push({ path: [...at, key], message });
+  for (const key of Object.keys(value)) {
+    if (poolKeys.includes(key) || key === '$schema') continue;
+    const misplaced = machineFields.some(({ name }) => name === key);
+    problems.push(
+      misplaced
+        ? { path: [...at, key], atKey: true, message: 'belongs under machine' }
+        : unknownKey(at, key, poolKeys),
+    );
+  }
+  const name = check(poolFields.name, value.name ?? undefined, [...at, 'name'], problems) ?? '';
+  const count = (key: 'min' | 'max' | 'size' | 'parallel'): number | undefined =>
+    check(poolFields[key], value[key] ?? undefined, [...at, key], problems);
+  const before = problems.length;
+  const min = count('min') ?? 0;
+  const size = count('size');
+  const max = count('max') ?? Math.max(min, size ?? 0);
+  if (problems.length === before) {
+    if (max === 0 && value.max == null) refuse('max', 'is missing');
+    else if (min > max) refuse('min', `must not be above max (${max})`);
+    else if (size !== undefined && (size < min || size > max))
+      refuse('size', `must be from min to max (${min} to ${max})`);
+  }
+  const parallel = count('parallel');
+  const { machine, at: machineAt } = readMachine(value.machine, [...at, 'machine'], report);
+  if (machine.nicIps && max > 1) {
+    const message = `would give each of up to ${max} nodes the same address; remove it, or set max to 1`;
+    problems.push({ path: [...machineAt, 'nicIps'], atKey: true, message });
+  }
+  const join = value.join == null ? undefined : readJoin(value.join, [...at, 'join'], problems);
+  return {
+    name,
+    min,
+    max,
+    ...(size === undefined ? {} : { size }),
+    ...(parallel === undefined ? {} : { parallel }),
+    machine,
+    ...(join && { join }),
+  };
+}
+
+/** The service may run in another folder, so a path is resolved while its pool file is known. */
+function anchorPaths(
+  { machine, join }: PoolTemplate,
+  folder: string | undefined,
+  at: Path,
+  report: Report,
+): void {
+  const anchored = (typed: string, ...path: string[]): string => {
+    if (folder !== undefined) return resolve(folder, typed.replace(/^~(?=\/)/, homedir));
+    if (!isAbsolute(typed))
+      report.problems.push({ path: [...at, ...path], message: 'must be an absolute path' });
+    return typed;
+  };
+  if (machine.sshKeyPath) machine.sshKeyPath = anchored(machine.sshKeyPath, 'machine', 'sshKeyPath');
+  if (join?.tokenFile) join.tokenFile = anchored(join.tokenFile, 'join', 'tokenFile');
+}
+
+function readPool(value: unknown, at: Path, report: Report, folder?: string): PoolTemplate | undefined {
+  if (!isMapping(value)) {
+    report.problems.push({ path: at, message: 'a pool must be a mapping with name, max and machine' });
+    return undefined;
+  }
+  const exported = readExport(value);
+  const template = exported ? readExported(value, exported.name, at, report) : readWritten(value, at, report);
+  anchorPaths(template, folder, at, report);
+  return template;
+}
+
+function describe({ path, message }: Problem): string {
+  const steps = path.map((step) => {
+    if (typeof step === 'number') return `[${step}]`;
+    return /^[\w$/.-]{1,100}$/.test(step) ? `.${step}` : `[${JSON.stringify(step.slice(0, 100))}]`;
+  });
+  return path.length > 0 ? `${steps.join('').replace(/^\./, '')}: ${message}` : message;
+}
+
+/** Every pool of a YAML or JSON file. `source` is its path, which relative paths in it start from. */
+export function parsePoolFile(
+  text: string,
+  source: string,
+): { templates: PoolTemplate[]; warnings: string[] } {
+  const templates: PoolTemplate[] = [];
+  const problems: string[] = [];
+  const warnings: string[] = [];
+  for (const { value, place } of readDocuments(text, source)) {
+    const report: Report = { problems: [], warnings: [] };
+    for (const [member, at] of membersOf(value)) {
+      const template = readPool(member, at, report, dirname(source));
+      if (template?.name && templates.some(({ name }) => name === template.name)) {
+        report.problems.push({
+          path: [...at, 'name'],
+          message: `the file has two pools named "${template.name}"`,
+        });
+      }
+      if (template) templates.push(template);
+    }
+    const placed = (problem: Problem): string =>
+      `${place(problem.path, problem.atKey)}: ${describe(problem)}`;
+    problems.push(...report.problems.map(placed));
+    warnings.push(...report.warnings.map(placed));
+  }
+  if (problems.length > 0) throw new TemplateError(problems);
+  if (templates.length === 0) throw new TemplateError([`${source}: the file describes no pool`]);
+  return { templates, warnings };
+}
+
+/** One pool, from JSON. Reading its own result changes nothing. */
+export function readTemplate(value: unknown): { template: PoolTemplate; warnings: string[] } {
+  const excess = limitProblem(value);
+  if (excess) throw new TemplateError([`the template ${excess}`]);
+  const report: Report = { problems: [], warnings: [] };
+  const template = readPool(value, [], report);
+  if (!template || report.problems.length > 0) throw new TemplateError(report.problems.map(describe));
+  return { template, warnings: report.warnings.map(describe) };
+}

@@ -1,0 +1,53 @@
+import { z } from 'zod';
+import { joinSchema } from '../join/schema.ts';
+import { fieldSchema, machineFields } from './machine.ts';
+import { closed, text, whole } from './values.ts';
+
+/** Leaves room for a node's suffix within the 63 characters of a host name. */
+export const longestName = 40;
+export const mostNodes = 1000;
+
+const namePattern = new RegExp(`^[a-z0-9]([a-z0-9-]{0,${longestName - 2}}[a-z0-9])?$`);
+const nameRule = `must be 1 to ${longestName} lower-case letters, digits and inner hyphens`;
+
+export const poolFields = {
+  name: text
+    .pipe(z.string().regex(namePattern, nameRule))
+    .describe("The pool's name, which starts each node's name"),
+  min: whole(0, mostNodes).optional().describe('Fewest nodes (default: 0)'),
+  max: whole(0, mostNodes).optional().describe('Most nodes (default: the larger of size and min)'),
+  size: whole(0, mostNodes)
+    .optional()
+    .describe('Number of nodes wanted; leave it out when an autoscaler decides'),
+  parallel: whole(1, 100).optional().describe('Most nodes to make at once'),
+};
+
+const machineSchema = closed(
+  Object.fromEntries(
+    machineFields.map((option) => [option.name, fieldSchema(option).optional().describe(option.usage)]),
+  ),
+);
+
+export const exportSchema: z.ZodType = z
+  .union([
+    z.looseObject({ kind: z.literal('IonoscloudConfig') }),
+    z.looseObject({ ionoscloudConfig: z.looseObject({}) }),
+  ])
+  .describe('An IonoscloudConfig or a nodeTemplate, as Rancher exports it');
+
+/** The shape alone. `readTemplate` also judges the values, and how they go together. */
+export const poolTemplateSchema: z.ZodType = closed({
+  $schema: z.string().optional(),
+  ...poolFields,
+  machine: z
+    .union([machineSchema, exportSchema])
+    .optional()
+    .describe("Each node's options, by Rancher's field names"),
+  join: joinSchema.optional().describe('The Kubernetes cluster that each node joins'),
+});
+
+export function poolFileJsonSchema(): object {
+  const pool = z.union([poolTemplateSchema, exportSchema]).meta({ id: 'pool' });
+  const file = z.union([pool, z.array(pool)]).meta({ title: 'ionos-machine pool file' });
+  return z.toJSONSchema(file, { io: 'input', target: 'draft-7' });
+}
