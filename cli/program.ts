@@ -2,7 +2,9 @@
 import { Command, CommanderError } from 'commander';
 import { version } from '../driver/version.ts';
 import { exitCodeOf, exitCodes } from './exit.ts';
+import { addMachineCommands } from './machine/index.ts';
 import { printableLines } from './output.ts';
+import { addSandboxCommand } from './sandbox/index.ts';
 import { Session, type Surroundings } from './session.ts';
 
 function createProgram({ stdout, stderr }: Surroundings): Command {
@@ -19,9 +21,11 @@ function createProgram({ stdout, stderr }: Surroundings): Command {
       writeErr: (text) => stderr.write(text),
       // What follows a mistyped --token= is a credential.
       outputError: (text, write) =>
-        write(printableLines(text.replace(/(unknown option '[^=]*)=.*'/s, "$1'"))),
+        write(printableLines(text.replace(/(unknown option '[^=]*)=.*'/s, "$1=…'"))),
     })
     .exitOverride();
+  addMachineCommands(program);
+  addSandboxCommand(program);
   return program;
 }
 

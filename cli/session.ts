@@ -11,7 +11,7 @@ import { type Cell, formatJson, formatTable, printable, printableLines } from '.
 export interface Surroundings {
   env: NodeJS.ProcessEnv;
   stdin: Readable & { isTTY?: boolean };
-  stdout: Writable;
+  stdout: Writable & { isTTY?: boolean };
   stderr: Writable;
   /** Emits SIGINT, SIGTERM and SIGHUP. */
   signals: EventEmitter;

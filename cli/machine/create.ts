@@ -1,0 +1,92 @@
+import { messageOf } from '../../driver/errors.ts';
+import { CreateError, type HostStore, Machine, type Options, type Preview } from '../../driver/index.ts';
+import { nameProblem } from '../../driver/options/spec.ts';
+import { CliError, exitCodes } from '../exit.ts';
+import type { Session } from '../session.ts';
+import { errorOf } from './find.ts';
+import { describeMachine, printMachines } from './list.ts';
+import { printLines } from './tables.ts';
+
+interface Flags {
+  dryRun?: boolean;
+  showUserData?: boolean;
+}
+
+function printPreview(session: Session, name: string, preview: Preview, flags: Flags): void {
+  const { lines, warnings, userData = '' } = preview;
+  session.result({ name, lines, warnings, userData: flags.showUserData ? userData : undefined }, () => {
+    if (flags.dryRun) printLines(session, lines);
+    if (!flags.showUserData) return;
+    const bytes = Buffer.from(userData, 'base64');
+    const { stdout } = session.surroundings;
+    if (bytes.length === 0) session.say('The guest would get no user data.');
+    else if (flags.dryRun || stdout.isTTY)
+      session.print(`\n${bytes.toString().replaceAll('\r\n', '\n').trimEnd()}`);
+    else stdout.write(bytes);
+  });
+}
+
+/** Forgets a machine that left nothing behind, keeps one that may have, and gives the error to end with. */
+async function afterFailure(
+  session: Session,
+  store: HostStore,
+  machine: Machine,
+  failure: unknown,
+): Promise<CliError> {
+  const { name, owner } = machine;
+  const { signal, halt } = session.interruptions();
+  const attempt = failure instanceof CreateError ? failure : undefined;
+  const mayFinish = attempt?.rolledBack ?? true;
+  const unconfirmed = mayFinish
+    ? await errorOf(machine.remove({ signal: halt }).then(() => store.delete(name)))
+    : undefined;
+  const forgotten = mayFinish && unconfirmed === undefined;
+  const lines = attempt?.receipt ?? [];
+  const error = [messageOf(failure), unconfirmed].filter(Boolean).join('. Then: ');
+  session.result(
+    { name, owner, forgotten, lines, error },
+    () => lines.length > 0 && printLines(session, lines),
+  );
+  if (forgotten) return new CliError(error, signal.aborted ? exitCodes.interrupted : exitCodes.failed);
+  return new CliError(
+    `${error}\nParts of ${name} may be left, and billed. To delete them: ionos-machine rm ${name}`,
+    exitCodes.unfinished,
+  );
+}
+
+export async function create(
+  session: Session,
+  name: string,
+  options: Partial<Options>,
+  flags: Flags,
+): Promise<void> {
+  const store = await session.openStore();
+  // The check reports a bad name together with every other problem.
+  if (!nameProblem(name) && (await store.has(name)))
+    throw new CliError(`there is a machine named ${name} already, in ${store.path}`, exitCodes.usage);
+  const machine = Machine.define({ name, storePath: store.path, options }, store.runtime);
+  const { signal, halt } = session.interruptions();
+  const dryRun = flags.dryRun || flags.showUserData;
+
+  session.say('Checking the options');
+  const preview = await machine.check({ signal, dryRun }).finally(() => signal.throwIfAborted());
+  for (const warning of preview.warnings) store.runtime.say(`Warning: ${warning}`);
+  if (dryRun) return printPreview(session, name, preview, flags);
+
+  await store.add(machine);
+  signal.addEventListener('abort', () =>
+    session.say('Interrupted. Press Ctrl-C again to halt the rollback.'),
+  );
+  try {
+    await machine.create({ signal, halt });
+  } catch (failure) {
+    throw await afterFailure(session, store, machine, failure);
+  }
+  const row = describeMachine(machine, 'Running');
+  const unsaved = await errorOf(store.save(machine));
+  session.result(row, () => printMachines(session, [row]));
+  if (unsaved !== undefined) {
+    const message = `${name} is running, but its address was not stored: ${unsaved}\nionos-machine rm ${name} still removes it.`;
+    throw new CliError(message, exitCodes.unfinished);
+  }
+}

@@ -1,0 +1,71 @@
+import { collectGarbage, type Finding, type GcReport, type Options } from '../../driver/index.ts';
+import { quote } from '../../driver/options/problems.ts';
+import { readDuration } from '../../driver/options/values.ts';
+import { CliError, exitCodes } from '../exit.ts';
+import { printable } from '../output.ts';
+import type { Session } from '../session.ts';
+import { failOnErrors } from './find.ts';
+import { wholeNumber } from './options.ts';
+import { printLines } from './tables.ts';
+
+interface Flags {
+  delete?: boolean;
+  minAge?: string;
+  limit?: string;
+  owner?: string[];
+}
+
+function minAgeMs(typed: string): number {
+  const ms = typed.trim() === '0' ? 0 : readDuration(typed);
+  if (ms !== undefined) return ms;
+  throw new CliError(`--min-age: ${quote(typed)} is not a duration such as 90s, 20m or 2h`, exitCodes.usage);
+}
+
+function printReport(session: Session, { orphans, deferred, unknown }: GcReport, deleted: boolean): void {
+  let gap = '';
+  const heading = (text: string): void => {
+    session.print(`${gap}${printable(text)}`);
+    gap = '\n';
+  };
+  const listApart = (title: string, findings: Finding[], why: (finding: Finding) => string): void => {
+    if (findings.length === 0) return;
+    heading(title);
+    session.table(
+      ['NAME', 'OWNER', 'WHY'],
+      findings.map((finding) => [finding.name, finding.owner, why(finding)]),
+    );
+  };
+
+  for (const { name, owner, reason, lines, error } of orphans) {
+    heading(`Orphan ${name}${owner ? ` (owner id ${owner})` : ''}: ${reason}`);
+    if (lines.length > 0 || error === undefined) printLines(session, lines);
+  }
+  listApart('Orphans left for a later run:', deferred, ({ reason, lines }) =>
+    [reason, lines[0]?.reason].filter(Boolean).join('; '),
+  );
+  listApart(
+    'Unknown here, and perhaps in use elsewhere. Only --delete --owner ID removes one:',
+    unknown,
+    ({ reason }) => reason,
+  );
+  if (orphans.length > 0 && !deleted) heading('Nothing was changed. Add --delete to delete the orphans.');
+}
+
+export async function gc(
+  session: Session,
+  { keepDatacenter, ...access }: Partial<Options>,
+  flags: Flags,
+): Promise<void> {
+  const { signal } = session.interruptions();
+  const report = await collectGarbage(await session.openStore(), {
+    access,
+    delete: flags.delete,
+    minAgeMs: flags.minAge === undefined ? undefined : minAgeMs(flags.minAge),
+    limit: flags.limit === undefined ? undefined : wholeNumber(flags.limit, '--limit'),
+    owners: flags.owner?.map((owner) => owner.trim()),
+    keepDatacenters: keepDatacenter,
+    signal,
+  });
+  session.result(report, () => printReport(session, report, flags.delete === true));
+  failOnErrors(report.orphans, flags.delete ? exitCodes.unfinished : exitCodes.failed, signal);
+}

@@ -1,0 +1,92 @@
+/** The commands on single machines, and on what machines left behind. */
+import type { Command } from 'commander';
+import { sessionOf } from '../session.ts';
+import { addMachineOptions } from './options.ts';
+
+const append = (value: string, earlier: string[] = []): string[] => [...earlier, value];
+
+function addCreate(program: Command): void {
+  const command = program
+    .command('create')
+    .description('Create a machine')
+    .argument('<name>')
+    .option('--dry-run', 'Check the options and print what would be created and borrowed')
+    .option('--show-user-data', 'Print the user data that the guest would get, and create nothing');
+  const readOptions = addMachineOptions(command);
+  command.action(async (name: string, flags) => {
+    const session = sessionOf(command);
+    await (await import('./create.ts')).create(session, name, readOptions(session.env), flags);
+  });
+}
+
+function addGc(program: Command): void {
+  const command = program
+    .command('gc')
+    .description('Find what bears our marks and belongs to no living machine')
+    .option('--delete', 'Delete the orphans; without it, nothing is changed')
+    .option('--min-age <duration>', 'Leave younger orphans alone, as 90s, 20m or 2h (default: 1h)')
+    .option('--limit <count>', 'Take on at most this many machines and networks (default: 10)')
+    .option(
+      '--owner <id>',
+      'Take this owner alone, at any age, even an unknown machine (repeatable)',
+      append,
+    );
+  const readOptions = addMachineOptions(
+    command,
+    ({ group, name }) => group === 'Account' || name === 'keepDatacenter',
+  );
+  command.action(async (flags) => {
+    const session = sessionOf(command);
+    await (await import('./gc.ts')).gc(session, readOptions(session.env), flags);
+  });
+}
+
+function addRecover(program: Command): void {
+  const command = program
+    .command('recover')
+    .description('Rebuild lost local records from the marks in the cloud')
+    .option('--owner <id>', 'Recover this owner alone (repeatable)', append)
+    .option('--dry-run', 'Print what would be recovered');
+  const readOptions = addMachineOptions(command, ({ group }) => group === 'Account');
+  command.action(async (flags) => {
+    const session = sessionOf(command);
+    await (await import('./recover.ts')).recover(session, readOptions(session.env), flags);
+  });
+}
+
+export function addMachineCommands(program: Command): void {
+  addCreate(program);
+  program
+    .command('ls')
+    .description('List the machines of the store, with their state')
+    .action(async (_flags, command) => (await import('./list.ts')).list(sessionOf(command)));
+  for (const [change, description] of [
+    ['start', 'Power machines on'],
+    ['stop', 'Cut the power of machines'],
+  ] as const) {
+    program
+      .command(change)
+      .description(description)
+      .argument('<name...>')
+      .action(async (names, _flags, command) =>
+        (await import('./power.ts')).power(sessionOf(command), change, names),
+      );
+  }
+  program
+    .command('rm')
+    .description('Remove machines, and delete what was made for them')
+    .argument('<name...>')
+    .option('-y, --yes', 'Do not ask')
+    .option('--dry-run', 'Print what would be deleted and kept, with the evidence')
+    .option('-f, --force', 'Forget a machine even when its removal fails; gc finds what is left')
+    .action(async (names, flags, command) =>
+      (await import('./remove.ts')).remove(sessionOf(command), names, flags),
+    );
+  program
+    .command('ledger')
+    .description("Show what is a machine's own and what is borrowed")
+    .argument('<name>')
+    .action(async (name, _flags, command) => (await import('./ledger.ts')).ledger(sessionOf(command), name));
+  addGc(program);
+  addRecover(program);
+}

@@ -1,0 +1,79 @@
+/** The option table as command-line options and environment variables. */
+import { type Command, Option as Flag } from 'commander';
+import { type Option, type Options, optionTable } from '../../driver/options/table.ts';
+import { CliError, exitCodes } from '../exit.ts';
+
+const placeholders: Record<Option['type'], string> = {
+  string: ' <text>',
+  int: ' <number>',
+  bool: '',
+  stringSlice: ' <item>',
+};
+
+function describe({ usage, type, default: fallback }: Option): string {
+  if (type === 'stringSlice') return `${usage} (repeatable)`;
+  return fallback ? `${usage} (default: ${fallback})` : usage;
+}
+
+export function wholeNumber(typed: string, source: string): number {
+  if (/^\d{1,15}$/.test(typed.trim())) return Number(typed);
+  throw new CliError(`${source}: ${JSON.stringify(typed)} is not a whole number`, exitCodes.usage);
+}
+
+function toggle(typed: string, source: string): boolean {
+  if (/^(1|t|true|yes|on)$/i.test(typed.trim())) return true;
+  if (/^(0|f|false|no|off)$/i.test(typed.trim())) return false;
+  throw new CliError(`${source}: ${JSON.stringify(typed)} is neither true nor false`, exitCodes.usage);
+}
+
+function readValue({ type }: Option, typed: string[], source: string): Options[keyof Options] {
+  const last = typed.at(-1) ?? '';
+  if (type === 'int') return wholeNumber(last, source);
+  if (type === 'bool') return toggle(last, source);
+  return type === 'string' ? last : typed;
+}
+
+/**
+ * Declares options under both spellings, `--cores` and `--ionoscloud-cores`. The function that it returns reads
+ * them once the command line is parsed; the environment gives those that were not typed.
+ */
+export function addMachineOptions(
+  command: Command,
+  wanted: (option: Option) => boolean = () => true,
+): (env: NodeJS.ProcessEnv) => Partial<Options> {
+  const options = optionTable.filter(wanted);
+  const typed = new Map<Option, string[]>();
+  const prefixed: Flag[] = [];
+  for (const option of options) {
+    for (const name of [option.flag.replace('ionoscloud-', ''), option.flag]) {
+      const flag = new Flag(`--${name}${placeholders[option.type]}`, describe(option));
+      command.addOption(flag.helpGroup(`${option.group}:`));
+      command.on(`option:${name}`, (value = 'true') =>
+        typed.set(option, [...(typed.get(option) ?? []), value]),
+      );
+      if (name === option.flag) prefixed.push(flag);
+    }
+  }
+  // Hidden no sooner than this, or commander would not suggest them for a mistyped option.
+  command.addHelpText('before', () => {
+    for (const flag of prefixed) flag.hideHelp();
+    return '';
+  });
+  command.addHelpText(
+    'after',
+    '\nEach option in a named group has a long form and an environment variable:\n' +
+      '--token is also --ionoscloud-token and IONOSCLOUD_TOKEN.',
+  );
+
+  return (env) =>
+    Object.fromEntries(
+      options.flatMap((option) => {
+        const [given, variable] = [typed.get(option), env[option.envVar]];
+        if (given) return [[option.name, readValue(option, given, `--${option.flag}`)]];
+        if (!variable?.trim()) return [];
+        // As docker-machine reads it.
+        const items = option.type === 'stringSlice' ? variable.split(',') : [variable];
+        return [[option.name, readValue(option, items, option.envVar)]];
+      }),
+    );
+}

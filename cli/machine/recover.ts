@@ -1,0 +1,34 @@
+import { type Options, recoverMachines } from '../../driver/index.ts';
+import { exitCodes } from '../exit.ts';
+import type { Session } from '../session.ts';
+import { failOnErrors } from './find.ts';
+
+export async function recover(
+  session: Session,
+  access: Partial<Options>,
+  { owner, dryRun }: { owner?: string[]; dryRun?: boolean },
+): Promise<void> {
+  const { signal } = session.interruptions();
+  const owners = owner?.map((id) => id.trim());
+  const results = await recoverMachines(await session.openStore(), { access, owners, dryRun, signal });
+  session.result(results, () => {
+    if (results.length === 0) return session.say('There is nothing to recover.');
+    const done = dryRun ? 'would be recovered' : 'recovered, without its SSH key';
+    session.table(
+      ['NAME', 'OWNER', 'ADDRESS', 'SERVER', 'RESULT'],
+      results.map((each) => [
+        each.name,
+        each.owner,
+        each.address,
+        each.serverId,
+        each.skipped ? `skipped: ${each.skipped}` : done,
+      ]),
+    );
+  });
+  // Skipping is a failure only for a machine that was asked for.
+  if (owners)
+    failOnErrors(
+      results.map(({ name, skipped }) => ({ name, error: skipped })),
+      exitCodes.failed,
+    );
+}

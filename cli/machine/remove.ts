@@ -1,0 +1,67 @@
+import { messageOf } from '../../driver/errors.ts';
+import { type Line, type Machine, RemovalError } from '../../driver/index.ts';
+import { exitCodes } from '../exit.ts';
+import type { Session } from '../session.ts';
+import { errorOf, failOnErrors, findMachines } from './find.ts';
+import { printLines } from './tables.ts';
+
+interface Flags {
+  yes?: boolean;
+  dryRun?: boolean;
+  force?: boolean;
+}
+
+interface Outcome {
+  name: string;
+  owner: string;
+  /** Whether the machine has left the store. */
+  forgotten: boolean;
+  lines: Line[];
+  error?: string;
+}
+
+export async function remove(
+  session: Session,
+  names: string[],
+  { yes, dryRun, force }: Flags,
+): Promise<void> {
+  const store = await session.openStore();
+  const machines = await findMachines(store, names);
+  if (!yes && !dryRun) {
+    const listed = machines.map(({ name }) => name).join(', ');
+    await session.confirm(`Remove ${listed}, with the disks and all data on them?`);
+  }
+  const { signal } = session.interruptions();
+
+  async function removeOne(machine: Machine): Promise<Outcome> {
+    const outcome: Outcome = { name: machine.name, owner: machine.owner, forgotten: false, lines: [] };
+    try {
+      outcome.lines = await machine.remove({ signal, dryRun });
+    } catch (error) {
+      if (error instanceof RemovalError) outcome.lines = error.receipt;
+      outcome.error = messageOf(error);
+    }
+    // Ctrl-C is not a failure to force past: the user may have changed their mind.
+    if (dryRun || (outcome.error !== undefined && (!force || signal.aborted))) return outcome;
+    const notForgotten = await errorOf(store.delete(machine.name));
+    if (outcome.error !== undefined && !notForgotten)
+      session.say(
+        `Forgot ${machine.name}. To delete what is left: ionos-machine gc --delete --owner ${machine.owner}`,
+      );
+    return { ...outcome, forgotten: !notForgotten, error: outcome.error ?? notForgotten };
+  }
+
+  const outcomes = await Promise.all(machines.map(removeOne));
+  session.result(outcomes, () => {
+    for (const [index, { name, lines, error }] of outcomes.entries()) {
+      const verdict = dryRun
+        ? 'dry run, nothing was changed'
+        : error === undefined
+          ? 'removed'
+          : 'unfinished';
+      session.print(`${index > 0 ? '\n' : ''}${name}: ${verdict}`);
+      if (lines.length > 0 || error === undefined) printLines(session, lines);
+    }
+  });
+  failOnErrors(outcomes, dryRun ? exitCodes.failed : exitCodes.unfinished, signal);
+}
