@@ -18,6 +18,7 @@ const STATE_AFTER = {
 /** Gives a request its effect, now that it is due. Returns the message of its failure, if it fails. */
 export function perform(world: World, request: CloudRequest): string | undefined {
   let { failure } = request;
+  const datacenter = world.get(world.get(request.target)?.datacenter);
   try {
     if (failure === undefined) apply(world, request);
   } catch (error) {
@@ -25,6 +26,9 @@ export function perform(world: World, request: CloudRequest): string | undefined
     failure = error.message;
   }
   if (failure !== undefined) abandon(world, request);
+  if (datacenter && datacenter.key !== request.target && datacenter.goneAt === undefined) {
+    world.update(datacenter, { version: Number(datacenter.properties.version) + 1 });
+  }
   return failure;
 }
 
