@@ -1,6 +1,7 @@
 /** Create with its rollback, and removal, each under a deadline and with the ledger's phase kept true. */
 import type { Cloud } from '../cloud-client/index.ts';
 import type { Plan } from './check/check.ts';
+import { describeBuilt } from './config.ts';
 import { type Built, createMachine } from './create/create.ts';
 import { messageOf, TimeoutError } from './errors.ts';
 import type { LedgerData } from './ledger/format.ts';
@@ -99,7 +100,7 @@ export async function create(
       async (limit) => {
         const built = await createMachine(startRun(runtime, cloud, ledger, limit), plan, publicKey);
         await steps.afterBuild(built, limit);
-        await ledger.advance({ phase: 'ready', outcome: 'succeeded' });
+        await ledger.advance({ phase: 'ready', outcome: 'succeeded', built: describeBuilt(built) });
         return built;
       },
     );

@@ -1,19 +1,12 @@
 import { type Cloud, datacenterId, normalizeEndpoint, type Server, serverId } from '../cloud-client/index.ts';
-import { type Access, resolveAccess } from './account/access.ts';
+import { type Access, type AccessOptions, resolveAccess } from './account/access.ts';
 import { absenceCheck, identityOf } from './account/identity.ts';
 import { check, describePlan, type Plan } from './check/check.ts';
 import { futureKey } from './check/guest.ts';
 import { pinImage } from './check/image.ts';
 import { waitForCloudInit } from './cloud-init-wait.ts';
-import {
-  describeBuilt,
-  keyPathOf,
-  type MachineConfig,
-  newConfig,
-  optionsOf,
-  parseConfig,
-  readOptions,
-} from './config.ts';
+import { keyPathOf, type MachineConfig, newConfig, optionsOf, parseConfig, readOptions } from './config.ts';
+import { despite } from './errors.ts';
 import { type LedgerData, parseLedger } from './ledger/format.ts';
 import { corroborate, inheritedOwner, inheritLedger } from './ledger/inherit.ts';
 import { installationIdLength, ownerIdLength, randomId } from './ledger/marks.ts';
@@ -59,13 +52,19 @@ interface Cancellable {
   signal?: AbortSignal;
 }
 
+function memo<Value>(known: Map<string, Value>, key: string, make: () => Value): Value {
+  const value = known.get(key) ?? make();
+  known.set(key, value);
+  return value;
+}
+
 const checkMs = 10 * 60_000;
 const stateMs = 2 * 60_000;
 
 /** One machine's life. Store `config()` after `check()` and before `create()`: it alone is enough to remove it. */
 export class Machine {
   readonly #runtime: Runtime;
-  readonly #options: Options;
+  #options: Options;
   readonly #definition: Partial<MachineDefinition>;
   #config: MachineConfig;
   #ledger: LedgerData | undefined;
@@ -114,18 +113,17 @@ export class Machine {
     machines: readonly Machine[],
     { signal }: Cancellable = {},
   ): Promise<(PowerState | Error)[]> {
+    const accesses = new Map<string, Promise<Access>>();
     const lists = new Map<string, Promise<Map<string, Server>>>();
     const stateOf = async (machine: Machine, limit: AbortSignal): Promise<PowerState> => {
-      const { cloud, datacenter, id, read, access } = await machine.#server(limit);
-      const key = JSON.stringify([access, datacenter]);
-      const list =
-        lists.get(key) ??
-        cloud.servers.list(datacenter).then(
-          (servers) => new Map(servers.map((server) => [server.id, server])),
-          () => new Map(),
-        );
-      lists.set(key, list);
-      return powerState((await list).get(id) ?? (await read()));
+      const account = JSON.stringify(machine.#accessOptions());
+      const access = memo(accesses, account, () => machine.#access());
+      const { cloud, datacenter, id, read } = await machine.#server(await access, limit);
+      const listed = await memo(lists, account + datacenter, async () => {
+        const servers = (await despite(['absent'], cloud.servers.list(datacenter))) ?? [];
+        return new Map(servers.map((server) => [server.id, server]));
+      });
+      return powerState(listed.get(id) ?? (await read()));
     };
     const [first] = machines;
     if (!first) return [];
@@ -190,11 +188,18 @@ export class Machine {
       const understood = {
         Token: this.#options.token.trim(),
         Endpoint: access.endpoint,
+        // The Go driver before 7.0.6 reads only this key, and would otherwise send the token to the public API.
+        URL: access.endpoint,
         ContractNumber: access.contractNumber ?? '',
         ServerType: spec.server.type,
         Location: plan.place.id,
       };
       this.#config = { ...this.#config, ...understood, OwnerId: owner };
+      this.#options = {
+        ...this.#options,
+        endpoint: understood.Endpoint,
+        contractNumber: understood.ContractNumber,
+      };
     }
     return {
       lines: describePlan(plan),
@@ -248,8 +253,18 @@ export class Machine {
       },
       halt,
     );
-    this.#config = { ...this.#config, ...describeBuilt(built), SSHKey: `${keys?.publicKey}\n` };
+    this.#config = { ...this.#config, ...ledger.built, SSHKey: `${keys?.publicKey}\n` };
     runtime.say(`Server ${this.name} is running at ${built.addresses.host}`);
+  }
+
+  /** For a config that was stored before a create that then succeeded unseen: fills in the rest from the ledger. */
+  async complete(): Promise<boolean> {
+    const ledger = await this.ledger();
+    if (!ledger.built || ledger.phase !== 'ready' || this.#config.ServerId)
+      return Boolean(this.#config.ServerId);
+    this.#ledger = ledger;
+    this.#config = parseConfig({ ...this.#config, ...ledger.built });
+    return true;
   }
 
   /** Resolves with the receipt, or throws a `RemovalError` when something of the machine's own may be left. */
@@ -274,7 +289,7 @@ export class Machine {
 
   state({ signal }: Cancellable = {}): Promise<PowerState> {
     return this.#within(stateMs, 'reading the state', signal, async (limit) =>
-      powerState(await (await this.#server(limit)).read()),
+      powerState(await (await this.#server(await this.#access(), limit)).read()),
     );
   }
 
@@ -285,7 +300,7 @@ export class Machine {
       `the ${change}`,
       signal,
       async (limit) => {
-        const handle = await this.#server(limit);
+        const handle = await this.#server(await this.#access(), limit);
         return {
           before: this.#config.NatId ? undefined : this.#config.IPAddress,
           after: await changePower(handle, change),
@@ -319,24 +334,22 @@ export class Machine {
     return this.#checked;
   }
 
-  #access(): Promise<Access> {
-    const stored = optionsOf(this.#config);
+  #accessOptions(): AccessOptions {
+    const { token, username, password, endpoint, contractNumber } = this.#options;
     // A machine stays where it was made, whatever the environment says later.
-    return resolveAccess(
-      { ...stored, endpoint: stored.endpoint || normalizeEndpoint('') },
-      this.#runtime.env,
-    );
+    return { token, username, password, contractNumber, endpoint: endpoint || normalizeEndpoint('') };
   }
 
-  async #server(signal: AbortSignal): Promise<ServerHandle & { access: Access }> {
-    const recorded = this.#config.ServerId
-      ? undefined
-      : (await this.ledger()).entries.findLast(({ kind, state }) => kind === 'server' && state === 'present');
-    const datacenter = datacenterId.safeParse(recorded?.datacenterId ?? this.#config.DatacenterId).data;
-    const id = serverId.safeParse(recorded?.id ?? this.#config.ServerId).data;
+  #access(): Promise<Access> {
+    return resolveAccess(this.#accessOptions(), this.#runtime.env);
+  }
+
+  async #server(access: Access, signal: AbortSignal): Promise<ServerHandle> {
+    if (!this.#config.ServerId) await this.complete();
+    const datacenter = datacenterId.safeParse(this.#config.DatacenterId).data;
+    const id = serverId.safeParse(this.#config.ServerId).data;
     if (!datacenter || !id)
       throw new Error(`${this.name} has no server: its create is running, or did not finish`);
-    const access = await this.#access();
     const cloud = this.#runtime.connect(access).with({ signal });
     const read = async (): Promise<Server> => {
       const server = await cloud.servers.get(datacenter, id);
@@ -344,6 +357,6 @@ export class Machine {
       await absenceCheck(cloud, (await this.ledger()).account)(datacenter);
       throw new ServerGoneError(id);
     };
-    return { cloud, datacenter, id, read, access };
+    return { cloud, datacenter, id, read };
   }
 }

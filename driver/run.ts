@@ -1,6 +1,6 @@
 /** One create or removal in progress: what its steps share. */
 import { setMaxListeners } from 'node:events';
-import type { Clock, Cloud, DatacenterId } from '../cloud-client/index.ts';
+import type { Clock, Cloud } from '../cloud-client/index.ts';
 import { type AbsenceCheck, absenceCheck } from './account/identity.ts';
 import { TimeoutError } from './errors.ts';
 import type { Ledger } from './ledger/ledger.ts';
@@ -13,6 +13,8 @@ export interface Run {
   clock: Clock;
   signal: AbortSignal;
   confirmAbsence: AbsenceCheck;
+  /** How long to keep offering a label to a datacenter that is busy. */
+  labelPatienceMs: number;
   say(line: string): void;
   /** Waits before looking again: longer each round, and out of step with other processes. */
   pause(round: number): Promise<void>;
@@ -30,6 +32,7 @@ export function startRun(runtime: Runtime, cloud: Cloud, ledger: Ledger, signal:
     clock,
     signal,
     say,
+    labelPatienceMs: 120_000,
     confirmAbsence: absenceCheck(scoped, ledger.data.account),
     pause: (round) => clock.sleep(Math.min(250 * 2 ** round, 4000) * (0.75 + random() / 2), signal),
   };
@@ -56,32 +59,4 @@ export async function withDeadline<Value>(
     timer.abort(null);
     signal?.removeEventListener('abort', follow);
   }
-}
-
-/** Writes a label on a datacenter, as a ledger entry first: the datacenter may be someone else's. */
-export async function putLabel(
-  run: Run,
-  id: DatacenterId,
-  key: string,
-  value: string,
-  note: string,
-): Promise<void> {
-  const { ledger } = run;
-  const entry = await ledger.include({
-    kind: 'label',
-    origin: 'created',
-    state: 'pending',
-    name: key,
-    id: key,
-    datacenterId: id,
-    note,
-  });
-  await run.cloud.labels.set({ kind: 'datacenter', id }, key, value);
-  await ledger.update(entry, { state: 'present' });
-}
-
-export async function dropLabel(run: Run, id: DatacenterId, key: string): Promise<void> {
-  await run.cloud.labels.remove({ kind: 'datacenter', id }, key);
-  const entry = run.ledger.find('label', key, id);
-  if (entry) await run.ledger.update(entry, { state: 'gone' });
 }

@@ -8,6 +8,8 @@ export interface Datacenter extends Base<DatacenterId> {
   description: string;
   location: string;
   cpuFamilies: string[];
+  /** Grows with every change in it. */
+  version?: number;
   /** Ids by child collection, known to this client or not. A collection that was not expanded has no key. */
   contents?: Record<string, string[]>;
 }
@@ -32,6 +34,7 @@ const datacenter: z.ZodType<Datacenter> = z
       name: text,
       description: text,
       location: text,
+      version: optional(z.number()),
       cpuArchitecture: listOf(z.object({ cpuFamily: text })),
     }),
     entities: optional(z.record(z.string(), collection.nullish())),

@@ -47,7 +47,8 @@ interface Inputs {
 const mostFreshStarts = 6;
 
 /** Labels, final names and copies that lost an election. None of it is worth failing a machine for. */
-async function tidy(run: Run, site: Site, { last }: { last: boolean }): Promise<void> {
+async function tidy(whole: Run, site: Site, { last }: { last: boolean }): Promise<void> {
+  const run = { ...whole, labelPatienceMs: last ? 30_000 : 0 };
   const datacenter = site.datacenter.id;
   const inside = [...site.lans, ...(site.gateway ? [site.gateway] : [])];
   const attempt = (what: string, work: Promise<void>): Promise<void> =>
@@ -98,9 +99,10 @@ async function build(run: Run, plan: Plan, inputs: Inputs, attempt: Attempt): Pr
   }
   if (plan.usesGateway && site.lans[0]) {
     await joinGateway(run, plan, site, site.lans[0], nics[0]?.ips[0] ?? '');
-    await confirmSite(run, site);
   }
   await tidy(run, site, { last: true });
+  // Naming a gateway is to its maker what posting a server is to a leaver, so the check comes after it.
+  if (site.gateway) await confirmSite(run, site);
   const bootVolume = server.volumes.find(({ name }) => name === marked(spec.name, run.ledger.mark))?.id;
   return { site, server, nics, bootVolume, block, addresses: chooseAddresses(plan, site, nics) };
 }

@@ -55,7 +55,10 @@ export async function recordJoined(
   });
   if (entry.origin === 'borrowed') run.say(`Using ${nouns[kind]} ${name} (${id})`);
   // The API may refuse labels while the datacenter is busy. Create tries again at its end.
-  await despite(['refused', 'unknown-outcome'], publish(run, site.datacenter.id, shared, site.labels));
+  await despite(
+    ['refused', 'unknown-outcome'],
+    publish({ ...run, labelPatienceMs: 0 }, site.datacenter.id, shared, site.labels),
+  );
 }
 
 /** Starts a step for an election, which goes on looking while it is built. */

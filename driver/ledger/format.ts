@@ -56,6 +56,8 @@ const ledger = z.object({
   phase: z.enum(['checked', 'creating', 'ready', 'removing', 'removed']),
   /** Set when Create has ended. Until then this copy may lack entries. */
   outcome: z.enum(['succeeded', 'failed']).optional(),
+  /** The ids and addresses that a successful Create adds to the config, for a host that died before saving it. */
+  built: z.record(z.string(), z.unknown()).optional(),
   entries: z.array(entry),
 });
 

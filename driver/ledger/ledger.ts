@@ -56,7 +56,7 @@ export class Ledger {
     await this.#save();
   }
 
-  async advance(change: Pick<LedgerData, 'phase' | 'outcome'>): Promise<void> {
+  async advance(change: Pick<LedgerData, 'phase' | 'outcome' | 'built'>): Promise<void> {
     Object.assign(this.data, change);
     await this.#save();
   }

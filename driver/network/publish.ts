@@ -10,7 +10,8 @@ import {
 import { findLabel, gatewayValue, keepKey, madeKey } from '../ledger/labels.ts';
 import { isGatewayBlockName, readMark, unmarked } from '../ledger/marks.ts';
 import { driverEvidence, type LiveShared, protection, publicEvidence } from '../ledger/proof.ts';
-import { putLabel, type Run } from '../run.ts';
+import type { Run } from '../run.ts';
+import { putLabel } from './labelling.ts';
 import { nouns } from './shared.ts';
 
 type Publishable = LiveShared & Partial<Pick<NatGateway, 'publicIps' | 'ruleCount' | 'flowLogCount'>>;

@@ -14,10 +14,11 @@ import {
   readLink,
   subjectOf,
 } from '../ledger/labels.ts';
+import { dropLabel, putLabel } from '../network/labelling.ts';
 import { labelAsMade, publish } from '../network/publish.ts';
 import { hasName, nouns } from '../network/shared.ts';
 import { hasTag, isPending } from '../request-log.ts';
-import { dropLabel, putLabel, settleMs } from '../run.ts';
+import { settleMs } from '../run.ts';
 import { destroy } from './destroy.ts';
 import { removeIpBlock } from './own.ts';
 import { keyOf, type Removal, report } from './removal.ts';
@@ -28,12 +29,14 @@ type Doomed = Extract<Verdict, { action: 'delete' }>;
 
 /** How long to wait for other work in the datacenter before leaving an empty network to a later look. */
 const patienceMs = 120_000;
+const longWaitMs = 15_000;
 const listLagMs = 30_000;
 const mostFailures = 3;
 
 /** What one closing remembers between its looks. */
 interface Closing {
   id: DatacenterId;
+  scope: Scope;
   /** Why not to try a resource again. */
   refused: Map<string, string>;
   failures: number;
@@ -96,12 +99,7 @@ async function unlink(removal: Removal, id: DatacenterId, { key, lan, gateway }:
 }
 
 /** Our own closing labels, and any label about a LAN, gateway or link that is no more. */
-async function dropSpentLabels(
-  removal: Removal,
-  closing: Closing,
-  view: Survey,
-  scope: Scope,
-): Promise<void> {
+async function dropSpentLabels(removal: Removal, closing: Closing, view: Survey): Promise<void> {
   const standing = [...view.lans, ...view.gateways].flatMap((shared) => [madeKey(shared), keepKey(shared)]);
   const ours = closings(view.labels).filter(({ author }) => author === removal.ledger.data.owner);
   const isSpent = (key: string, value: string): boolean => {
@@ -124,7 +122,7 @@ async function dropSpentLabels(
       !(block && closing.refused.has(block))
     );
   };
-  const spent = scope.spares ? [] : view.labels.filter(({ key, value }) => isSpent(key, value));
+  const spent = closing.scope.spares ? [] : view.labels.filter(({ key, value }) => isSpent(key, value));
   for (const { key } of [...spent, ...ours]) await dropLabel(removal, closing.id, key);
 }
 
@@ -134,7 +132,6 @@ async function conclude(
   closing: Closing,
   view: Survey,
   verdicts: Verdict[],
-  scope: Scope,
 ): Promise<void> {
   const { ledger } = removal;
   const { id } = closing;
@@ -156,7 +153,7 @@ async function conclude(
     if (!standing && entry.state === 'deleting') report(removal, 'delete', entry, entry.note);
     if (!standing && entry.id) await ledger.update(entry, { state: 'gone' });
   }
-  if (!removal.preview) await dropSpentLabels(removal, closing, view, scope);
+  if (!removal.preview) await dropSpentLabels(removal, closing, view);
 }
 
 async function concludeGone(removal: Removal, id: DatacenterId): Promise<void> {
@@ -201,7 +198,9 @@ async function advance(
     ({ shared }) => !closings(view.labels, shared).some(({ author }) => author === owner),
   );
   for (const { shared } of unlabelled) {
-    if (shared.kind === 'natGateway') await labelAsMade(removal, closing.id, shared, view.labels);
+    // Once a gateway is gone, only its label leads another machine to its address. A spare's bears our own mark.
+    if (shared.kind === 'natGateway' && !closing.scope.spares)
+      await labelAsMade(removal, closing.id, shared, view.labels);
     const { key, value } = closingLabel(shared, owner, clock.now());
     await putLabel(removal, closing.id, key, value, `closes ${nouns[shared.kind]} ${shared.id} to newcomers`);
   }
@@ -225,23 +224,23 @@ async function advance(
   }
 }
 
-async function preview(removal: Removal, closing: Closing, scope: Scope): Promise<void> {
+async function preview(removal: Removal, closing: Closing): Promise<void> {
   const view = await survey(removal, closing.id, true);
   if (!view) return removal.confirmAbsence();
   const { verdicts, idleLinks } = await judge(removal, view, {
-    ...scope,
+    ...closing.scope,
     refused: closing.refused,
     listsMayLag: false,
   });
   for (const link of idleLinks) await unlink(removal, closing.id, link);
   for (const verdict of verdicts) if (verdict.action === 'delete') await destroy(removal, verdict.proof);
   await releaseGatewayBlocks(removal, closing, view);
-  await conclude(removal, closing, view, verdicts, scope);
+  await conclude(removal, closing, view, verdicts);
 }
 
-async function closeUntilDone(removal: Removal, closing: Closing, scope: Scope): Promise<void> {
+async function closeUntilDone(removal: Removal, closing: Closing): Promise<void> {
   const { clock, ledger } = removal;
-  const { id, refused } = closing;
+  const { id, refused, scope } = closing;
   const startedAt = clock.now();
   let waitingSince = startedAt;
   for (let looks = 0, waits = 0; !removal.deleted.has(id); looks++) {
@@ -264,14 +263,17 @@ async function closeUntilDone(removal: Removal, closing: Closing, scope: Scope):
       await advance(removal, closing, view, [first, ...rest]).catch((error: unknown) =>
         absorb(removal, closing, first, error),
       );
-      waitingSince = clock.now();
+      if (removal.deleted.has(first.key)) waitingSince = clock.now();
     } else if (view.thorough ? inDoubt || patient : patient || idleLinks[0]) {
       // A label held through a long wait would only turn joiners away.
       const ours = closings(view.labels).filter(({ author }) => author === ledger.data.owner);
-      for (const { key } of inDoubt ? [] : ours) await dropLabel(removal, id, key);
-      if (view.thorough) await removal.pause(waits++);
+      const isLong = clock.now() - waitingSince > longWaitMs;
+      for (const { key } of isLong && !inDoubt ? ours : []) await dropLabel(removal, id, key);
+      if (view.doubtMs > 0 && view.datacenter.state !== 'BUSY')
+        await clock.sleep(view.doubtMs, removal.signal);
+      else if (view.thorough) await removal.pause(waits++);
     } else {
-      return conclude(removal, closing, view, verdicts, scope);
+      return conclude(removal, closing, view, verdicts);
     }
   }
   await concludeGone(removal, id);
@@ -279,9 +281,9 @@ async function closeUntilDone(removal: Removal, closing: Closing, scope: Scope):
 
 /** Deletes what the driver made in one datacenter and nothing uses any more, the datacenter last. */
 export async function closeNetwork(removal: Removal, id: DatacenterId, scope: Scope = {}): Promise<void> {
-  const closing: Closing = { id, refused: new Map(), failures: 0, inDoubtUntil: 0 };
+  const closing: Closing = { id, scope, refused: new Map(), failures: 0, inDoubtUntil: 0 };
   try {
-    await (removal.preview ? preview : closeUntilDone)(removal, closing, scope);
+    await (removal.preview ? preview : closeUntilDone)(removal, closing);
   } catch (error) {
     // Another leaver may have deleted the datacenter between two of our reads.
     if (hasKind(error, 'absent') && !(await removal.cloud.datacenters.get(id)))

@@ -23,7 +23,10 @@ async function first<Item>(
   return undefined;
 }
 
-export function occupants(removal: Removal, { datacenter, lans, gateways, thorough }: Survey): Occupants {
+export function occupants(
+  removal: Removal,
+  { datacenter, doubtMs, lans, gateways, thorough }: Survey,
+): Occupants {
   const { cloud, deleted, ledger } = removal;
   const { requests = [], balancers = [], servers = [] } = thorough ?? {};
   const contents = datacenter.contents ?? {};
@@ -134,6 +137,7 @@ export function occupants(removal: Removal, { datacenter, lans, gateways, thorou
       // The log may not show other users' requests.
       if (datacenter.state === 'BUSY' && pending.length === requests.filter(isPending).length)
         return 'the datacenter is busy';
+      if (doubtMs > 0 && !removal.preview) return 'something in it has changed a moment ago';
       const lagging = listsMayLag ? unlisted() : undefined;
       return lagging && `what request ${lagging.id} made is not listed yet`;
     },

@@ -3,6 +3,7 @@ import type { Entry } from '../ledger/format.ts';
 import { unmarked } from '../ledger/marks.ts';
 import { describeLine, type Line } from '../receipt.ts';
 import type { Run } from '../run.ts';
+import { QuietWatch } from './quiet.ts';
 
 /** A removal in progress. A preview is the same routine with every write and every wait left out. */
 export interface Removal extends Run {
@@ -12,6 +13,7 @@ export interface Removal extends Run {
   /** By resource, so that a later word on one replaces an earlier. */
   lines: Map<string, Line>;
   failures: Map<string, unknown>;
+  quiet: QuietWatch;
 }
 
 /** The key of a failure to look around, which belongs to no one resource. */
@@ -21,7 +23,15 @@ type Subject = Pick<Entry, 'kind' | 'name' | 'id' | 'datacenterId' | 'createdDat
 
 export function startRemoval(run: Run, preview = false): Removal {
   const cloud = run.cloud.with({ urgent: true });
-  return { ...run, cloud, preview, deleted: new Set(), lines: new Map(), failures: new Map() };
+  return {
+    ...run,
+    cloud,
+    preview,
+    deleted: new Set(),
+    lines: new Map(),
+    failures: new Map(),
+    quiet: new QuietWatch(),
+  };
 }
 
 /** Unique across kinds and datacenters, and across LANs that have had the same id. */

@@ -48,13 +48,20 @@ function settledAt({ ledger, clock }: Removal): number {
   return Math.min(lastWrite, clock.now()) + settleMs;
 }
 
+/** A first reading now spares the last machine out a wait later. Without one, it merely waits. */
+async function startWatching({ cloud, ledger, quiet, clock, preview }: Removal): Promise<void> {
+  const [id] = datacentersOf(ledger);
+  const datacenter = id && !preview && (await cloud.datacenters.get(id).catch(() => undefined));
+  if (datacenter) quiet.observe(datacenter, clock.now());
+}
+
 /** Resolves only when nothing of the machine's own is left, apart from what the receipt names as kept. */
 export async function removeMachine(run: Run, { preview = false } = {}): Promise<Line[]> {
   const removal = startRemoval(run, preview);
   const { clock, ledger } = removal;
   const settled = settledAt(removal);
   const lookedEarly = !preview && clock.now() < settled;
-  await removeOwn(removal, { address: true });
+  await allEnded([removeOwn(removal, { address: true }), startWatching(removal)]);
   if (lookedEarly && !removal.signal.aborted) {
     await clock.sleep(Math.max(0, settled - clock.now()), removal.signal).catch(() => {});
     await removeOwn(removal, { address: true });

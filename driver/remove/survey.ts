@@ -21,6 +21,8 @@ import type { Removal } from './removal.ts';
 
 export interface Survey {
   datacenter: Candidate<Datacenter>;
+  /** How much longer the lists may be missing a recent change. */
+  doubtMs: number;
   labels: Label[];
   lans: Candidate<Lan>[];
   gateways: Candidate<NatGateway>[];
@@ -51,6 +53,7 @@ export async function survey(
     cloud.datacenters.get(id, { depth: 1 }),
   ]);
   if (!datacenter) return undefined;
+  const doubtMs = removal.quiet.observe(datacenter, clock.now());
   const holds = (collection: string): boolean =>
     datacenter.contents?.[collection]?.some((child) => !removal.deleted.has(child)) ?? true;
   const [labels, listedLans, listedGateways, balancers, servers] = await allEnded([
@@ -88,6 +91,7 @@ export async function survey(
   ]);
   return {
     datacenter: asDatacenter(datacenter),
+    doubtMs,
     labels,
     lans: [...settled, ...present(lans)].map(asLan),
     gateways: present(gateways).map(asGateway),

@@ -48,7 +48,9 @@ export async function judge(
   const going = new Set<string>();
   const keyFor = (shared: LiveShared): string => keyOf({ ...shared, datacenterId: datacenter.id });
   const isUnused = (shared: LiveShared): boolean =>
-    readMark(shared.name)?.owner === ledger.data.owner && !findLabel(labels, madeKey(shared));
+    readMark(shared.name)?.owner === ledger.data.owner &&
+    !findLabel(labels, madeKey(shared)) &&
+    shared.state !== 'BUSY';
 
   async function decide(shared: LiveShared, obstacle: () => Promise<string | undefined>): Promise<void> {
     if (spares && !(spares.includes(shared.id) && isUnused(shared))) return;

@@ -87,15 +87,15 @@ describe('one machine', () => {
 });
 
 describe('twenty machines that start together', () => {
-  test.each([['a public LAN', {}, ['datacenter', 'lan']]])(
-    'share one network with %s, and leave nothing when they go together',
-    async (_, options, shared) => {
-      const world = createWorld();
-      const names = Array.from({ length: 20 }, (_unused, index) => `node${index}`);
-      const made = await world.run(Promise.all(names.map((name) => world.create(name, options))));
-      expect(shared.map((kind) => world.cloud.resources(kind).length)).toEqual(shared.map(() => 1));
-      await world.run(Promise.all(made.map(({ config }) => world.remove(config))));
-      expect(world.cloud.resources()).toEqual([]);
-    },
-  );
+  test.each([
+    ['a public LAN', {}, ['datacenter', 'lan']],
+    ['a gateway', { privateLan: true, createNat: true }, ['datacenter', 'lan', 'natgateway', 'ipblock']],
+  ])('share one network with %s, and leave nothing when they go together', async (_, options, shared) => {
+    const world = createWorld();
+    const names = Array.from({ length: 20 }, (_unused, index) => `node${index}`);
+    const made = await world.run(Promise.all(names.map((name) => world.create(name, options))));
+    expect(shared.map((kind) => world.cloud.resources(kind).length)).toEqual(shared.map(() => 1));
+    await world.run(Promise.all(made.map(({ config }) => world.remove(config))));
+    expect(world.cloud.resources()).toEqual([]);
+  });
 });

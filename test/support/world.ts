@@ -58,17 +58,18 @@ export interface ProcessOptions extends Partial<Runtime> {
 export function createWorld({
   latencyMs = 40,
   seed = 1,
+  startAt = Date.parse('2026-01-05T10:00:00Z'),
   ...options
-}: CloudOptions & { latencyMs?: number } = {}) {
-  const clock = createVirtualClock(Date.parse('2026-01-05T10:00:00Z'));
+}: CloudOptions & { latencyMs?: number; startAt?: number } = {}) {
+  const clock = createVirtualClock(startAt);
   const cloud = new SandboxCloud({ now: () => clock.now(), seed, delays: usualDelays, ...options });
   const random = seededRandom(seed);
   const said: string[] = [];
 
   const deliver: Send = async ({ method, url, headers, body, signal }) => {
-    await clock.sleep(latencyMs / 2, signal);
+    if (latencyMs > 0) await clock.sleep(latencyMs / 2, signal);
     const reply = cloud.handle({ method, url: url.replace(/^https?:\/\/[^/]+/, ''), headers, body });
-    await clock.sleep(latencyMs / 2, signal);
+    if (latencyMs > 0) await clock.sleep(latencyMs / 2, signal);
     if (reply.dropped) throw Object.assign(new Error('socket hang up'), { code: 'ECONNRESET' });
     return reply;
   };

@@ -1,0 +1,164 @@
+/**
+ * Every call of a create and of a removal, times every fault. The calls are those that an undisturbed run
+ * really makes, so a new step is swept without anyone adding it here.
+ */
+import { expect, test } from 'vitest';
+import { Machine } from '../../driver/index.ts';
+import { defects, wrongfulDeletions } from '../support/judge.ts';
+import { mortal } from '../support/mortal.ts';
+import { createWorld, memoryLedgers } from '../support/world.ts';
+import { arrangements } from './arrangements.ts';
+
+const readFaults = ['refused', 'lost-before', '5xx-before', '429', 'death, files kept', 'death, files lost'];
+// For a read, it makes no difference whether the fault comes before or after it takes effect.
+const writeFaults = [...readFaults, 'lost-after', '5xx-after', 'failed', 'death before, files kept'];
+
+// Requests end by their first poll, and what they make is out of sight until then, and unlisted a while longer.
+const settings = {
+  latencyMs: 0,
+  delays: { default: 25 },
+  unknowns: {
+    newResourceVisible: 'when-done',
+    listLagMs: 20,
+    failedCreateLeaves: 'everything',
+    deleteLanInUse: 'allowed',
+    deleteIpBlockInUse: 'allowed',
+  },
+} as const;
+
+function strike(world, at: number, fault: string) {
+  const struck = { hit: false };
+  const onCall = async ({ request, index, deliver, die }) => {
+    if (index !== at) return deliver();
+    struck.hit = true;
+    if (fault.startsWith('death before')) return die();
+    if (fault.startsWith('death')) return deliver().then(die);
+    const [path] = new URL(request.url).pathname.split('/cloudapi/v6').slice(1);
+    const injected = world.cloud.inject({ when: { method: request.method, path }, kind: fault });
+    return deliver().finally(() => injected.release());
+  };
+  return { struck, onCall };
+}
+
+const picture = (cloud) => {
+  cloud.settle();
+  return cloud
+    .resources()
+    .map(({ path, properties: { version: _, ...properties }, labels }) => ({ path, properties, labels }));
+};
+
+/** The host's part after any trouble: Remove, and once more if that fails, as Rancher does. */
+async function removeAsHost(world, config, disk) {
+  for (const isLast of [false, true]) {
+    const process = mortal(world, { disk: disk ?? memoryLedgers() });
+    const ended = await process.attempt(Machine.fromConfig(config, process.runtime).remove());
+    expect(process.unannounced).toEqual([]);
+    if (ended === 'done') return;
+    if (isLast) throw ended;
+  }
+}
+
+async function setScene(arrangement) {
+  const world = createWorld(settings);
+  const options = await world.run(arrangements[arrangement](world));
+  const asItWas = structuredClone(picture(world.cloud));
+  const resume = (from) => {
+    const state = from.cloud.snapshot();
+    return () => createWorld({ ...settings, seed: 2, state, startAt: from.clock.now() + 1000 });
+  };
+  return { options, asItWas, resume, fresh: resume(world) };
+}
+
+async function sweep(requests, tryFault) {
+  const failures: string[] = [];
+  let runs = 0;
+  for (const [index, { method, url }] of requests.entries()) {
+    for (const fault of method === 'GET' ? readFaults : writeFaults) {
+      runs++;
+      await tryFault(index, fault).catch((error) => {
+        const detail = error.actual ? JSON.stringify(error.actual) : error.stack;
+        failures.push(
+          `${fault} at call ${index}, ${method} ${url.split('/v6')[1]}: ${error.message}\n${detail}`,
+        );
+      });
+    }
+  }
+  expect(failures.slice(0, 3), `${failures.length} of ${runs} runs`).toEqual([]);
+  expect(runs).toBeGreaterThan(50);
+}
+
+function judge(world, asItWas) {
+  expect(picture(world.cloud)).toEqual(asItWas);
+  expect(wrongfulDeletions(world.cloud)).toEqual([]);
+}
+
+export function sweepArrangement(arrangement: keyof typeof arrangements) {
+  async function createWith(world, options, onCall?) {
+    const process = mortal(world, { onCall });
+    const machine = world.define('web1', options, process.runtime);
+    let saved: unknown;
+    const host = async () => {
+      await machine.check();
+      saved = machine.config();
+      await machine.create();
+    };
+    const ended = await world.run(process.attempt(host()));
+    expect(process.unannounced).toEqual([]);
+    return { process, ended, before: saved, after: machine.config() };
+  }
+
+  test(`with ${arrangement}, no fault in a create leaves anything behind or harms anything`, async () => {
+    const { options, asItWas, fresh } = await setScene(arrangement);
+    const undisturbed = await createWith(fresh(), options);
+    expect(undisturbed.ended).toBe('done');
+    await sweep(undisturbed.process.requests, async (index, fault) => {
+      const world = fresh();
+      const { struck, onCall } = strike(world, index, fault);
+      const { process, ended, before, after } = await createWith(world, options, onCall);
+      expect(struck.hit).toBe(true);
+      if (/lost-|5xx|429/.test(fault)) expect(ended).toBe('done');
+      if (ended === 'done') expect(defects(world.cloud, after)).toEqual([]);
+      if (ended.rolledBack) judge(world, asItWas);
+      const filesLost = fault.endsWith('files lost');
+      // Half of these find the request log expired, and the others their last request still running.
+      if (filesLost && index % 2) {
+        world.cloud.settle();
+        world.cloud.expireRequests();
+      }
+      if (before)
+        await world.run(
+          removeAsHost(world, ended === 'done' ? after : before, filesLost ? undefined : process.disk),
+        );
+      judge(world, asItWas);
+    });
+  });
+
+  test(`with ${arrangement}, no fault in a removal leaves anything behind or harms anything`, async () => {
+    const { options, asItWas, fresh, resume } = await setScene(arrangement);
+    const creator = fresh();
+    const { before, after, process: maker } = await createWith(creator, options);
+    const created = resume(creator);
+    const removeWith = async (world, onCall?) => {
+      const process = mortal(world, { onCall });
+      for (const [owner, ledger] of maker.disk.files) process.disk.files.set(owner, ledger);
+      const ended = await world.run(process.attempt(Machine.fromConfig(after, process.runtime).remove()));
+      expect(process.unannounced).toEqual([]);
+      return { process, ended };
+    };
+    const undisturbed = await removeWith(created());
+    await sweep(undisturbed.process.requests, async (index, fault) => {
+      const world = created();
+      const { struck, onCall } = strike(world, index, fault);
+      const { process, ended } = await removeWith(world, onCall);
+      expect(struck.hit).toBe(true);
+      if (/lost-|5xx|429/.test(fault)) expect(ended).toBe('done');
+      if (ended instanceof Error) expect(ended.message).not.toMatch(/not found/i);
+      const filesLost = fault.endsWith('files lost');
+      if (ended !== 'done')
+        await world.run(
+          removeAsHost(world, filesLost ? before : after, filesLost ? undefined : process.disk),
+        );
+      judge(world, asItWas);
+    });
+  });
+}
