@@ -1,0 +1,65 @@
+/** `npm run package [-- FOLDER]`: the running Node with the bundle inside it, its archive and the checksum. */
+import { execFileSync } from 'node:child_process';
+import { createHash } from 'node:crypto';
+import { chmod, copyFile, mkdir, mkdtemp, readFile, rename, rm, writeFile } from 'node:fs/promises';
+import { join, resolve } from 'node:path';
+import { inject } from 'postject';
+import { root, writeBundle } from './bundle.mjs';
+import { thirdPartyNotices } from './licences.mjs';
+
+const executable = 'docker-machine-driver-ionoscloud';
+const architecture = { x64: 'amd64', arm64: 'arm64' }[process.arch];
+
+function refuse(reason) {
+  console.error(`Cannot package: ${reason}.`);
+  process.exit(1);
+}
+
+if (process.platform !== 'linux' || !architecture) {
+  refuse(`Rancher runs on Linux amd64 and arm64, and this is ${process.platform} ${process.arch}`);
+}
+if (Object.entries(process.config.variables).some(([key, on]) => key.startsWith('node_shared') && on === true)) {
+  refuse(`${process.execPath} needs shared libraries that Rancher lacks; use a build from nodejs.org`);
+}
+
+const { version } = JSON.parse(await readFile(join(root, 'package.json'), 'utf8'));
+// Rancher takes the driver's name from this one, up to the first "-", "_" or "." after the prefix.
+const archive = `${executable}_${version}_linux_${architecture}.tar.gz`;
+const destination = resolve(process.argv[2] ?? join(root, 'release'));
+await mkdir(destination, { recursive: true });
+const stage = await mkdtemp(join(destination, '.stage-'));
+const staged = (name) => join(stage, name);
+const run = (command, ...args) => execFileSync(command, args, { cwd: stage, stdio: 'inherit' });
+
+try {
+  const inputs = await writeBundle(staged('ionos-machine.cjs'));
+  await writeFile(staged('THIRD-PARTY-LICENSES.txt'), thirdPartyNotices(inputs));
+  await copyFile(join(root, 'LICENSE'), staged('LICENSE'));
+
+  const settings = {
+    main: 'ionos-machine.cjs',
+    output: 'sea.blob',
+    useCodeCache: true,
+    disableExperimentalSEAWarning: true,
+  };
+  await writeFile(staged('sea.json'), JSON.stringify(settings));
+  run(process.execPath, '--experimental-sea-config', 'sea.json');
+  await copyFile(process.execPath, staged(executable));
+  await chmod(staged(executable), 0o755);
+  await inject(staged(executable), 'NODE_SEA_BLOB', await readFile(staged('sea.blob')), {
+    sentinelFuse: 'NODE_SEA_FUSE_fce680ab2cc467b6e072b8b5df1996b2',
+  });
+
+  // Rancher's jobs look for the executable at the archive's root.
+  const members = [executable, 'LICENSE', 'THIRD-PARTY-LICENSES.txt'];
+  run('tar', '--create', '--gzip', '--owner=0', '--group=0', '--numeric-owner', '--file', archive, ...members);
+  const checksum = createHash('sha256').update(await readFile(staged(archive)));
+  await writeFile(staged(`${archive}.sha256`), `${checksum.digest('hex')}  ${archive}\n`);
+
+  for (const name of [executable, archive, `${archive}.sha256`]) {
+    await rename(staged(name), join(destination, name));
+    console.log(join(destination, name));
+  }
+} finally {
+  await rm(stage, { recursive: true });
+}
