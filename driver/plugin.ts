@@ -1,5 +1,6 @@
 /** The driver as docker-machine, Rancher and GitLab Runner see it. */
 import { isIPv6 } from 'node:net';
+import { CloudError, systemClock } from '../cloud-client/index.ts';
 import type { Flag, PluginDriver, PluginHost } from '../rpc/index.ts';
 import { keyPathOf, type MachineConfig, parseConfig, readOptions } from './config.ts';
 import { messageOf, withoutNotFound } from './errors.ts';
@@ -7,12 +8,13 @@ import { parseJson } from './files.ts';
 import { Machine } from './machine.ts';
 import { dockerPort } from './options/firewall.ts';
 import { optionTable } from './options/table.ts';
-import { ServerGoneError } from './power.ts';
+import { type PowerState, ServerGoneError } from './power.ts';
 import { describeLine } from './receipt.ts';
 import type { Runtime } from './runtime.ts';
 
 /** How long a rollback may go on once the host has left. */
 const lastRollbackMs = 120_000;
+const secondLookMs = 1000;
 
 const flags = optionTable.map(
   ({ flag, type, usage, envVar, default: fallback }) =>
@@ -28,8 +30,15 @@ async function guarded<Value>(work: () => Promise<Value>): Promise<Value> {
   }
 }
 
+/** The client has already repeated what it reports as unavailable or throttled. */
+function deservesSecondLook(error: unknown): boolean {
+  if (error instanceof ServerGoneError) return true;
+  return error instanceof CloudError && error.kind !== 'unavailable' && error.kind !== 'throttled';
+}
+
 export function createPluginDriver(host: PluginHost, given: Partial<Runtime> = {}): PluginDriver {
   const runtime = { say: (line: string) => host.say(line), ...given };
+  const { clock = systemClock } = given;
   const leaving = new AbortController();
   const halting = new AbortController();
   const { signal } = leaving;
@@ -49,6 +58,17 @@ export function createPluginDriver(host: PluginHost, given: Partial<Runtime> = {
     running = Promise.allSettled([running, guardedWork]);
     return guardedWork;
   };
+  // Hosts discard a machine after one failed look at it, so even a plain refusal is not taken at its word.
+  const state = (): Promise<PowerState> =>
+    guarded(async () => {
+      try {
+        return await machine().state({ signal });
+      } catch (error) {
+        if (!deservesSecondLook(error)) throw error;
+        await clock.sleep(secondLookMs, signal);
+        return machine().state({ signal });
+      }
+    });
   const known = (address: string | undefined, family: string): string => {
     if (!address) throw new Error(`${fromHost.MachineName} has no ${family} address`);
     return address;
@@ -87,10 +107,9 @@ export function createPluginDriver(host: PluginHost, given: Partial<Runtime> = {
     getSSHUsername: () => String(config().SSHUser || 'root'),
     getSSHPort: () => config().SSHPort || 22,
     getSSHKeyPath: () => config().SSHKeyPath || keyPathOf(fromHost.StorePath, fromHost.MachineName),
-    getState: () => guarded(() => machine().state({ signal })),
+    getState: state,
     async getURL() {
-      if ((await guarded(() => machine().state({ signal }))) !== 'Running')
-        throw new Error('Host is not running');
+      if ((await state()) !== 'Running') throw new Error('Host is not running');
       const address = known(config().IPAddress, 'IP');
       return `tcp://${isIPv6(address) ? `[${address}]` : address}:${dockerPort}`;
     },
@@ -114,9 +133,9 @@ export function createPluginDriver(host: PluginHost, given: Partial<Runtime> = {
     restart: () => guarded(() => machine().power('restart', { signal })),
     async close() {
       leaving.abort(new Error('the host has gone'));
-      const timer = setTimeout(() => halting.abort(new Error('the host has gone')), lastRollbackMs);
+      await Promise.race([running, clock.sleep(lastRollbackMs, halting.signal)]);
+      halting.abort(new Error('the host has gone'));
       await running;
-      clearTimeout(timer);
     },
   };
 }

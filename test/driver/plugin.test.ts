@@ -1,0 +1,124 @@
+import { mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { expect, onTestFinished, test } from 'vitest';
+import { optionTable } from '../../driver/options/table.ts';
+import { startPlugin } from '../../rpc/host.ts';
+import { startSandbox } from '../../sandbox/index.ts';
+import { argumentsOf, flagValues, userDataFlag } from '../e2e/rancher-machine.ts';
+import { simulatedPod } from '../e2e/rancher-pod.ts';
+import { built } from '../support/built.ts';
+import { createWorld } from '../support/world.ts';
+
+async function check(plugin, StorePath: string, fields: object, env = {}) {
+  await plugin.setConfigRaw(JSON.stringify({ MachineName: 'web1', StorePath }));
+  await plugin.setConfigFromFlags(flagValues(await plugin.getCreateFlags(), argumentsOf(fields), env));
+  await plugin.preCreateCheck();
+}
+
+/** The built executable, as a process. It is given a network, as making and closing one takes real seconds. */
+async function realPlugin(onLine) {
+  const sandbox = await startSandbox({ guests: false, delays: 0 });
+  const store = mkdtempSync(join(tmpdir(), 'store-'));
+  const plugin = await startPlugin((await built()).plugin, [], { env: { PATH: process.env.PATH }, onLine });
+  onTestFinished(async () => {
+    await plugin.killProcess();
+    await sandbox.close();
+    rmSync(store, { recursive: true });
+  });
+  const owner = sandbox.cloud.outsider();
+  const datacenter = owner.create('/datacenters', { name: 'theirs', location: 'us/las' });
+  const lan = owner.create(`${datacenter.path}/lans`, { name: 'theirs', public: true });
+  const place = { endpoint: sandbox.endpoint, datacenterId: datacenter.id, lanId: lan.id };
+  return { ...sandbox, store, plugin, place };
+}
+
+test('flags are listed before any config arrives, and Rancher picks the right one for its script', async () => {
+  const world = createWorld();
+  const flags = await (await simulatedPod(world).start([])).getCreateFlags();
+  expect(flags.map(({ name }) => name)).toEqual(optionTable.map(({ flag }) => flag));
+  expect(userDataFlag(flags)).toBe('ionoscloud-rancher-provision-user-data');
+  expect(flags.filter(({ name }) => name.endsWith('-os'))).toEqual([]);
+  expect(world.cloud.calls).toEqual([]);
+});
+
+test.each(['datacenters', 'ipblocks', 'lans', 'servers'])(
+  'a host that leaves just after the POST to %s gets everything rolled back',
+  async (collection) => {
+    const world = createWorld();
+    let closing: Promise<unknown> | undefined;
+    const pod = simulatedPod(world, {
+      async intercept(request, deliver) {
+        const reply = await deliver(request);
+        const isThePost = request.method === 'POST' && new URL(request.url).pathname.endsWith(collection);
+        if (isThePost) closing ??= plugin.close();
+        return reply;
+      },
+    });
+    const plugin = await pod.start([]);
+    await check(plugin, pod.storePath, {}, pod.env);
+    await expect(plugin.create()).rejects.toThrow('the host has gone. It was rolled back');
+    await closing;
+    world.cloud.settle();
+    expect(world.inventory()).toEqual([]);
+  },
+);
+
+test('a rollback that cannot finish ends two minutes after the host left', async () => {
+  const world = createWorld();
+  world.cloud.inject({ when: { method: 'POST', path: /\/servers$/ }, kind: 'held' });
+  const pod = simulatedPod(world);
+  const plugin = await pod.start([]);
+  await check(plugin, pod.storePath, {}, pod.env);
+  const creating = plugin.create().catch((error) => error.message);
+  await world.run(world.clock.sleep(60_000));
+  const left = world.clock.now();
+  await plugin.close();
+  expect(world.clock.now() - left).toBe(120_000);
+  expect(await creating).toContain('Remove web1 to finish the rollback');
+});
+
+test('the process rolls back and exits when its host dies mid-Create', async () => {
+  const { plugin, cloud, place, token, store } = await realPlugin(() => {});
+  await check(plugin, store, { ...place, token });
+  const postsServer = ({ method, path }) => method === 'POST' && path.endsWith('/servers');
+  const exit = new Promise((resolve) => {
+    const when = (call) => {
+      if (postsServer(call)) resolve(plugin.disconnect());
+      return postsServer(call);
+    };
+    // The reply is lost too, so that Create cannot finish before it learns of the host.
+    cloud.inject({ when, kind: 'lost-after' });
+  });
+  await expect(plugin.create()).rejects.toThrow();
+  expect(await exit).toEqual({ code: 0, signal: null });
+  expect(cloud.history.map(({ kind }) => kind)).toContain('server');
+  expect(cloud.resources().map(({ kind }) => kind)).toEqual(['datacenter', 'lan']);
+});
+
+test('no secret reaches stdout, the debug log or an error, even when the API quotes it', async () => {
+  const output = { stdout: '', stderr: '' };
+  const { plugin, cloud, place, store } = await realPlugin((line, stream) => {
+    output[stream] += `${line}\n`;
+  });
+  const { email: username, password } = cloud.accounts.defaultUser;
+  const token = cloud.accounts.issueToken();
+  const imagePassword = 'Hunter2Hunter2';
+  const cloudInit = '#cloud-config\nruncmd: [join --secret K10deadbeef]\n';
+  await check(plugin, store, { ...place, token, username, password, imagePassword, cloudInit });
+  const message = `bad request with ${token} and ${imagePassword}`;
+  cloud.inject({ when: { method: 'POST', path: /\/servers$/ }, kind: 'refused', message });
+  const error = await plugin.create().catch(({ message }) => message);
+  await plugin.remove();
+  await plugin.close();
+
+  expect(error).toContain('bad request with');
+  expect(output.stdout).toContain('Rolling back');
+  expect(output.stderr).toContain('/servers');
+  const everything = [error, output.stdout, output.stderr].join('\n');
+  for (const secret of [token, password, btoa(`${username}:${password}`), imagePassword, 'K10deadbeef']) {
+    expect(everything).not.toContain(secret);
+  }
+  // The user data travels in base64.
+  expect(everything).not.toMatch(/[A-Za-z0-9+]{80}/);
+});

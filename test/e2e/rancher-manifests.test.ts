@@ -1,0 +1,56 @@
+import { readFileSync } from 'node:fs';
+import { expect, test } from 'vitest';
+import { parseAllDocuments } from 'yaml';
+import { optionTable } from '../../driver/options/table.ts';
+import { version } from '../../driver/version.ts';
+import { createWorld } from '../support/world.ts';
+import { argumentsOf, createJob } from './rancher-machine.ts';
+import { simulatedPod } from './rancher-pod.ts';
+
+const read = (file: string) =>
+  parseAllDocuments(readFileSync(`deploy/rancher/${file}`, 'utf8')).map((document) => document.toJS());
+const [nodeDriver] = read('node-driver.yaml');
+const [credential, { apiVersion: _, kind, metadata: __, ...fields }] = read('machine-config.yaml');
+const { annotations } = nodeDriver.metadata;
+const optionNamed = (field: string) => optionTable.find(({ name }) => name === field);
+
+test("every option survives Rancher's trip from flag to field and back", () => {
+  for (const { name, flag } of optionTable) expect(argumentsOf({ [name]: true })).toEqual([`--${flag}`]);
+});
+
+test('the annotations name text options only', () => {
+  for (const field of Object.values(annotations).join().split(',')) {
+    expect(optionNamed(field)?.type, field).toBe('string');
+  }
+});
+
+test('each credential field is optional, and arrives in the variable that the driver reads', () => {
+  expect(annotations.optionalCredentialFields).toBe(annotations.privateCredentialFields);
+  for (const field of annotations.privateCredentialFields.split(',')) {
+    expect(optionNamed(field).envVar).toBe(`${nodeDriver.metadata.name}_${field}`.toUpperCase());
+  }
+  expect(Object.keys(credential.stringData)).toEqual([`${nodeDriver.metadata.name}credentialConfig-token`]);
+});
+
+test("the URL names this release's archive", () => {
+  expect(nodeDriver.spec.url.split('/').at(-1)).toBe(
+    `docker-machine-driver-${nodeDriver.metadata.name}_${version}_linux_amd64.tar.gz`,
+  );
+});
+
+test("the example's fields have the types of Rancher's schema", () => {
+  expect(kind).toBe('IonoscloudConfig');
+  const schemaTypes = { string: String, int: String, bool: Boolean, stringSlice: Array };
+  for (const [field, value] of Object.entries(fields)) {
+    expect(value.constructor, field).toBe(schemaTypes[optionNamed(field)?.type]);
+  }
+});
+
+test('the example makes the machine that it describes, without a warning', async () => {
+  const world = createWorld();
+  expect(await createJob(simulatedPod(world), {}, 'worker', fields)).toEqual({ scriptOverSsh: false });
+  expect(world.cloud.resources('server')).toMatchObject([
+    { properties: { cores: 4, ram: 8192 }, labels: { cluster: 'mycluster' } },
+  ]);
+  expect(world.said.filter((line) => line.startsWith('Warning'))).toEqual([]);
+});
