@@ -18,7 +18,9 @@ function refuse(reason) {
 if (process.platform !== 'linux' || !architecture) {
   refuse(`Rancher runs on Linux amd64 and arm64, and this is ${process.platform} ${process.arch}`);
 }
-if (Object.entries(process.config.variables).some(([key, on]) => key.startsWith('node_shared') && on === true)) {
+if (
+  Object.entries(process.config.variables).some(([key, on]) => key.startsWith('node_shared') && on === true)
+) {
   refuse(`${process.execPath} needs shared libraries that Rancher lacks; use a build from nodejs.org`);
 }
 
@@ -52,7 +54,17 @@ try {
 
   // Rancher's jobs look for the executable at the archive's root.
   const members = [executable, 'LICENSE', 'THIRD-PARTY-LICENSES.txt'];
-  run('tar', '--create', '--gzip', '--owner=0', '--group=0', '--numeric-owner', '--file', archive, ...members);
+  run(
+    'tar',
+    '--create',
+    '--gzip',
+    '--owner=0',
+    '--group=0',
+    '--numeric-owner',
+    '--file',
+    archive,
+    ...members,
+  );
   const checksum = createHash('sha256').update(await readFile(staged(archive)));
   await writeFile(staged(`${archive}.sha256`), `${checksum.digest('hex')}  ${archive}\n`);
 

@@ -1,28 +1,34 @@
-import { execFileSync, spawnSync } from 'node:child_process';
+import { execFile, execFileSync, spawnSync } from 'node:child_process';
 import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { afterAll, expect, test } from 'vitest';
+import { promisify } from 'node:util';
+import { afterAll, expect, onTestFinished, test } from 'vitest';
+import { optionTable } from '../../driver/options/table.ts';
+import { startSandbox } from '../../sandbox/index.ts';
 import { buildFakePlugin } from '../rpc/build-fake-plugin.ts';
 import { FLAGS } from '../rpc/fake-driver.ts';
+import { built } from '../support/built.ts';
 
 const VECTORS = 'fixtures/gob/vectors.json';
 const folder = mkdtempSync(join(tmpdir(), 'go-host-'));
 afterAll(() => rmSync(folder, { recursive: true }));
 
 const host = join(folder, 'pluginhost');
-execFileSync('go', ['build', '-C', 'test/go', '-buildvcs=false', '-o', host, '.'], { stdio: 'inherit' });
+execFileSync('sh', ['test/go/go.sh', 'build', '-buildvcs=false', '-o', host, '.'], { stdio: 'inherit' });
 const plugin = (await buildFakePlugin(folder)).path;
 const run = (...args: string[]) => spawnSync(host, args, { encoding: 'utf8', timeout: 100_000 });
 
-function lifecycle(...flags: string[]) {
-  const { status, stdout } = run('lifecycle', '-store', folder, '-heartbeat', '10ms', plugin, ...flags);
+function readReport({ status = 0, stdout }) {
   const report = JSON.parse(stdout);
   const calls = report.calls.map(({ method, result, error }) =>
     [method, result, error && `! ${error}`].filter((part) => part !== undefined).join(' '),
   );
   return { ...report, status, calls };
 }
+
+const lifecycle = (...flags: string[]) =>
+  readReport(run('lifecycle', '-store', folder, '-heartbeat', '10ms', plugin, ...flags));
 
 test('the committed vectors are what Go writes', () => {
   expect(run('vectors', 'check', VECTORS)).toMatchObject({ status: 0, stderr: '' });
@@ -95,4 +101,33 @@ test('after a failed Create, a fresh process removes with the config saved befor
   expect(seen.calls.slice(3)).toEqual(['Create ! quota exceeded', 'SetConfigRaw', 'Remove']);
   expect(seen.processes[1].progress[0]).toBe('Removing web1, which is not made');
   expect(seen.status).toBe(1);
+});
+
+test("Go reads the driver's own flags", async () => {
+  const flags = JSON.parse(run('flags', (await built()).plugin).stdout);
+  expect(flags).toMatchObject(optionTable.map(({ flag, type, envVar }) => ({ name: flag, type, envVar })));
+});
+
+test('Go drives the driver through a whole life on the sandbox, and nothing is left', async () => {
+  const { cloud, endpoint, token, close } = await startSandbox({ guests: false });
+  onTestFinished(close);
+  const flags = [`ionoscloud-endpoint=${endpoint}`, `ionoscloud-token=${token}`, 'ionoscloud-cores=3'];
+  // The sandbox answers from this process, which therefore must not block.
+  const seen = readReport(
+    await promisify(execFile)(host, ['lifecycle', '-store', folder, (await built()).plugin, ...flags]),
+  );
+  const address = seen.calls.find((call) => call.startsWith('GetIP ')).split(' ')[1];
+  const running = ['GetState 1', `GetURL tcp://${address}:2376`];
+  const stopped = ['GetState 4', 'GetURL ! Host is not running'];
+  expect(address).toMatch(/^127\./);
+  expect(seen.calls).toEqual([
+    ...['SetConfigRaw', 'SetConfigFromFlags', 'PreCreateCheck', 'Create', 'DriverName ionoscloud'],
+    ...['GetMachineName web1', `GetIP ${address}`, 'GetIPv6 ! web1 has no IPv6 address', running[1]],
+    ...[`GetSSHHostname ${address}`, 'GetSSHUsername root', `GetSSHKeyPath ${folder}/machines/web1/id_rsa`],
+    ...['GetSSHPort 22', running[0], 'Stop', ...stopped, 'Start', ...running, 'Restart', ...running],
+    ...['Kill', ...stopped, 'SetConfigRaw', 'Remove'],
+  ]);
+  expect(seen.processes).toMatchObject([{ exitCode: 0 }, { exitCode: 0 }]);
+  expect(cloud.history.map(({ kind }) => kind)).toContain('server');
+  expect(cloud.resources()).toEqual([]);
 });
