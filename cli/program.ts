@@ -1,6 +1,7 @@
 /** The `ionos-machine` command. Declaring a command is cheap: each loads its work only when it runs. */
-import { Command, CommanderError } from 'commander';
+import { type Command, CommanderError } from 'commander';
 import { version } from '../driver/version.ts';
+import { DiscreetCommand } from './command.ts';
 import { exitCodeOf, exitCodes } from './exit.ts';
 import { addMachineCommands } from './machine/index.ts';
 import { printableLines } from './output.ts';
@@ -9,7 +10,7 @@ import { Session, type Surroundings } from './session.ts';
 
 function createProgram({ stdout, stderr }: Surroundings): Command {
   // No short options here: they would be picked out of a subcommand's values, such as a password.
-  const program = new Command('ionos-machine')
+  const program = new DiscreetCommand('ionos-machine')
     .description('Machines on IONOS Cloud, under a ledger: it deletes only what it made.')
     .version(version, '--version')
     .option('--storage-path <folder>', 'The store (default: $MACHINE_STORAGE_PATH, else ~/.docker/machine)')
@@ -19,9 +20,7 @@ function createProgram({ stdout, stderr }: Surroundings): Command {
     .configureOutput({
       writeOut: (text) => stdout.write(text),
       writeErr: (text) => stderr.write(text),
-      // What follows a mistyped --token= is a credential.
-      outputError: (text, write) =>
-        write(printableLines(text.replace(/(unknown option '[^=]*)=.*'/s, "$1=…'"))),
+      outputError: (text, write) => write(printableLines(text)),
     })
     .exitOverride();
   addMachineCommands(program);

@@ -63,5 +63,9 @@ export async function remove(
       if (lines.length > 0 || error === undefined) printLines(session, lines);
     }
   });
+  if (dryRun && machines.length > 1)
+    session.say(
+      'Each is shown as if it went alone. A network that is kept only for the others goes with the last of them.',
+    );
   failOnErrors(outcomes, dryRun ? exitCodes.failed : exitCodes.unfinished, signal);
 }
