@@ -101,6 +101,7 @@ export interface Pools {
 
 /** `kind` and `key` are of a-z, 0-9 and `-`. A document may hold user data, so it is stored as a secret. */
 export interface Documents {
+  /** A document that cannot be read is listed as undefined. */
   list(kind: string): Promise<Map<string, unknown>>;
   put(kind: string, key: string, document: unknown): Promise<void>;
   /** Deleting what is not there succeeds. */
@@ -118,7 +119,8 @@ export interface Cluster {
 export interface Backend {
   documents: Documents;
   ledgers: LedgerStore;
-  keys: KeyStore;
+  /** `discard` is given the path that `provide` was, once the node is gone. */
+  keys: KeyStore & { discard?(path: string): Promise<void> };
   /** Fires when this process is no longer the one writer. */
   lost: AbortSignal;
   close(): Promise<void>;

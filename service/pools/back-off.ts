@@ -1,0 +1,36 @@
+import type { Node } from './node.ts';
+
+const longestMs = 10 * 60_000;
+
+export function delayAfter(failures: number, firstMs: number): number {
+  return Math.min(firstMs * 2 ** (failures - 1), longestMs);
+}
+
+/**
+ * A pool's back-off from failed creates. After the wait one node goes alone, and its success ends it.
+ * Creates that began together count as one round, so a hundred failures at once are one failure.
+ */
+export class BackOff {
+  failures = 0;
+  waiting = false;
+  round = 0;
+  probe: Node | undefined;
+
+  /** The time to wait, or undefined when this failure is old news. */
+  failed(node: Node): number | undefined {
+    if (node.round !== this.round) return undefined;
+    this.round++;
+    this.waiting = true;
+    return delayAfter(++this.failures, 30_000);
+  }
+
+  succeeded(node: Node): void {
+    if (node.round === this.round) this.failures = 0;
+  }
+
+  reset(): void {
+    this.round++;
+    this.failures = 0;
+    this.waiting = false;
+  }
+}

@@ -1,0 +1,111 @@
+/** What the pools of one engine share. */
+import { join } from 'node:path';
+import type { Cloud } from '../../cloud-client/index.ts';
+import { type AccessOptions, type Environment, resolveAccess } from '../../driver/account/access.ts';
+import { Machine, type Options, type Runtime } from '../../driver/index.ts';
+import { defaultOptions } from '../../driver/options/table.ts';
+import { createRuntime } from '../../driver/runtime.ts';
+import type { Node } from './node.ts';
+import { type Backend, type Cluster, type Documents, PoolError, type PoolEvent } from './types.ts';
+
+/** The part of pino that is used. */
+export type PoolLogger = Record<'debug' | 'info' | 'warn', (fields: object, message: string) => void>;
+
+export interface EngineOptions {
+  backend: Backend;
+  storePath: string;
+  cluster?: Cluster;
+  runtime?: Partial<Runtime>;
+  access?: Partial<AccessOptions>;
+  logger?: PoolLogger;
+  /** Work on this pool alone. */
+  only?: string;
+  /** Start no work, for dry runs. */
+  passive?: boolean;
+}
+
+export interface Context {
+  runtime: Runtime;
+  documents: Documents;
+  keys: Backend['keys'];
+  /** The nodes' own machine store, since docker-machine takes a folder without config.json for a broken host. */
+  machinesPath: string;
+  cluster?: Cluster;
+  logger: PoolLogger;
+  halt: AbortSignal;
+  /** Every node under each of its ids. */
+  index: Map<string, Node>;
+  works(pool: string): boolean;
+  emit(event: PoolEvent): void;
+  /** Has `stop()` wait for this. */
+  track(work: Promise<unknown>): void;
+  /** How many creates all pools together may run at once. */
+  mostCreates(): number;
+}
+
+/** Access goes in as environment, so that no machine's stored config holds a credential. */
+function withAccess(env: Environment, access: Partial<AccessOptions> = {}): Environment {
+  const { token, username, password, endpoint, contractNumber } = access;
+  const credentials = {
+    IONOSCLOUD_TOKEN: token,
+    IONOSCLOUD_USERNAME: username,
+    IONOSCLOUD_PASSWORD: password,
+  };
+  return {
+    ...env,
+    ...((token || username) && credentials),
+    ...(endpoint && { IONOS_API_URL: endpoint }),
+    ...(contractNumber && { IONOS_CONTRACT_NUMBER: contractNumber }),
+  };
+}
+
+export function poolsFolder(storePath: string): string {
+  return join(storePath, 'ionoscloud', 'pools');
+}
+
+const quiet = (): void => {};
+
+export function createContext(
+  options: EngineOptions,
+  own: Pick<Context, 'halt' | 'emit' | 'track' | 'mostCreates'>,
+): Context {
+  const { backend, storePath, cluster, only, passive, runtime: given = {} } = options;
+  const { documents, ledgers, keys } = backend;
+  const logger = options.logger ?? { debug: quiet, info: quiet, warn: quiet };
+  const unlessHalted =
+    <Arguments extends unknown[]>(write: (...given: Arguments) => Promise<void>) =>
+    async (...values: Arguments): Promise<void> => {
+      if (own.halt.aborted) throw new PoolError('conflict', 'this process no longer runs the pools');
+      await write(...values);
+    };
+  const runtime = createRuntime(storePath, {
+    logger,
+    ...given,
+    env: withAccess(given.env ?? process.env, options.access),
+    ledgers,
+    keys,
+  });
+  return {
+    ...own,
+    runtime,
+    documents: {
+      list: (kind) => documents.list(kind),
+      put: unlessHalted((kind: string, key: string, document: unknown) => documents.put(kind, key, document)),
+      delete: unlessHalted((kind: string, key: string) => documents.delete(kind, key)),
+    },
+    keys,
+    machinesPath: poolsFolder(storePath),
+    cluster,
+    logger,
+    index: new Map(),
+    works: (pool) => !passive && !own.halt.aborted && (only ?? pool) === pool,
+  };
+}
+
+export function openMachine({ runtime }: Context, node: Node, say = runtime.say): Machine {
+  return Machine.fromConfig(node.record.config, { ...runtime, say });
+}
+
+export async function connect({ runtime }: Context, options: Partial<Options>): Promise<Cloud> {
+  return runtime.connect(await resolveAccess({ ...defaultOptions, ...options }, runtime.env));
+}

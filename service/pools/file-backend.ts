@@ -1,0 +1,63 @@
+/** Pool state in local files, beside the ledgers. */
+import { rm } from 'node:fs/promises';
+import { dirname, join } from 'node:path';
+import { listFolder, parseJson, readText, writeDurably } from '../../driver/files.ts';
+import { fileLedgers } from '../../driver/ledger/store.ts';
+import { fileKeys } from '../../driver/ssh-key.ts';
+import { type PoolLogger, poolsFolder } from './context.ts';
+import { startPools } from './engine.ts';
+import { lockFolder } from './lock.ts';
+import type { Backend, PoolView } from './types.ts';
+
+/** `mayWrite` rejects when this process must not. */
+function fileStores(storePath: string, mayWrite: () => Promise<void>): Omit<Backend, 'lost' | 'close'> {
+  const root = poolsFolder(storePath);
+  const ledgers = fileLedgers(storePath);
+  const pathOf = (kind: string, key: string): string => {
+    if (!/^[a-z0-9-]+\/[a-z0-9-]+$/.test(`${kind}/${key}`))
+      throw new TypeError(`${JSON.stringify(key)} cannot name a document`);
+    return join(root, kind, `${key}.json`);
+  };
+  return {
+    documents: {
+      async list(kind) {
+        const found = new Map<string, unknown>();
+        for (const file of await listFolder(join(root, kind))) {
+          const key = /^([a-z0-9-]+)\.json$/.exec(file)?.[1];
+          const text = key && (await readText(pathOf(kind, key)));
+          if (key && text !== undefined) found.set(key, parseJson(text));
+        }
+        return found;
+      },
+      async put(kind, key, document) {
+        await mayWrite();
+        await writeDurably(pathOf(kind, key), `${JSON.stringify(document, null, 2)}\n`);
+      },
+      async delete(kind, key) {
+        await mayWrite();
+        await rm(pathOf(kind, key), { force: true });
+      },
+    },
+    ledgers: { ...ledgers, save: (ledger) => mayWrite().then(() => ledgers.save(ledger)) },
+    keys: { ...fileKeys, discard: (path) => rm(dirname(path), { recursive: true, force: true }) },
+  };
+}
+
+/** Refuses a second writer with a `StoreLockedError`. */
+export async function openFileBackend(storePath: string): Promise<Backend> {
+  const lock = await lockFolder(join(poolsFolder(storePath), 'lock'));
+  const lost = new AbortController();
+  const mayWrite = async (): Promise<void> => {
+    if (await lock.isHeld()) return;
+    lost.abort(new Error(`this process no longer holds the lock of ${storePath}`));
+    throw lost.signal.reason;
+  };
+  return { ...fileStores(storePath, mayWrite), lost: lost.signal, close: lock.release };
+}
+
+/** The pools as they are stored. It takes no lock and calls no cloud. Damaged records are told to `logger`. */
+export async function readPools(storePath: string, logger?: PoolLogger): Promise<PoolView[]> {
+  const stores = fileStores(storePath, () => Promise.reject(new Error('the store is open for reading')));
+  const backend = { ...stores, lost: new AbortController().signal, close: async () => {} };
+  return (await startPools({ backend, storePath, logger, passive: true })).list();
+}

@@ -1,0 +1,15 @@
+import type { Node } from '../node.ts';
+import type { Pool } from '../pool.ts';
+import type { PoolRecord } from '../records.ts';
+
+/** One piece of work on one node. A node has one at a time. */
+export interface Job {
+  pool: Pool;
+  node: Node;
+  /** Fires when the node is no longer wanted, or the engine stops. */
+  signal: AbortSignal;
+  /** Fires when the engine stops. */
+  halt: AbortSignal;
+  say(line: string): void;
+  amendPool(change: (record: PoolRecord) => Partial<PoolRecord>): Promise<void>;
+}

@@ -1,0 +1,21 @@
+import { createHash } from 'node:crypto';
+import type { PoolTemplate } from '../template/index.ts';
+
+export function digest(text: string, length: number): string {
+  return createHash('sha256').update(text).digest('hex').slice(0, length);
+}
+
+/** JSON that does not depend on the order of keys. */
+export function canonical(value: unknown): string {
+  return JSON.stringify(value, (_key, inner: unknown) =>
+    inner && typeof inner === 'object' && !Array.isArray(inner)
+      ? Object.fromEntries(Object.entries(inner).sort(([a], [b]) => (a < b ? -1 : 1)))
+      : inner,
+  );
+}
+
+/** Names what the user wrote for a node. Where the join token is kept changes nothing about a node. */
+export function revisionOf({ machine, join }: PoolTemplate): string {
+  const joining = Object.entries(join ?? {}).filter(([key]) => !['tokenFile', 'tokenEnv'].includes(key));
+  return digest(canonical({ machine, join: Object.fromEntries(joining) }), 10);
+}
