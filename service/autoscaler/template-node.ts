@@ -1,0 +1,72 @@
+/** The Node that a pool would add. The autoscaler goes by it only until it has seen a real one. */
+import { type Join, nodeTraits } from '../join/index.ts';
+import type { PoolView } from '../pools/types.ts';
+
+/** Estimates of what the kernel and the file system keep. Too small a guess buys a node that the pod does not fit. */
+const usableMemory = 0.95;
+const usableDisk = 0.9;
+
+const multiples: Record<string, number> = { m: 1e-3, k: 1e3 };
+for (const [index, prefix] of [...'KMGTPE'].entries()) {
+  multiples[prefix] = 1000 ** (index + 1);
+  multiples[`${prefix}i`] = 1024 ** (index + 1);
+}
+
+/** A quantity or a percentage, which the template has checked. */
+function amountOf(text: string | undefined, whole: number): number {
+  const [, digits = '0', unit = ''] = /^([\d.]+)(.*)$/.exec(text ?? '') ?? [];
+  return Number(digits) * (unit === '%' ? whole / 100 : (multiples[unit] ?? 1));
+}
+
+function countCpus(list: string): number {
+  return list.split(',').reduce((sum, range) => {
+    const [first = 0, last = first] = range.split('-').map(Number);
+    return sum + last - first + 1;
+  }, 0);
+}
+
+function quantities(cpu: number, memory: number, disk: number, pods: number): object {
+  const whole = (value: number): number => Math.max(0, Math.round(value));
+  return {
+    cpu: { text: `${whole(cpu * 1000)}m` },
+    memory: { text: `${whole(memory / 1024)}Ki` },
+    'ephemeral-storage': { text: `${whole(disk / 1024)}Ki` },
+    pods: { text: String(pods) },
+  };
+}
+
+function resources({ cores, ramMb, diskGb }: PoolView['shape'], join: Join | undefined): object {
+  const kubelet = join?.kubelet ?? {};
+  const table = (name: string) => kubelet[name] as Record<string, string> | undefined;
+  const reserved = (resource: string): number =>
+    amountOf(table('kubeReserved')?.[resource], 0) + amountOf(table('systemReserved')?.[resource], 0);
+  // Any threshold that is given replaces all of the kubelet's defaults.
+  const eviction = table('evictionHard') ?? { 'memory.available': '100Mi', 'nodefs.available': '10%' };
+  const memory = ramMb * 2 ** 20 * usableMemory;
+  const disk = diskGb * 2 ** 30 * usableDisk;
+  const pods = Math.min(nodeTraits(join).maxPods, Number(kubelet.podsPerCore) * cores || Infinity);
+  return {
+    capacity: quantities(cores, memory, disk, pods),
+    allocatable: quantities(
+      cores - (kubelet.reservedSystemCPUs ? countCpus(String(kubelet.reservedSystemCPUs)) : reserved('cpu')),
+      memory - reserved('memory') - amountOf(eviction['memory.available'], memory),
+      disk - reserved('ephemeral-storage') - amountOf(eviction['nodefs.available'], disk),
+      pods,
+    ),
+  };
+}
+
+export function templateNode({ name: pool, shape, template: { join } }: PoolView): object {
+  const name = `${pool}-template`;
+  const { labels, taints } = nodeTraits(join);
+  const wellKnown = {
+    'kubernetes.io/arch': 'amd64',
+    'kubernetes.io/os': 'linux',
+    'kubernetes.io/hostname': name,
+  };
+  return {
+    metadata: { name, labels: { ...wellKnown, ...labels } },
+    spec: { taints },
+    status: { ...resources(shape, join), conditions: [{ type: 'Ready', status: 'True' }] },
+  };
+}

@@ -1,0 +1,89 @@
+/** The little of the Kubernetes API that is the same for every resource. */
+import { z } from 'zod';
+import type { Clock } from '../../cloud-client/index.ts';
+
+export interface Call {
+  method: 'GET' | 'POST' | 'PUT' | 'PATCH' | 'DELETE';
+  path: string;
+  query?: Record<string, string | undefined>;
+  body?: unknown;
+  contentType?: string;
+  signal?: AbortSignal;
+}
+
+/** Both reject with an `ApiError`, or with the signal's reason. Neither retries. */
+export interface Api {
+  send(call: Call): Promise<unknown>;
+  /** The events of a watch, until the server ends it. */
+  watch(call: Call): AsyncIterable<unknown>;
+}
+
+export interface Logger {
+  info(fields: object, message: string): void;
+  warn(fields: object, message: string): void;
+}
+
+export interface Connection {
+  api: Api;
+  namespace: string;
+  /** Monotonic: only differences between its readings mean anything. */
+  clock: Clock;
+  logger: Logger;
+}
+
+export class ApiError extends Error {
+  override readonly name: string = 'ApiError';
+  /** 0 when no reply came. */
+  readonly status: number;
+  /** The API's codes for what lies behind the status. */
+  readonly causes: string[];
+
+  constructor({ method, path }: Call, status: number, detail: string, causes: string[] = []) {
+    super(`Kubernetes ${method} ${path}: ${status ? `${status} ` : ''}${detail}`);
+    this.status = status;
+    this.causes = causes;
+  }
+}
+
+export function hasStatus(error: unknown, ...statuses: number[]): boolean {
+  return error instanceof ApiError && statuses.includes(error.status);
+}
+
+/** Asking again may help. A write that failed this way may have taken effect. */
+export function isTransient(error: unknown): boolean {
+  return hasStatus(error, 0, 429) || (error instanceof ApiError && error.status >= 500);
+}
+
+export async function unlessStatus<Value>(
+  statuses: number[],
+  work: Promise<Value>,
+): Promise<Value | undefined> {
+  try {
+    return await work;
+  } catch (error) {
+    if (hasStatus(error, ...statuses)) return undefined;
+    throw error;
+  }
+}
+
+const pageSchema = z.object({
+  metadata: z.object({ resourceVersion: z.string(), continue: z.string().optional() }),
+  items: z.array(z.unknown()),
+});
+
+/** One consistent snapshot, however many pages it takes. */
+export async function listAll<Item>(
+  api: Api,
+  call: Omit<Call, 'method'>,
+  schema: z.ZodType<Item>,
+): Promise<{ items: Item[]; resourceVersion: string }> {
+  const items: Item[] = [];
+  let next: string | undefined;
+  for (;;) {
+    const query = { ...call.query, limit: '250', continue: next };
+    const page = pageSchema.parse(await api.send({ ...call, method: 'GET', query }));
+    items.push(...page.items.map((item) => schema.parse(item)));
+    next = page.metadata.continue;
+    if (!next) return { items, resourceVersion: page.metadata.resourceVersion };
+  }
+}

@@ -1,0 +1,117 @@
+import { Agent } from 'node:https';
+import { createInterface } from 'node:readline';
+import type { Readable } from 'node:stream';
+import { text } from 'node:stream/consumers';
+import axios from 'axios';
+import { z } from 'zod';
+import { onAbort } from '../../cloud-client/abort.ts';
+import { messageOf } from '../../driver/errors.ts';
+import { parseJson } from '../../driver/files.ts';
+import { userAgent } from '../../driver/runtime.ts';
+import type { Access } from './access.ts';
+import { type Api, ApiError, type Call } from './api.ts';
+
+const callMs = 15_000;
+/** The server ends a watch after this long. One that outlives it is on a dead connection. */
+const watchSeconds = 60;
+
+const refusalSchema = z.object({
+  message: z.string(),
+  details: z.object({ causes: z.array(z.object({ reason: z.string().optional() })).optional() }).optional(),
+});
+
+/** Ends the call on its signal or after `ms`, and keeps axios's errors, which hold the token, from escaping. */
+function limit(
+  call: Call,
+  ms: number,
+): { signal: AbortSignal; explain(error: unknown): unknown; end(): void } {
+  call.signal?.throwIfAborted();
+  const controller = new AbortController();
+  const timer = setTimeout(() => controller.abort(), ms);
+  const unwatch = onAbort(call.signal, () => controller.abort());
+  return {
+    signal: controller.signal,
+    explain(error) {
+      if (call.signal?.aborted) return call.signal.reason;
+      if (error instanceof ApiError) return error;
+      return new ApiError(
+        call,
+        0,
+        controller.signal.aborted ? `no reply in ${ms / 1000} s` : messageOf(error),
+      );
+    },
+    end() {
+      clearTimeout(timer);
+      unwatch();
+    },
+  };
+}
+
+export function createApi({ server, tls, token }: Access): Api {
+  const client = axios.create({
+    adapter: 'http',
+    baseURL: server,
+    httpsAgent: new Agent({ ...tls, keepAlive: true, timeout: 30_000 }),
+    // A proxy in the environment is for the IONOS API.
+    proxy: false,
+    maxRedirects: 0,
+    responseType: 'stream',
+    transformRequest: [],
+    validateStatus: null,
+  });
+
+  async function open(call: Call, signal: AbortSignal): Promise<Readable> {
+    const bearer = await token();
+    const { status, statusText, data } = await client.request<Readable>({
+      method: call.method,
+      url: call.path,
+      params: call.query,
+      data: call.body === undefined ? undefined : JSON.stringify(call.body),
+      headers: {
+        Accept: 'application/json',
+        'Content-Type': call.contentType ?? 'application/json',
+        'User-Agent': userAgent,
+        ...(bearer && { Authorization: `Bearer ${bearer}` }),
+      },
+      signal,
+    });
+    if (status < 300) return data;
+    const refusal = refusalSchema.safeParse(parseJson(await text(data))).data;
+    const causes = refusal?.details?.causes?.flatMap(({ reason }) => reason ?? []);
+    throw new ApiError(call, status, refusal?.message ?? statusText, causes);
+  }
+
+  function decode(json: string): unknown {
+    const value = parseJson(json);
+    if (value === undefined) throw new Error('the reply is not JSON');
+    return value;
+  }
+
+  return {
+    async send(call) {
+      const { signal, explain, end } = limit(call, callMs);
+      try {
+        return decode(await text(await open(call, signal)));
+      } catch (error) {
+        throw explain(error);
+      } finally {
+        end();
+      }
+    },
+
+    async *watch(call) {
+      const { signal, explain, end } = limit(call, watchSeconds * 1000 + callMs);
+      const query = { ...call.query, watch: 'true', timeoutSeconds: String(watchSeconds) };
+      let input: Readable | undefined;
+      try {
+        input = await open({ ...call, query }, signal);
+        for await (const line of createInterface({ input })) yield decode(line);
+      } catch (error) {
+        throw explain(error);
+      } finally {
+        input?.on('error', () => {}).destroy();
+        end();
+      }
+    },
+  };
+}

@@ -1,0 +1,182 @@
+/**
+ * Secrets that only the current leader can change. Kubernetes cannot make a write depend on another object,
+ * such as the Lease, so three rules do that together:
+ *
+ * 1. Data is written or deleted only on condition of a resourceVersion. A new Secret is created empty.
+ * 2. A version is used only if the Lease was confirmed after it was learned, or it came from a write under rule 1.
+ * 3. A new leader rewrites every Secret, empty ones too, before it acts on any.
+ *
+ * By 2, whatever an old leader may write to existed before the new one listed. By 3, its versions are then stale.
+ * So each of its writes either is seen by the new leader or fails, however long it was under way.
+ */
+import { z } from 'zod';
+import { messageOf } from '../../driver/errors.ts';
+import { type Call, type Connection, isTransient, listAll, unlessStatus } from './api.ts';
+import type { Term } from './lease.ts';
+
+const storeLabel = 'ionos-machine/store';
+const formatAnnotation = 'ionos-machine/format';
+/** Names the write that made this version, which tells a lost reply from a conflict. */
+const writeAnnotation = 'ionos-machine/write';
+const format = '1';
+const doubtMs = 30_000;
+const takeoverWriters = 16;
+const mostConflicts = 10;
+
+const strings = z.record(z.string(), z.string()).default({});
+
+const secretSchema = z.object({
+  metadata: z.looseObject({
+    name: z.string(),
+    uid: z.string(),
+    resourceVersion: z.string(),
+    labels: strings,
+    annotations: strings,
+    // Left out of an update, it stays as it is.
+    managedFields: z
+      .unknown()
+      .optional()
+      .transform(() => undefined),
+  }),
+  data: strings,
+});
+
+type Secret = z.infer<typeof secretSchema>;
+type Fields = Record<string, string>;
+
+export interface FencedSecrets {
+  /** Reads answer from memory: nobody else writes during the term. */
+  names(): string[];
+  read(name: string, field: string): string | undefined;
+  /** Sets these fields, and keeps the others. */
+  write(name: string, fields: Fields): Promise<void>;
+  delete(name: string): Promise<void>;
+}
+
+const isEmpty = ({ data }: Secret): boolean => Object.keys(data).length === 0;
+
+function checkOurs({ metadata }: Secret): void {
+  if (!metadata.labels[storeLabel])
+    throw new Error(`The Secret ${metadata.name} is in the way: it does not belong to this store`);
+  if (metadata.annotations[formatAnnotation] !== format)
+    throw new Error(`The Secret ${metadata.name} is in a format that needs a newer ionos-machine`);
+}
+
+/** Resolves once no earlier leader can write any more. */
+export async function takeOverSecrets(connection: Connection, term: Term): Promise<FencedSecrets> {
+  const { api, namespace, clock, logger } = connection;
+  const secrets = `/api/v1/namespaces/${namespace}/secrets`;
+  const known = new Map<string, Secret>();
+  const queues = new Map<string, Promise<unknown>>();
+  let writes = 0;
+
+  /** While an outcome is unknown, memory and store may differ. Only a new term can sort that out. */
+  async function persist<Value>(attempt: () => Promise<Value>): Promise<Value> {
+    const giveUp = clock.now() + doubtMs;
+    for (let round = 0; ; round++) {
+      term.check();
+      try {
+        return await attempt();
+      } catch (error) {
+        if (!isTransient(error) && round === 0) throw error;
+        if (!isTransient(error) || clock.now() >= giveUp) throw term.end(messageOf(error));
+        await clock.sleep(Math.min(100 * 2 ** round, 2000), term.ended);
+      }
+    }
+  }
+
+  /** Undefined when the Secret is not as the call supposed. */
+  const send = (call: Call): Promise<unknown> =>
+    persist(() => unlessStatus([404, 409], api.send({ ...call, signal: term.ended })));
+
+  function bodyOf(name: string, writeId: string, seen?: Secret, data?: Fields): object {
+    const metadata = {
+      ...seen?.metadata,
+      name,
+      labels: { ...seen?.metadata.labels, [storeLabel]: 'true' },
+      annotations: { ...seen?.metadata.annotations, [formatAnnotation]: format, [writeAnnotation]: writeId },
+    };
+    return { apiVersion: 'v1', kind: 'Secret', metadata, data };
+  }
+
+  /** Rule 2. */
+  async function learn(name: string, reply?: unknown): Promise<Secret | undefined> {
+    const found = reply ?? (await send({ method: 'GET', path: `${secrets}/${name}` }));
+    const secret = secretSchema.optional().parse(found);
+    await persist(term.confirm);
+    if (secret) checkOurs(secret);
+    return secret;
+  }
+
+  /** Stores what `next` makes of the Secret as it is: new data, or undefined to delete it. */
+  async function change(name: string, next: (seen: Secret | undefined) => Fields | undefined): Promise<void> {
+    const path = `${secrets}/${name}`;
+    const writeId = `${term.identity}/${++writes}`;
+    let seen = known.get(name);
+    for (let conflicts = 0; conflicts < mostConflicts; conflicts++) {
+      const data = next(seen);
+      if (data && !seen) {
+        seen = await learn(name, await send({ method: 'POST', path: secrets, body: bodyOf(name, '') }));
+        continue;
+      }
+      if (data) {
+        const reply = await send({ method: 'PUT', path, body: bodyOf(name, writeId, seen, data) });
+        seen = reply ? secretSchema.parse(reply) : await learn(name);
+        if (seen && (reply || seen.metadata.annotations[writeAnnotation] === writeId))
+          return void known.set(name, seen);
+        continue;
+      }
+      const preconditions = seen && {
+        uid: seen.metadata.uid,
+        resourceVersion: seen.metadata.resourceVersion,
+      };
+      if (!seen || (await send({ method: 'DELETE', path, body: { preconditions } })))
+        return void known.delete(name);
+      seen = await learn(name);
+    }
+    throw new Error(`Cannot store the Secret ${name}: something else keeps changing or deleting it`);
+  }
+
+  /** Writes to one Secret keep their order. One that resolves late must not let its caller act on it. */
+  function inTurn(name: string, work: () => Promise<void>): Promise<void> {
+    const turn = (queues.get(name) ?? Promise.resolve()).then(work).then(term.check);
+    const settled = turn
+      .catch(() => {})
+      .then(() => queues.get(name) === settled && queues.delete(name)) as Promise<unknown>;
+    queues.set(name, settled);
+    return turn;
+  }
+
+  const listing = { path: secrets, query: { labelSelector: storeLabel }, signal: term.ended };
+  const { items } = await persist(() => listAll(api, listing, secretSchema));
+  await persist(term.confirm);
+  for (const secret of items) {
+    checkOurs(secret);
+    known.set(secret.metadata.name, secret);
+  }
+  // Rule 3. The writers share one iterator.
+  const pending = items.values();
+  await Promise.all(
+    Array.from({ length: takeoverWriters }, async () => {
+      for (const { metadata } of pending)
+        await change(metadata.name, (seen) => (!seen || isEmpty(seen) ? undefined : seen.data));
+    }),
+  );
+  term.check();
+  logger.info({ secrets: known.size }, 'Took over the store');
+
+  return {
+    names: () => [...known.keys()],
+    read(name, field) {
+      const encoded = known.get(name)?.data[field];
+      return encoded === undefined ? undefined : Buffer.from(encoded, 'base64').toString();
+    },
+    write(name, fields) {
+      const data = Object.fromEntries(
+        Object.entries(fields).map(([field, value]) => [field, Buffer.from(value).toString('base64')]),
+      );
+      return inTurn(name, () => change(name, (seen) => ({ ...seen?.data, ...data })));
+    },
+    delete: (name) => inTurn(name, () => change(name, () => undefined)),
+  };
+}
