@@ -7,13 +7,24 @@ import writeFileAtomic from 'write-file-atomic';
 
 export const root = fileURLToPath(new URL('..', import.meta.url));
 
-/** ssh2 tries its optional addons and carries on in JavaScript when they throw. */
-const withoutAddons = {
-  name: 'without-addons',
+/** ssh2 and debug try these, and carry on when they throw. A single executable could load none of them. */
+const withoutOptionalModules = {
+  name: 'without-optional-modules',
   setup(bundler) {
-    bundler.onResolve({ filter: /^cpu-features$|\.node$/ }, () => ({ path: 'addon', namespace: 'absent' }));
+    const filter = /^cpu-features$|^supports-color$|\.node$/;
+    bundler.onResolve({ filter }, () => ({ path: 'optional', namespace: 'absent' }));
     bundler.onLoad({ filter: /./, namespace: 'absent' }, () => ({
-      contents: 'throw new Error("native addons are not bundled");',
+      contents: 'throw new Error("this optional module is not bundled");',
+    }));
+  },
+};
+
+/** zod's translations would be loaded at every start, and no message uses one. */
+const zodInEnglish = {
+  name: 'zod-in-english',
+  setup(bundler) {
+    bundler.onLoad({ filter: /zod[\\/]v4[\\/]locales[\\/]index\.js$/ }, () => ({
+      contents: 'export { default as en } from "./en.js";',
     }));
   },
 };
@@ -34,7 +45,7 @@ export async function writeBundle(path) {
     // A single executable has no module loader, so `import()` of a built-in must become `require()`.
     supported: { 'dynamic-import': false },
     logOverride: { 'empty-import-meta': 'error' },
-    plugins: [withoutAddons],
+    plugins: [withoutOptionalModules, zodInEnglish],
     metafile: true,
     write: false,
   });
