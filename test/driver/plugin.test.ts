@@ -81,14 +81,13 @@ test('a rollback that cannot finish ends two minutes after the host left', async
 test('the process rolls back and exits when its host dies mid-Create', async () => {
   const { plugin, cloud, place, token, store } = await realPlugin(() => {});
   await check(plugin, store, { ...place, token });
-  const postsServer = ({ method, path }) => method === 'POST' && path.endsWith('/servers');
   const exit = new Promise((resolve) => {
-    const when = (call) => {
-      if (postsServer(call)) resolve(plugin.disconnect());
-      return postsServer(call);
+    // A rule that never strikes, to learn of the call before it is answered.
+    const when = ({ method, path }) => {
+      if (method === 'POST' && path.endsWith('/servers')) resolve(plugin.disconnect());
+      return false;
     };
-    // The reply is lost too, so that Create cannot finish before it learns of the host.
-    cloud.inject({ when, kind: 'lost-after' });
+    cloud.inject({ when, kind: 'refused' });
   });
   await expect(plugin.create()).rejects.toThrow();
   expect(await exit).toEqual({ code: 0, signal: null });
