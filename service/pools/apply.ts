@@ -1,4 +1,5 @@
 /** What applying a template means for a pool's record. */
+import { parseLedger } from '../../driver/ledger/format.ts';
 import { randomId } from '../../driver/ledger/marks.ts';
 import { quote, sameWords, suggest } from '../../driver/options/problems.ts';
 import { defaultOptions } from '../../driver/options/table.ts';
@@ -49,9 +50,10 @@ export function newPool(
   survivors: NodeRecord[],
 ): PoolRecord {
   const living = survivors.filter(({ state }) => state !== 'deleting').length;
+  const mark = survivors.map(({ config }) => parseLedger(config?.Ledger)?.pool).find(Boolean);
   return {
     version: stateVersion,
-    id: randomId(context.runtime.random, poolIdLength),
+    id: mark ?? randomId(context.runtime.random, poolIdLength),
     template,
     revision: revisionOf(template),
     shape,

@@ -63,13 +63,14 @@ async function round({ halt, logger }: Context, pools: Pool[]): Promise<number> 
 
 /** Runs until the engine stops. The first round comes at once, so that a short-lived command heals too. */
 export async function watchHealth(context: Context, pools: () => Pool[]): Promise<void> {
-  const { runtime, halt } = context;
-  try {
-    for (let waitMs = 0; ; ) {
+  const { runtime, halt, logger } = context;
+  for (let waitMs = 0; !halt.aborted; ) {
+    try {
       await runtime.clock.sleep(waitMs, halt);
-      waitMs = Math.max(shortestRoundMs, msPerCall * (await round(context, pools())));
+      waitMs = shortestRoundMs;
+      waitMs = Math.max(waitMs, msPerCall * (await round(context, pools())));
+    } catch (error) {
+      if (!halt.aborted) logger.warn({ error: messageOf(error) }, 'cannot check nodes');
     }
-  } catch (error) {
-    if (!halt.aborted) throw error;
   }
 }

@@ -1,8 +1,6 @@
 /** How a new node ends up ready, or failed. */
-import { datacenterId, serverId } from '../../../cloud-client/index.ts';
-import { optionsOf } from '../../../driver/config.ts';
 import type { MachineConfig } from '../../../driver/index.ts';
-import { connect, openMachine } from '../context.ts';
+import { openMachine } from '../context.ts';
 import { nodeError } from '../failure.ts';
 import { providerIdOf } from '../node.ts';
 import type { Job } from './job.ts';
@@ -52,20 +50,10 @@ export async function markBuilt(job: Job, config: MachineConfig): Promise<void> 
 
 /** For a node whose create is no longer running and left no result in its record. The ledger knows. */
 export async function recover(job: Job): Promise<void> {
-  const { pool, node, signal, say } = job;
+  const { pool, node, say } = job;
   const machine = openMachine(pool.context, node, say);
-  const ledger = await machine.ledger();
-  const server = ledger.entries.findLast(({ kind, state }) => kind === 'server' && state === 'present');
-  if (ledger.phase !== 'ready' || !server) {
-    pool.update(node, { lost: 'its create was interrupted' });
-    return;
-  }
-  const config = machine.config();
-  const [DatacenterId, ServerId] = [datacenterId.parse(server.datacenterId), serverId.parse(server.id)];
-  const cloud = await connect(pool.context, optionsOf(config));
-  const nic = (await cloud.with({ signal }).servers.get(DatacenterId, ServerId))?.nics[0];
-  const found = { DatacenterId, ServerId, NicId: nic?.id ?? '', IPAddress: nic?.ips[0] ?? '' };
-  await markBuilt(job, { ...config, ...found, Ledger: ledger });
+  if (await machine.complete()) await markBuilt(job, machine.config());
+  else pool.update(node, { lost: 'its create was interrupted' });
 }
 
 export async function join(job: Job): Promise<void> {

@@ -1,0 +1,173 @@
+/** The pool engine against the sandbox, on virtual time, with a store that outlives each engine. */
+import { expect } from 'vitest';
+import { startPools } from '../../../service/pools/index.ts';
+import { readTemplate } from '../../../service/template/index.ts';
+import { createWorld, endpoint, memoryLedgers } from '../../support/world.ts';
+
+export const minute = 60_000;
+export const joinToken = 'K10abcdef::server:sesame0123456789';
+export const join = { type: 'k3s', endpoint: 'https://127.0.0.1:6443', tokenEnv: 'JOIN_TOKEN' };
+
+export const template = (given = {}) => readTemplate({ name: 'web', min: 0, max: 10, ...given }).template;
+
+/** Every Node is ready as soon as `joins` says so. */
+export function fakeCluster() {
+  const cluster = {
+    joins: (_id) => true,
+    onDrain: async (_id, _signal) => {},
+    drained: [],
+    deleted: [],
+    isReady: (id) => cluster.joins(id),
+    async drain(id, signal) {
+      await cluster.onDrain(id, signal);
+      cluster.drained.push(id);
+    },
+    deleteNode: async (id) => void cluster.deleted.push(id),
+  };
+  return cluster;
+}
+
+export function createSite({ cluster, ...options } = {}) {
+  const world = createWorld(options);
+  const { clock, cloud } = world;
+  const documents = new Map();
+  const ledgers = memoryLedgers();
+  const keys = new Map();
+  const warnings = [];
+  const env = { JOIN_TOKEN: joinToken };
+  let keyCount = 0;
+
+  const site = {
+    ...world,
+    documents,
+    ledgers,
+    keys,
+    warnings,
+    env,
+    pools: undefined,
+    lose: undefined,
+    writes: [],
+    /** Sees each store write and API call before it happens, and may throw. */
+    before: (_what) => {},
+
+    /** A new process. Once `lose()` is called, nothing that it does has any effect. */
+    async start(given = {}) {
+      const lost = new AbortController();
+      const step = (what) => {
+        if (!lost.signal.aborted) site.before(what);
+        lost.signal.throwIfAborted();
+      };
+      const write = async (what, apply) => {
+        step(what);
+        site.writes.push(what);
+        await apply();
+        await clock.sleep(1);
+      };
+      const backend = {
+        documents: {
+          list: async (kind) =>
+            new Map(
+              [...documents]
+                .filter(([path]) => path.startsWith(`${kind}/`))
+                .map(([path, text]) => [path.slice(kind.length + 1), JSON.parse(text)]),
+            ),
+          put: (kind, key, document) =>
+            write(`put ${kind}`, () => documents.set(`${kind}/${key}`, JSON.stringify(document))),
+          delete: (kind, key) => write(`delete ${kind}`, () => documents.delete(`${kind}/${key}`)),
+        },
+        ledgers: {
+          ...ledgers,
+          save: (ledger) => write('save ledger', () => ledgers.save(ledger)),
+          delete: (owner) => write('delete ledger', () => ledgers.delete(owner)),
+        },
+        keys: {
+          async provide(path) {
+            keys.set(path, `ssh-ed25519 key${++keyCount}`);
+            return { privateKey: '', publicKey: keys.get(path) };
+          },
+          discard: async (path) => void keys.delete(path),
+        },
+        lost: lost.signal,
+        close: async () => {},
+      };
+      const intercept = async (request, deliver) => {
+        step(`call ${request.method}`);
+        return deliver(request);
+      };
+      site.lose = () => lost.abort(new Error('deposed'));
+      site.pools = await startPools({
+        backend,
+        storePath: '/store',
+        cluster,
+        runtime: world.process({ intercept, env }),
+        access: { token: cloud.token, endpoint },
+        logger: { debug() {}, info() {}, warn: (_fields, message) => warnings.push(message) },
+        ...given,
+      });
+      return site.pools;
+    },
+
+    async restart(given) {
+      await clock.run(site.pools.stop());
+      return site.start(given);
+    },
+
+    wait: (ms) => clock.run(clock.sleep(ms)),
+
+    async until(condition, limitMs = 180 * minute) {
+      const deadline = clock.now() + limitMs;
+      const watch = async () => {
+        while (!condition()) {
+          if (clock.now() > deadline) throw new Error(`Still waiting: ${JSON.stringify(site.nodes())}`);
+          await clock.sleep(500);
+        }
+      };
+      await clock.run(watch());
+    },
+
+    settle: () => site.until(() => site.pools.list().every(({ settled }) => settled)),
+
+    /** Runs a request, and then the work that follows from it. */
+    async do(request) {
+      const changes = await clock.run(request);
+      await site.settle();
+      return changes;
+    },
+
+    view: (name = 'web') => site.pools.get(name),
+    nodes: (name = 'web') => site.view(name)?.nodes ?? [],
+    states: (name = 'web') => site.nodes(name).map(({ state }) => state),
+    servers: () => cloud.resources('server'),
+    serversEverMade: () => cloud.history.filter(({ kind }) => kind === 'server'),
+    cloudWrites: () => cloud.calls.filter(({ method }) => method !== 'GET'),
+
+    vanish({ serverId }) {
+      const [datacenter] = cloud.resources('datacenter');
+      cloud.outsider().delete(`/datacenters/${datacenter.id}/servers/${serverId}`);
+    },
+
+    /** The cloud holds exactly the pool's nodes, each with one disk and one address, and so does the store. */
+    expectExactly(count) {
+      const nodes = site.nodes();
+      expect(site.states()).toEqual(Array(count).fill('running'));
+      const held = site.servers().map(({ id, name, properties }) => [id, name, properties.vmState]);
+      expect(held.sort()).toEqual(nodes.map(({ serverId, name }) => [serverId, name, 'RUNNING']).sort());
+      const kinds = ['volume', 'ipblock', 'datacenter', 'lan'].map((kind) => cloud.resources(kind).length);
+      expect(kinds).toEqual([count, count, Math.min(count, 1), Math.min(count, 1)]);
+      const owners = nodes.map(({ owner }) => owner).sort();
+      expect([...ledgers.files.keys()].sort()).toEqual(owners);
+      const recorded = [...documents.keys()].filter((path) => path.startsWith('node/'));
+      expect(recorded.sort()).toEqual(owners.map((owner) => `node/${owner}`));
+      expect(keys.size).toBe(count);
+    },
+  };
+  return site;
+}
+
+/** A site whose pool has been applied and has settled. */
+export async function withPool(given = {}, options = {}) {
+  const site = createSite(options);
+  await site.start();
+  await site.do(site.pools.apply(template(given)));
+  return site;
+}

@@ -1,0 +1,60 @@
+import { describe, expect, it } from 'vitest';
+import { minute, template, withPool } from './harness.ts';
+
+describe('a large pool', () => {
+  it('stays within the rate limits up and down, with work in step with its size', async () => {
+    const size = 20;
+    const site = await withPool({ max: size }, { rateLimits: { write: { perMinute: 120, burst: 10 } } });
+    await site.do(site.pools.setSize('web', size));
+    site.expectExactly(size);
+    expect(site.cloudWrites().length).toBeLessThan(2 * size + 10);
+    expect(site.writes.filter((what) => what === 'put pool')).toHaveLength(3);
+    expect(site.writes.filter((what) => what === 'put node')).toHaveLength(3 * size);
+
+    const [calls, view] = [site.cloud.callCount, site.view()];
+    await site.wait(2 * minute);
+    expect(site.cloud.callCount - calls).toBeLessThanOrEqual(4);
+    expect(site.view()).toBe(view);
+
+    await site.do(site.pools.setSize('web', 0));
+    site.expectExactly(0);
+    expect(site.cloud.calls.filter(({ status }) => status === 429).length).toBeLessThan(
+      site.cloud.callCount / 50,
+    );
+  });
+
+  it('times nothing out when the cloud queues a whole datacenter for longer than one create may take', async () => {
+    const delays = { 'server.create': 330_000 };
+    const site = await withPool(
+      { max: 12, size: 12 },
+      { delays, unknowns: { serialisation: 'datacenter' }, callLog: false },
+    );
+    site.expectExactly(12);
+    expect(site.serversEverMade()).toHaveLength(12);
+  });
+
+  it('builds no view anew but that of the node that changed', async () => {
+    const site = await withPool({ size: 2 });
+    const [first, second] = site.nodes();
+    await site.run(site.pools.removeNodes('web', [first.name]));
+    expect(site.nodes()[0]).not.toBe(first);
+    expect(site.nodes()[1]).toBe(second);
+  });
+
+  it('keeps its record small however many nodes and keys it has seen', async () => {
+    const site = await withPool({ max: 1000, machine: { image: 'none' } });
+    await site.run(site.pools.apply(template({ max: 1000, size: 1000, machine: { image: 'none' } })));
+    await site.do(
+      site.pools.removeNodes(
+        'web',
+        site.nodes().map(({ owner }) => owner),
+      ),
+    );
+    expect(site.documents.get('pool/web').length).toBeLessThan(100_000);
+    for (let key = 0; key < 250; key++) await site.run(site.pools.changeSize('web', 0, { key: `${key}` }));
+    await site.run(site.pools.setSize('web', 1));
+    await site.do(site.pools.removeNodes('web', [site.nodes()[0].name]));
+    const { removed, sizeChanges } = JSON.parse(site.documents.get('pool/web'));
+    expect([removed.length, sizeChanges.length]).toEqual([200, 200]);
+  });
+});
