@@ -7,7 +7,9 @@ import { z } from 'zod';
 import type { Built } from './create/create.ts';
 import { NewerFormatError } from './ledger/format.ts';
 import { splitLansToGateways } from './options/gateway.ts';
+import { Findings } from './options/problems.ts';
 import { defaultOptions, type Option, type Options, optionTable } from './options/table.ts';
+import { readPort } from './options/values.ts';
 import { version } from './version.ts';
 
 const configFormat = 1;
@@ -36,6 +38,8 @@ const storedConfig = z.looseObject({
   ServerId: text,
   VolumeId: text,
   NicId: text,
+  /** The NIC whose address the host dials. Absent when that is a gateway's. */
+  HostNicId: z.string().optional(),
   IpBlockId: text,
 });
 
@@ -104,7 +108,8 @@ export function newConfig(name: string, storePath: string, options: Options): Ma
     StorePath: storePath,
     ...Object.fromEntries(optionTable.map(({ name: option, configKey }) => [configKey, options[option]])),
     SSHUser: options.sshUser.trim() || defaultOptions.sshUser,
-    SSHPort: Math.trunc(Number(options.sshPort)) || 22,
+    // The check reports a bad port.
+    SSHPort: readPort(new Findings(), 'sshPort', options.sshPort) ?? 22,
     SSHKeyPath: keyPathOf(storePath, name),
     NatLansToGateways: gateways.length > 0 ? Object.fromEntries(gateways) : null,
     // The Go driver deletes what is not flagged as having existed before, without looking whether it is shared.
@@ -138,6 +143,7 @@ export function describeBuilt({
     ServerId: server.id,
     VolumeId: bootVolume ?? '',
     NicId: nics[0]?.id ?? '',
+    HostNicId: nics.find(({ ips, ipv6Ips }) => [...ips, ...ipv6Ips].includes(addresses.host))?.id,
     AdditionalNicsIds: nics.slice(1).map(({ id }) => id),
     IpBlockId: block?.id ?? '',
     ReservedIps: block?.ips ?? null,

@@ -1,5 +1,6 @@
 /** The machine's key pair: `id_rsa` and `id_rsa.pub` in its folder, where the hosts expect them. */
 import { generateKeyPair } from 'node:crypto';
+import { homedir } from 'node:os';
 import { promisify } from 'node:util';
 import { readText, writeDurably } from './files.ts';
 
@@ -13,6 +14,8 @@ export interface KeyStore {
   /** Stores `existing`, or a new pair, under the private key's path. */
   provide(path: string, existing?: KeyPair): Promise<KeyPair>;
 }
+
+const longestKeyFile = 32 * 1024;
 
 async function publicLine(privateKey: string): Promise<string> {
   const { default: sshpk } = await import('sshpk');
@@ -30,16 +33,28 @@ export async function newKeyPair(): Promise<KeyPair> {
 
 /** Throws a reason that never quotes the key. */
 export async function readKeyPair(path: string): Promise<KeyPair> {
-  const text = await readText(path);
+  // No shell expands the tilde in `--flag=~/key` or in a template.
+  const text = await readText(path.replace(/^~(?=\/)/, homedir));
   if (text === undefined) throw new Error('there is no such file');
-  // OpenSSH refuses a key with Windows line ends or without a final one.
-  const privateKey = `${text.trim().replaceAll('\r\n', '\n')}\n`;
+  if (text.length > longestKeyFile) throw new Error('it is too large to be a private key');
+  if (text.includes('\0')) throw new Error('it is not UTF-8 text; save the key as PEM or OpenSSH text');
+  if (text.includes('PuTTY-User-Key-File'))
+    throw new Error("the host cannot read PuTTY's format; export it as an OpenSSH key");
+  // OpenSSH refuses a key that is indented, has Windows line ends or lacks a final one.
+  const lines = text.split(/[\r\n]/).map((line) => line.trim());
+  const privateKey = `${lines.filter(Boolean).join('\n')}\n`;
   try {
     return { privateKey, publicKey: await publicLine(privateKey) };
   } catch (error) {
-    const encrypted = error instanceof Error && error.name === 'KeyEncryptedError';
+    if (
+      (error instanceof Error && error.name === 'KeyEncryptedError') ||
+      /^(-----BEGIN |Proc-Type: 4,)ENCRYPTED/m.test(privateKey)
+    )
+      throw new Error('the key has a passphrase, which the host cannot enter');
     throw new Error(
-      encrypted ? 'the key has a passphrase, which the host cannot enter' : 'it is not a private key',
+      (await isPublicKey(privateKey.trim()))
+        ? 'it is a public key; give the private one'
+        : 'it is not a private key',
     );
   }
 }

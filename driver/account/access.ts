@@ -1,6 +1,6 @@
 /** Where the API is and what to log in with: from the options, the environment, or IONOS's shared config file. */
 import { type Credential, normalizeEndpoint } from '../../cloud-client/index.ts';
-import { CheckError, quote } from '../options/problems.ts';
+import { CheckError } from '../options/problems.ts';
 import type { Options } from '../options/table.ts';
 import { readProfile } from './profile.ts';
 
@@ -26,30 +26,39 @@ function missingCredential({ username, password }: AccessOptions): CheckError {
   if (username.trim()) return new CheckError([{ option: 'password', message: 'is needed with a username' }]);
   if (password) return new CheckError([{ option: 'username', message: 'is needed with a password' }]);
   const message =
-    'no credential: set this flag, IONOSCLOUD_TOKEN or IONOS_TOKEN, or give a username and password';
+    'no credential: set this flag, IONOSCLOUD_TOKEN or IONOS_TOKEN, give a username and password, or set currentProfile in ~/.ionos/config';
   return new CheckError([{ option: 'token', message }]);
 }
 
 export async function resolveAccess(options: AccessOptions, env: Environment): Promise<Access> {
+  // People give the name as a flag and keep the password out of the command line.
+  const halfGiven = Boolean(options.username.trim()) !== Boolean(options.password);
+  const { username, password } = halfGiven
+    ? {
+        username: options.username.trim() || env.IONOSCLOUD_USERNAME || env.IONOS_USERNAME,
+        password: options.password || env.IONOSCLOUD_PASSWORD || env.IONOS_PASSWORD,
+      }
+    : options;
   const found = [
-    ...credentialsOf(options.token, options.username, options.password),
+    ...credentialsOf(options.token, username, password),
     ...credentialsOf(env.IONOSCLOUD_TOKEN, env.IONOSCLOUD_USERNAME, env.IONOSCLOUD_PASSWORD),
     ...credentialsOf(env.IONOS_TOKEN, env.IONOS_USERNAME, env.IONOS_PASSWORD),
   ];
-  const profile = found.length === 0 ? await readProfile(env) : undefined;
+  // The file may hold another account than the one that the user began to name.
+  const profile = found.length === 0 && !halfGiven ? await readProfile(env) : undefined;
   found.push(...credentialsOf(profile?.token, profile?.username, profile?.password));
   if (found.length === 0) throw missingCredential(options);
 
   const contractNumber = options.contractNumber.trim() || env.IONOS_CONTRACT_NUMBER?.trim() || undefined;
   if (contractNumber && !/^\d+$/.test(contractNumber)) {
-    throw new CheckError([{ option: 'contractNumber', message: `${quote(contractNumber)} is not a number` }]);
+    throw new CheckError([{ option: 'contractNumber', message: 'must be digits only' }]);
   }
   const credentials = [
     ...new Map(found.map((credential) => [JSON.stringify(credential), credential])).values(),
   ];
   try {
     const endpoint = normalizeEndpoint(
-      options.endpoint.trim() || env.IONOS_API_URL || profile?.endpoint || '',
+      options.endpoint.trim() || env.IONOS_API_URL?.trim() || profile?.endpoint || '',
     );
     return { endpoint, credentials, contractNumber };
   } catch (error) {

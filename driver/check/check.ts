@@ -1,7 +1,7 @@
 /** Everything that can be known before the first write. It only reads, and reports all problems at once. */
 
 import type { Cloud, Datacenter, SecurityGroupId, TemplateId } from '../../cloud-client/index.ts';
-import { hasKind } from '../../cloud-client/index.ts';
+import { hasKind, templateId } from '../../cloud-client/index.ts';
 import { claimsOf, type Identity, identityOf } from '../account/identity.ts';
 import { allEnded, unlessForbidden } from '../errors.ts';
 import { CheckError, type Findings, quote, sameWords, suggest } from '../options/problems.ts';
@@ -42,7 +42,13 @@ async function chooseTemplate(
   cloud: Cloud,
   typed: string,
 ): Promise<TemplateId | undefined> {
-  const templates = await cloud.templates.list();
+  const templates = await unlessForbidden(cloud.templates.list());
+  if (!templates) {
+    return (
+      templateId.safeParse(typed.toLowerCase()).data ??
+      findings.problem('template', 'this account may not list templates; give the id of one')
+    );
+  }
   const template = templates.find(({ id, name }) => sameWords(id, typed) || sameWords(name, typed));
   const names = templates.map(({ name }) => name);
   return (
@@ -56,7 +62,7 @@ async function planInCloud(
   cloud: Cloud,
   spec: MachineSpec,
   extraCloudConfig?: string,
-): Promise<Plan | undefined> {
+): Promise<Plan> {
   const [contracts, datacenter] = await allEnded([
     unlessForbidden(cloud.contracts.list()),
     findDatacenter(findings, cloud, spec),
@@ -72,11 +78,10 @@ async function planInCloud(
   const addresses = Number(reservesAddress) + (spec.gateway.publicIps.length === 0 ? gateways : 0);
   checkQuota(findings, contracts?.[0]?.limits ?? {}, spec.server, { addresses, gateways });
   checkAddressChoice(findings, spec, network);
-  if (!place) return undefined;
 
   const cpuFamilies = chooseCpuFamilies(findings, spec.server, place);
   const [image] = await allEnded([
-    chooseImage(findings, cloud, spec.server.image, place),
+    chooseImage(findings, cloud, spec.server, place),
     checkReserved(findings, cloud, spec, network, place),
   ]);
   const guest = await planGuest(findings, spec, image, extraCloudConfig);

@@ -1,6 +1,8 @@
-import { type Cloud, type ImageId, imageId, type Location } from '../../cloud-client/index.ts';
+import { type Cloud, type ImageId, imageId } from '../../cloud-client/index.ts';
 import { unlessForbidden } from '../errors.ts';
 import { type Findings, quote, suggest } from '../options/problems.ts';
+import type { ServerSpec } from '../options/server.ts';
+import type { Place } from './location.ts';
 
 export interface ImageChoice {
   source: { imageAlias: string } | { image: ImageId };
@@ -19,23 +21,23 @@ interface Bootable extends ImageChoice {
   aliases: string[];
 }
 
-async function listBootable(cloud: Cloud): Promise<Bootable[] | undefined> {
-  const [images, snapshots] = await Promise.all([
-    unlessForbidden(cloud.images.list()),
-    unlessForbidden(cloud.snapshots.list()),
-  ]);
-  if (!images) return undefined;
-  return [
-    ...images
-      .filter(({ imageType }) => imageType !== 'CDROM')
-      .map((image) => ({ ...image, source: { image: image.id }, cloudInit: image.cloudInit !== 'NONE' })),
-    ...(snapshots ?? []).map((snapshot) => ({
-      ...snapshot,
-      source: { image: snapshot.id },
-      public: false,
-      aliases: [],
-    })),
-  ];
+/** No public Linux image needs a larger disk, in GB. */
+const roomyDisk = 20;
+
+/** Undefined when the account may not read them. */
+async function listImages(cloud: Cloud): Promise<Bootable[] | undefined> {
+  return (await unlessForbidden(cloud.images.list()))
+    ?.filter(({ imageType }) => imageType !== 'CDROM')
+    .map((image) => ({ ...image, source: { image: image.id }, cloudInit: image.cloudInit !== 'NONE' }));
+}
+
+async function listSnapshots(cloud: Cloud): Promise<Bootable[] | undefined> {
+  return (await unlessForbidden(cloud.snapshots.list()))?.map((snapshot) => ({
+    ...snapshot,
+    source: { image: snapshot.id },
+    public: false,
+    aliases: [],
+  }));
 }
 
 /** When nothing can be looked up, the API is left to judge. */
@@ -44,58 +46,61 @@ function unchecked(typed: string): ImageChoice {
   return { source: id ? { image: id } : { imageAlias: typed }, name: typed, public: true, cloudInit: true };
 }
 
+function within(places: string[], bootable: Bootable[]): Bootable[] {
+  return bootable.filter(({ location }) => places.length === 0 || places.includes(location));
+}
+
+function spelling(aliases: string[], typed: string): string | undefined {
+  return aliases.find((known) => known.toLowerCase() === typed.toLowerCase());
+}
+
 /** The id that an alias stands for today. Anything else is returned as it is. */
 export async function pinImage(cloud: Cloud, typed: string, places: string[]): Promise<string> {
-  const bootable = (await listBootable(cloud)) ?? [];
-  const alias = typed.toLowerCase();
-  const image = bootable.find(
-    ({ location, aliases }) =>
-      places.includes(location) && aliases.some((known) => known.toLowerCase() === alias),
-  );
-  return image?.id ?? typed;
+  const images = within(places, (await listImages(cloud)) ?? []);
+  return images.find(({ aliases }) => spelling(aliases, typed))?.id ?? typed;
 }
 
 /** By alias, then id, then exact name, then the one name that contains the text. */
 export async function chooseImage(
   findings: Findings,
   cloud: Cloud,
-  typed: string,
-  { places, imageAliases }: { places: string[] } & Pick<Location, 'imageAliases'>,
+  { image: typed, bootDisk }: Pick<ServerSpec, 'image' | 'bootDisk'>,
+  { id: place, places, imageAliases }: Place,
 ): Promise<ImageChoice> {
   const wanted = typed.toLowerCase();
-  const alias = imageAliases.find((known) => known.toLowerCase() === wanted);
-  if (alias) return unchecked(alias);
-  const bootable = await listBootable(cloud);
-  if (!bootable) return unchecked(typed);
+  const refuse = (message: string): ImageChoice => findings.problem('image', message) ?? unchecked(typed);
+  const alias = spelling(imageAliases, typed);
+  if (alias && /[_-]iso$/i.test(alias)) return refuse(`${alias} is an installation CD, not a disk image`);
+  // The list of images is long, and has nothing to add about a Linux alias on a roomy disk.
+  if (alias && !/windows/i.test(alias) && bootDisk.size >= roomyDisk) return unchecked(alias);
 
-  const here = bootable.filter(({ location }) => places.includes(location));
-  const aliased = here.flatMap(({ aliases }) => aliases).find((known) => known.toLowerCase() === wanted);
-  if (aliased) return unchecked(aliased);
+  const [images, snapshots] = await Promise.all([listImages(cloud), alias ? [] : listSnapshots(cloud)]);
+  const bootable = [...(images ?? []), ...(snapshots ?? [])];
+  const here = within(places, bootable);
+  const aliased = here.find(({ aliases }) => spelling(aliases, typed));
+  if (aliased) {
+    const name = spelling(aliased.aliases, typed) ?? typed;
+    return { ...aliased, name, source: { imageAlias: name } };
+  }
+  if (alias) return unchecked(alias);
+
   const exact = here.filter(({ id, name }) => id === wanted || name.toLowerCase() === wanted);
+  if (!images && exact.length === 0) return unchecked(typed);
   const [match, ...others] =
     exact.length > 0 ? exact : here.filter(({ name }) => name.toLowerCase().includes(wanted));
-  if (match && others.length === 0) return match;
-
-  const elsewhere = bootable.find(({ id }) => id === wanted);
+  if (match && (others.length === 0 || places.length === 0)) return match;
   if (match) {
     const some = [match, ...others].slice(0, 6).map(({ name, id }) => `${name} (${id})`);
-    findings.problem(
-      'image',
-      `${quote(typed)} fits ${others.length + 1} images; give one by id: ${some.join(', ')}`,
-    );
-  } else if (elsewhere) {
-    findings.problem(
-      'image',
-      `${elsewhere.name} is in ${elsewhere.location}, and the machine in ${places[0]}`,
-    );
-  } else if (imageId.safeParse(wanted).success) {
-    findings.problem(
-      'image',
-      `no disk image or snapshot has the id ${wanted}; public ids change monthly, aliases do not`,
-    );
-  } else {
-    const choices = [...imageAliases, ...here.map(({ name }) => name)];
-    findings.problem('image', `${places[0]} has no image ${quote(typed)}; ${suggest(typed, choices)}`);
+    return refuse(`${quote(typed)} fits ${others.length + 1} images; give one by id: ${some.join(', ')}`);
   }
-  return unchecked(typed);
+
+  const elsewhere = bootable.find(({ id }) => id === wanted);
+  if (elsewhere) return refuse(`${elsewhere.name} is in ${elsewhere.location}, and the machine in ${place}`);
+  if (!imageId.safeParse(wanted).success) {
+    const choices = [...new Set([...imageAliases, ...here.map(({ name }) => name)])];
+    return refuse(`${place} has no image ${quote(typed)}; ${suggest(typed, choices)}`);
+  }
+  // It may be a snapshot that the account can use and not list.
+  if (!snapshots) return { ...unchecked(typed), public: false, cloudInit: undefined };
+  return refuse(`no disk image or snapshot has the id ${wanted}; public ids change monthly, aliases do not`);
 }

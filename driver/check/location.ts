@@ -7,17 +7,27 @@ export interface Place extends Pick<Location, 'imageAliases' | 'cpuArchitecture'
   id: string;
   /** Where its IP blocks are reserved: `de/fra` for `de/fra/2`. */
   parent: string;
-  /** The locations whose images it can boot. */
+  /** The locations whose images it can boot. Empty in the stand-in for a location that does not exist. */
   places: string[];
 }
 
-/** Undefined when there is no such location. One that the account may not read is taken on trust. */
-export async function findPlace(findings: Findings, cloud: Cloud, id: string): Promise<Place | undefined> {
+/**
+ * A location that the account may not read is taken on trust. For one that does not exist, the check goes on
+ * with a stand-in that offers what any location does.
+ */
+export async function findPlace(findings: Findings, cloud: Cloud, id: string): Promise<Place> {
   const locations = await unlessForbidden(cloud.locations.list());
   const location = locations?.find((known) => known.id === id);
   if (locations && !location) {
     const ids = locations.map((known) => known.id);
-    return findings.problem('location', `${quote(id)} is not a location; ${suggest(id, ids)}`);
+    findings.problem('location', `${quote(id)} is not a location; ${suggest(id, ids)}`);
+    return {
+      id: 'IONOS',
+      parent: id,
+      places: [],
+      imageAliases: [...new Set(locations.flatMap((known) => known.imageAliases))],
+      cpuArchitecture: locations.flatMap((known) => known.cpuArchitecture),
+    };
   }
   const parent = location?.metroRegion || id.split('/').slice(0, 2).join('/');
   const inherited = locations?.find((known) => known.id === parent)?.imageAliases ?? [];
@@ -36,7 +46,7 @@ export function chooseCpuFamilies(
   server: ServerSpec,
   { id, cpuArchitecture }: Place,
 ): string[] {
-  const offered = cpuArchitecture.map(({ cpuFamily }) => cpuFamily);
+  const offered = [...new Set(cpuArchitecture.map(({ cpuFamily }) => cpuFamily))];
   const families = server.cpuFamilies.map((typed, index) =>
     typed && offered.length > 0
       ? (choose(findings, index === 0 ? 'cpuFamily' : 'fallbackCpuFamilies', typed, offered) ?? '')

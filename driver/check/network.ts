@@ -124,7 +124,7 @@ export async function findNetwork(
   const lan = findLan(findings, spec, lans, labels);
   const lanIsPublic = lan?.public ?? !spec.lan.private;
 
-  const additionalLans = spec.additionalLans.flatMap((name) => {
+  const named = spec.additionalLans.flatMap((name) => {
     const found = pickNamed(findings, 'additionalLans', name, lans, labels);
     const names = lans.map((known) => known.name);
     // Templates written for the Go driver rely on this not being an error.
@@ -135,6 +135,9 @@ export async function findNetwork(
       );
     return found && found.id !== lan?.id ? [found] : [];
   });
+
+  // The order decides the guest's interface names, and the Go driver's is that of the API's list.
+  const additionalLans = lans.filter((known) => named.includes(known));
 
   if (lanIsPublic && (spec.gateway.id || spec.gateway.create)) {
     const remedy = lan ? `LAN ${lan.id} is public` : 'set --ionoscloud-private-lan';

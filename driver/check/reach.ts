@@ -1,9 +1,15 @@
 /** Whether the machine will have the addresses that it is asked for, and can be reached on them. */
-import type { Cloud, Datacenter, SecurityGroupId } from '../../cloud-client/index.ts';
+import {
+  type Cloud,
+  type Datacenter,
+  type SecurityGroupId,
+  securityGroupId,
+} from '../../cloud-client/index.ts';
 import { unlessForbidden } from '../errors.ts';
 import { admits } from '../options/firewall.ts';
 import { type Findings, quote, suggest } from '../options/problems.ts';
 import type { MachineSpec } from '../options/spec.ts';
+import { subnetVersion } from '../options/values.ts';
 import type { Place } from './location.ts';
 import type { ExistingNetwork } from './network.ts';
 
@@ -44,9 +50,14 @@ export async function checkReserved(
     const block = blocks?.find(({ ips }) => ips.includes(ip));
     const user = block?.consumers.find((consumer) => consumer.ip === ip);
     if (!block) findings.problem(option, `${ip} is in none of the IP blocks that this account can see`);
-    else if (!place.places.includes(block.location))
+    else if (place.places.length > 0 && !place.places.includes(block.location))
       findings.problem(option, `${ip} is reserved in ${block.location}`);
-    else if (user) findings.problem(option, `${ip} is in use by server ${user.serverId}`);
+    else if (user) {
+      const inUse = `${ip} is in use by ${user.serverId ? `server ${user.serverId}` : 'a managed service'}`;
+      // The members of an IP failover group share a further address.
+      if (spec.nic.ips.indexOf(ip) > 0) findings.warn(option, inUse);
+      else findings.problem(option, inUse);
+    }
   }
 }
 
@@ -57,7 +68,17 @@ export async function chooseSecurityGroups(
   datacenter: Datacenter | undefined,
 ): Promise<SecurityGroupId[]> {
   if (spec.securityGroups.length === 0) return [];
-  const groups = datacenter ? await cloud.securityGroups.list(datacenter.id) : [];
+  const groups = datacenter ? await unlessForbidden(cloud.securityGroups.list(datacenter.id)) : [];
+  if (!groups) {
+    const unreadable = 'this account may not list security groups';
+    findings.warn('securityGroups', `${unreadable}, so whether they admit SSH is not checked`);
+    return spec.securityGroups.flatMap(
+      (typed) =>
+        securityGroupId.safeParse(typed.toLowerCase()).data ??
+        findings.problem('securityGroups', `${unreadable}; give ${quote(typed)} by id`) ??
+        [],
+    );
+  }
   const chosen = spec.securityGroups.flatMap((typed) => {
     const [match, ...others] = groups.filter(({ id, name }) =>
       [id, name.toLowerCase()].includes(typed.toLowerCase()),
@@ -70,12 +91,16 @@ export async function chooseSecurityGroups(
     return findings.problem('securityGroups', `${quote(typed)} ${fault}`) ?? [];
   });
   const { port } = spec.login;
-  const open = chosen.some(({ rules }) => rules.some((rule) => rule.type !== 'EGRESS' && admits(rule, port)));
+  const dialled = spec.hostAddress === 'ipv6' ? 6 : 4;
+  const open = chosen
+    .flatMap(({ rules }) => rules)
+    .filter(({ type, sourceIp }) => type !== 'EGRESS' && (!sourceIp || subnetVersion(sourceIp) === dialled))
+    .some((rule) => admits(rule, port));
   if (chosen.length > 0 && !open && !spec.allowSshLockout) {
     findings.problem(
       'securityGroups',
       `none admits TCP port ${port}; add a rule, or set --ionoscloud-allow-ssh-lockout`,
     );
   }
-  return chosen.map(({ id }) => id);
+  return [...new Set(chosen.map(({ id }) => id))];
 }

@@ -1,7 +1,7 @@
 /** Firewall rules for the first NIC, and the ones that keep the host's way in open. */
 import type { NewFirewallRule } from '../../cloud-client/index.ts';
 import { choose, type Findings, quote } from './problems.ts';
-import { items, readPortRange, subnetVersion } from './values.ts';
+import { commaItems, readPortRange, subnetVersion } from './values.ts';
 
 export const dockerPort = 2376;
 
@@ -41,35 +41,39 @@ export function admits(
 
 /**
  * The user's rules, and one for each port in `keepOpen` that they do not name. A rule for exactly that
- * port is the user's own word on who may reach it; a broad rule for some subnet is not.
+ * port is the user's own word on who may reach it; a broad rule for some subnet is not, and neither is
+ * a rule for the IP version that the host does not dial.
  */
 export function readFirewall(
   findings: Findings,
   typed: string[],
-  { keepOpen, ipv6 }: { keepOpen: number[]; ipv6: boolean },
+  { keepOpen, ipv6, hostDialsIpv6 }: { keepOpen: number[]; ipv6: boolean; hostDialsIpv6: boolean },
 ): NewFirewallRule[] {
-  const rules = items(typed).flatMap((rule) => readRule(findings, rule) ?? []);
+  const rules = commaItems(typed)
+    .flatMap((rule) => readRule(findings, rule) ?? [])
+    // A rule without an address covers IPv4 alone.
+    .flatMap((rule): NewFirewallRule[] =>
+      ipv6 && !rule.sourceIp && !rule.ipVersion && rule.protocol !== 'ICMP'
+        ? [rule, { ...rule, ipVersion: 'IPv6' }]
+        : [rule],
+    );
   if (rules.length === 0) return [];
+  const ipVersion = hostDialsIpv6 ? 'IPv6' : undefined;
   const decided = (port: number): boolean =>
     rules.some(
       (rule) =>
+        rule.ipVersion === ipVersion &&
         admits(rule, port) &&
         (!rule.sourceIp || (rule.portRangeStart === port && rule.portRangeEnd === port)),
     );
   const forHost = keepOpen
     .filter((port) => !decided(port))
-    .map(
-      (port): NewFirewallRule => ({
-        name: `host ${port}`,
-        protocol: 'TCP',
-        portRangeStart: port,
-        portRangeEnd: port,
-      }),
-    );
-  // A rule without an address covers IPv4 alone.
-  return [...rules, ...forHost].flatMap((rule): NewFirewallRule[] =>
-    ipv6 && !rule.sourceIp && !rule.ipVersion && rule.protocol !== 'ICMP'
-      ? [rule, { ...rule, ipVersion: 'IPv6' }]
-      : [rule],
-  );
+    .map((port) => ({
+      name: `host ${port}`,
+      protocol: 'TCP',
+      portRangeStart: port,
+      portRangeEnd: port,
+      ipVersion,
+    }));
+  return [...rules, ...forHost];
 }

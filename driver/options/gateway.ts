@@ -8,7 +8,7 @@ import {
   type NatRule,
   natGatewayId,
 } from '../../cloud-client/index.ts';
-import { choose, type Findings, quote } from './problems.ts';
+import { choose, Findings, quote } from './problems.ts';
 import { defaultOptions, type Options } from './table.ts';
 import { items, readIpv4s, readPortRange, subnetVersion } from './values.ts';
 
@@ -30,7 +30,7 @@ function readRule(findings: Findings, typed: string): NatRule | undefined {
   const parts = typed.split(':').map((part) => part.trim());
   const [name, type, protocol, publicIp = '', sourceSubnet = '', targetSubnet = '', first = '', last = ''] =
     parts;
-  if (parts.length !== 8 || !name) {
+  if (parts.length < 8 || parts.slice(8).some(Boolean) || !name) {
     return findings.problem('natRules', `${quote(typed)} is not ${ruleFormat} (leave optional parts empty)`);
   }
   if (publicIp && !isIPv4(publicIp))
@@ -88,15 +88,17 @@ function readLans(findings: Findings, typed: string): GatewaySpec['lans'] {
 
 export function readGateway(findings: Findings, options: Options): GatewaySpec {
   const typedId = options.natId.trim().toLowerCase();
+  // What describes a new gateway cannot fail a machine that makes none.
+  const ofNew = options.createNat ? findings : new Findings();
   const gateway: GatewaySpec = {
     id: natGatewayId.safeParse(typedId).data,
     name: options.natName.trim() || defaultOptions.natName,
     create: options.createNat,
-    publicIps: readIpv4s(findings, 'natPublicIps', options.natPublicIps),
-    lans: readLans(findings, options.natLansToGateways),
-    rules: items(options.natRules).flatMap((rule) => readRule(findings, rule) ?? []),
+    publicIps: readIpv4s(ofNew, 'natPublicIps', options.natPublicIps),
+    lans: readLans(ofNew, options.natLansToGateways),
+    rules: items(options.natRules).flatMap((rule) => readRule(ofNew, rule) ?? []),
     defaultRule: !options.skipDefaultNatRules,
-    flowLogs: items(options.natFlowlogs).flatMap((flowLog) => readFlowLog(findings, flowLog) ?? []),
+    flowLogs: items(options.natFlowlogs).flatMap((flowLog) => readFlowLog(ofNew, flowLog) ?? []),
   };
   if (typedId && !gateway.id) findings.problem('natId', `${quote(typedId)} is not a UUID`);
   if (typedId && gateway.create)

@@ -1,6 +1,6 @@
 /** The options that shape the server and its disks. */
 import { labelPrefix } from '../ledger/labels.ts';
-import { choose, type Findings, quote } from './problems.ts';
+import { choose, type Findings, quote, sameWords } from './problems.ts';
 import { defaultOptions, type OptionName, type Options } from './table.ts';
 import { commaItems } from './values.ts';
 
@@ -114,7 +114,11 @@ export function readServer(findings: Findings, options: Options): ServerSpec {
     ram: options.ram,
     template: typed('template'),
     cpuFamilies:
-      type === 'ENTERPRISE' ? [typed('cpuFamily'), ...commaItems(options.fallbackCpuFamilies)] : [''],
+      type === 'ENTERPRISE'
+        ? [typed('cpuFamily'), ...commaItems(options.fallbackCpuFamilies)].map((family) =>
+            sameWords(family, 'AUTO') ? '' : family,
+          )
+        : [''],
     zones: [...new Set(zones)],
     multiQueue: options.nicMultiQueue && !cube,
     labels: readLabels(findings, options.labels),

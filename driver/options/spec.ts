@@ -66,7 +66,7 @@ function readLogin(findings: Findings, options: Options): MachineSpec['login'] {
     port: (options.sshPort.trim() && readPort(findings, 'sshPort', options.sshPort)) || 22,
     inCloudInit: options.sshInCloudInit,
     keyPath: options.sshKeyPath.trim(),
-    publicKeys: items(options.sshPublicKeys.flatMap((keys) => keys.split('\n'))).filter(
+    publicKeys: items(options.sshPublicKeys.flatMap((keys) => keys.split(/[\r\n]/))).filter(
       (key) => !key.startsWith('#'),
     ),
   };
@@ -88,6 +88,9 @@ export function readSpec(findings: Findings, name: string, options: Options): Ma
   const typedDatacenter = options.datacenterId.trim().toLowerCase();
   const typedLan = options.lanId.trim();
   const login = readLogin(findings, options);
+  const hostAddress = options.hostAddress.trim()
+    ? choose(findings, 'hostAddress', options.hostAddress, ['public', 'private', 'ipv6'] as const)
+    : undefined;
   const spec: MachineSpec = {
     name,
     server: readServer(findings, options),
@@ -110,15 +113,14 @@ export function readSpec(findings: Findings, name: string, options: Options): Ma
       firewallRules: readFirewall(findings, options.firewallRules, {
         keepOpen: options.allowSshLockout ? [] : [login.port, dockerPort],
         ipv6: options.ipv6,
+        hostDialsIpv6: hostAddress === 'ipv6',
       }),
       changeTimeoutMs: options.waitForIpChange ? options.waitForIpChangeTimeout * 1000 : undefined,
     },
     securityGroups: commaItems(options.securityGroups),
     allowSshLockout: options.allowSshLockout,
     gateway: { ...readGateway(findings, options), name: readName(findings, options, 'natName') },
-    hostAddress: options.hostAddress.trim()
-      ? choose(findings, 'hostAddress', options.hostAddress, ['public', 'private', 'ipv6'] as const)
-      : undefined,
+    hostAddress,
     reportPrivateIp: options.reportPrivateIp,
     login,
     userData: {

@@ -133,7 +133,7 @@ const groups = {
     sshPort: text('SSHPort', "Port that the guest's SSH server listens on (default: 22)"),
     sshInCloudInit: toggle('SSHInCloudInit', 'Deliver the SSH key through cloud-init'),
     sshKeyPath: text('ExistingSSHKeyPath', 'Use a copy of this unencrypted private key, not a new one'),
-    sshPublicKeys: list('SSHPublicKeys', 'Further public key to admit, as a line of authorized_keys'),
+    sshPublicKeys: list('SSHPublicKeys', 'Further public key to admit, as the text of its .pub file'),
   },
   'User data': {
     cloudInit: text('CloudInit', 'User data, as text'),
