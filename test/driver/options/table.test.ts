@@ -1,0 +1,65 @@
+import { readFileSync } from 'node:fs';
+import { expect, test } from 'vitest';
+import { optionTable } from '../../../driver/options/table.ts';
+
+const goFlags = JSON.parse(readFileSync('fixtures/go-driver/flags.json', 'utf8'));
+const added = optionTable.filter(({ flag }) => !goFlags.some((known) => known.flag === flag));
+const flags = optionTable.map(({ flag }) => flag);
+
+test("the Go driver's 41 flags keep their type, default, variable and config key", () => {
+  expect(goFlags).toHaveLength(41);
+  expect(goFlags.map(({ flag }) => optionTable.find((option) => option.flag === flag))).toMatchObject(
+    goFlags,
+  );
+});
+
+test("every new flag's default is empty or false, since Rancher stores defaults", () => {
+  expect(added.map(({ name }) => name)).toContain('additionalDisks');
+  for (const option of added) expect(['', false, []], option.flag).toContainEqual(option.default);
+});
+
+test('Rancher takes one flag for user data and none for the OS', () => {
+  expect(flags.filter((flag) => /user-?data|custom-data|cloud-config|-os$/.test(flag))).toEqual([
+    'ionoscloud-rancher-provision-user-data',
+  ]);
+});
+
+test.each([
+  ['up to 2.12', /([a-z])([A-Z])/g],
+  ['after 2.12', /([a-z0-9])([A-Z])/g],
+])("flags and fields round-trip by Rancher's rules %s", (_, boundary) => {
+  for (const { name, flag } of optionTable) {
+    const field = flag.replace(/^[^-]+-/, '').replace(/-(.)/g, (_hyphen, letter) => letter.toUpperCase());
+    expect(field).toBe(name);
+    expect(`ionoscloud-${field.replace(boundary, '$1-$2').toLowerCase()}`).toBe(flag);
+  }
+});
+
+test('config keys differ in more than letter case, which Go ignores', () => {
+  const stored = Object.keys(JSON.parse(readFileSync('fixtures/go-driver/config-7.1.0-rc.1.json', 'utf8')));
+  const keys = [...new Set([...stored, ...optionTable.map(({ configKey }) => configKey)])];
+  expect(new Set(keys.map((key) => key.toLowerCase())).size).toBe(keys.length);
+  expect(new Set(optionTable.map(({ configKey }) => configKey)).size).toBe(optionTable.length);
+});
+
+test('docs/options.md is up to date (npm run docs:options)', async () => {
+  const code = (text) => (text === '' ? '' : `\`${text}\``);
+  const kinds = { string: 'text', int: 'number', bool: 'switch', stringSlice: 'list' };
+  const tables = [...new Set(optionTable.map(({ group }) => group))].flatMap((group) => [
+    `### ${group}\n`,
+    '| Flag | Type | Default | Meaning |\n|---|---|---|---|',
+    ...optionTable
+      .filter((option) => option.group === group)
+      .map((option) => {
+        const flag = `\`--${option.flag}\`${added.includes(option) ? ' †' : ''}`;
+        return `| ${flag} | ${kinds[option.type]} | ${code(String(option.default || ''))} | ${option.usage} |`;
+      }),
+    '',
+  ]);
+  const page = readFileSync('docs/options.md', 'utf8').replace(
+    /(<!-- generated.*-->\n)[\s\S]*(<!-- end -->)/,
+    (_whole, start, end) => `${start}\n${tables.join('\n')}\n${end}`,
+  );
+  expect(page).toContain('`--ionoscloud-timeout`');
+  await expect(page).toMatchFileSnapshot('../../../docs/options.md');
+});
