@@ -126,14 +126,19 @@ export async function corroborate(ledger: LedgerData, config: MachineConfig, clo
   if (mark) return reclaim(ledger, mark);
 
   const witness = server ?? volume ?? block;
+  // 6.0 has no LanExists: it always makes a LAN, and names it after the machine.
+  const madeLan =
+    config.LanExists === undefined ? lan?.name === config.MachineName : config.LanExists === false;
+  // NatExists came with 7.0.2, which writes false into an older config even when its gateway was borrowed.
+  const madeGateway = config.CreateNat === true && config.NatExists !== true;
   const claims = [
-    { kind: 'datacenter', live: datacenter, existed: config.DCExists, given: 'givenDatacenterId' },
-    { kind: 'lan', live: lan, existed: config.LanExists, given: 'givenLanId' },
-    { kind: 'natGateway', live: gateway, existed: config.NatExists, given: 'givenGatewayId' },
+    { kind: 'datacenter', live: datacenter, made: config.DCExists === false, given: 'givenDatacenterId' },
+    { kind: 'lan', live: lan, made: madeLan, given: 'givenLanId' },
+    { kind: 'natGateway', live: gateway, made: madeGateway, given: 'givenGatewayId' },
   ] as const;
-  for (const { kind, live, existed, given } of claims) {
+  for (const { kind, live, made, given } of claims) {
     const entry = ledger.entries.find((candidate) => candidate.kind === kind);
-    if (!entry || !live || !witness || existed !== false || live.createdBy !== witness.createdBy) continue;
+    if (!entry || !live || !witness || !made || live.createdBy !== witness.createdBy) continue;
     const later = Date.parse(live.createdDate) - Date.parse(witness.createdDate);
     // A LAN younger than the server only has the id of the one that the Go driver made.
     const tooLate = kind === 'natGateway' || witness === block ? later > sameCreateMs : later > 0;
