@@ -3,14 +3,20 @@
 
 async function plugin(): Promise<void> {
   const { servePlugin } = await import('../rpc/index.ts');
-  await servePlugin(async (host) => {
-    const [{ createPluginDriver }, { createDebugLog }] = await Promise.all([
-      import('../driver/plugin.ts'),
-      import('../driver/log.ts'),
-    ]);
-    // The hosts show this stream only under --debug.
-    return createPluginDriver(host, { logger: createDebugLog(process.stderr) });
-  });
+  // Ctrl-C on the host reaches us too. The first rolls a create back, and a second ends the process.
+  const leaving = new AbortController();
+  for (const name of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.once(name, () => leaving.abort());
+  await servePlugin(
+    async (host) => {
+      const [{ createPluginDriver }, { createDebugLog }] = await Promise.all([
+        import('../driver/plugin.ts'),
+        import('../driver/log.ts'),
+      ]);
+      // The hosts show this stream only under --debug.
+      return createPluginDriver(host, { logger: createDebugLog(process.stderr) });
+    },
+    { signal: leaving.signal },
+  );
   process.exit(0);
 }
 

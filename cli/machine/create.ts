@@ -1,9 +1,7 @@
-import { gunzipSync } from 'node:zlib';
 import { messageOf } from '../../driver/errors.ts';
 import { CreateError, type HostStore, Machine, type Options, type Preview } from '../../driver/index.ts';
 import { nameProblem } from '../../driver/options/spec.ts';
-import { isGzip } from '../../driver/user-data/decode.ts';
-import { isMime, readArchive } from '../../driver/user-data/mime.ts';
+import { describeUserData } from '../../driver/user-data/index.ts';
 import { CliError, exitCodes } from '../exit.ts';
 import type { Session } from '../session.ts';
 import { errorOf } from './find.ts';
@@ -15,21 +13,12 @@ interface Flags {
   showUserData?: boolean;
 }
 
-/** An archive's parts are in base64, which tells a person nothing. */
-function readable(base64: string): string {
-  const bytes = Buffer.from(base64, 'base64');
-  const text = (isGzip(bytes) ? gunzipSync(bytes) : bytes).toString();
-  const parts = isMime(text) ? readArchive(text, 'the user data') : [{ type: 'user data', text }];
-  return parts
-    .map(({ type, text }) => `--- ${type} ---\n${text.replaceAll('\r\n', '\n').trimEnd()}`)
-    .join('\n');
-}
-
 function printPreview(session: Session, name: string, preview: Preview, flags: Flags): void {
   const { lines, warnings, userData = '' } = preview;
   session.result({ name, lines, warnings, userData: flags.showUserData ? userData : undefined }, () => {
     if (flags.dryRun) printLines(session, lines);
-    if (flags.showUserData) session.print(readable(userData));
+    if (!flags.showUserData) return;
+    session.print(describeUserData(Buffer.from(userData, 'base64')).replaceAll('\r\n', '\n').trimEnd());
   });
 }
 

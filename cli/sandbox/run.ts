@@ -59,9 +59,10 @@ async function runCommand(
   [command = '', ...args]: string[],
   env: NodeJS.ProcessEnv,
 ): Promise<number> {
-  const child = spawn(command, args, { env, stdio: 'inherit' });
+  // Listening first: a signal just after the spawn would otherwise end us and orphan the command.
   for (const name of ['SIGINT', 'SIGQUIT', 'SIGTERM', 'SIGHUP'] as const)
     session.onSignal(name, () => child.kill(name));
+  const child = spawn(command, args, { env, stdio: 'inherit' });
   try {
     const [code, signal] = (await once(child, 'exit')) as [number | null, NodeJS.Signals];
     return code ?? 128 + constants.signals[signal];

@@ -155,7 +155,7 @@ test("gc lists another store's machine apart, and removes it by owner id alone",
   const { run, json, kinds } = await withMachines('a');
   const [{ owner }] = await json('ls');
   const gc = 'gc --storage-path ~/elsewhere --delete';
-  expect((await run(`${gc} --min-age 0`)).stdout).toMatch(new RegExp(`^Unknown here[sS]*^a +${owner}`, 'm'));
+  expect((await run(`${gc} --min-age 0`)).stdout).toMatch(new RegExp(`^Unknown here.*^a +${owner}`, 'ms'));
   expect(kinds()).toContain('server');
   expect((await run(`${gc} --owner ${owner} --keep-datacenter`)).code).toBe(0);
   expect(kinds()).toEqual(['datacenter']);
