@@ -86,7 +86,12 @@ export function createCli() {
 export function launch(command: string, args: string[], env: NodeJS.ProcessEnv) {
   const child = spawn(command, args, { env });
   const output = { stdout: '', stderr: '' };
-  for (const name of ['stdout', 'stderr']) child[name].on('data', (chunk) => (output[name] += chunk));
+  for (const name of ['stdout', 'stderr']) {
+    child[name].on('data', (chunk) => {
+      output[name] += chunk;
+      child.emit('output');
+    });
+  }
   const ended = once(child, 'close').then(([code]) => ({ code, ...output }));
   onTestFinished(async () => {
     child.kill();
@@ -95,8 +100,8 @@ export function launch(command: string, args: string[], env: NodeJS.ProcessEnv) 
   });
   async function says(text: string) {
     while (!`${output.stdout}${output.stderr}`.includes(text)) {
-      const more = [child.stdout, child.stderr].map((stream) => once(stream, 'data'));
-      if (!Array.isArray(await Promise.race([...more, ended]))) throw new Error(`it ended: ${output.stderr}`);
+      if (!Array.isArray(await Promise.race([once(child, 'output'), ended])))
+        throw new Error(`it ended: ${output.stderr}`);
     }
     return output;
   }
