@@ -328,6 +328,8 @@ async function observe(name: string, { withOption }: { withOption: boolean }) {
   const made = await stage
     .make({ ...beside, ...(withOption && { [name]: value }) }, runtime)
     .catch((error) => ({ config: {}, failure: error.message }));
+  // Create does not wait for the LAN's rename.
+  stage.cloud.settle();
   return { seen: await see(made), is, failure: 'failure' in made ? made.failure : undefined };
 }
 
