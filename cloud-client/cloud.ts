@@ -43,6 +43,8 @@ export interface Cloud {
   with(scope: Scope): Cloud;
   /** The credential in use. */
   credential(): Credential;
+  /** From 0 to 1: how far other clients have lately drained the contract's read limit. */
+  crowding(): number;
   contracts: Contracts;
   datacenters: Datacenters;
   images: Images;
@@ -95,6 +97,7 @@ function view(transport: Transport, waiter: Waiter, scope: Scope): Cloud {
     with: ({ signal = scope.signal, tag = scope.tag, urgent = scope.urgent }) =>
       view(transport, waiter, { signal, tag, urgent }),
     credential: () => transport.logins.current.credential,
+    crowding: () => transport.readBudget.scarcity(),
     contracts: contracts(api),
     datacenters: datacenters(api),
     images: images(api),

@@ -47,16 +47,14 @@ const rollbackAfterTimeoutMs = 60_000;
 async function runRemoval(
   { runtime, cloud, timeoutMs, signal }: Job,
   ledger: Ledger,
-  preview: boolean,
+  after?: readonly Line[],
 ): Promise<Line[]> {
   const deadline = { clock: runtime.clock, ms: timeoutMs, what: 'the removal', signal };
-  return withDeadline(deadline, (limit) =>
-    removeMachine(startRun(runtime, cloud, ledger, limit), { preview }),
-  );
+  return withDeadline(deadline, (limit) => removeMachine(startRun(runtime, cloud, ledger, limit), after));
 }
 
-export function previewRemoval(job: Job): Promise<Line[]> {
-  return runRemoval(job, new Ledger(structuredClone(job.ledger), job.runtime.clock), true);
+export function previewRemoval(job: Job, after: readonly Line[] = []): Promise<Line[]> {
+  return runRemoval(job, new Ledger(structuredClone(job.ledger), job.runtime.clock), after);
 }
 
 /** Written before anything can go wrong, so that gc knows a machine that `rm -f` dropped after a failure. */
@@ -72,7 +70,7 @@ export async function markForRemoval(runtime: Runtime, data: LedgerData): Promis
 export async function remove(job: Job): Promise<Line[]> {
   const { runtime } = job;
   const ledger = openForRemoval(runtime, job.ledger);
-  const receipt = await runRemoval(job, ledger, false);
+  const receipt = await runRemoval(job, ledger);
   job.ledger.phase = 'removed';
   await despiteDisk(runtime)(runtime.ledgers.delete(job.ledger.owner));
   return receipt;
@@ -119,7 +117,7 @@ async function rollBack(job: Job, cause: unknown): Promise<{ receipt: Line[] } |
     runtime.say(`Rolling back: ${messageOf(cause)}`);
     const ledger = openForRemoval(runtime, job.ledger);
     await ledger.advance({ phase: 'removing', outcome: 'failed' });
-    const receipt = await runRemoval(job, ledger, false);
+    const receipt = await runRemoval(job, ledger);
     // The ledger stays until the host calls Remove, which then need not wait for writes that were never sent.
     await ledger.advance({ phase: 'removed' });
     for (const line of receipt.filter(({ action }) => action === 'keep')) runtime.say(describeLine(line));

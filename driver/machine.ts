@@ -16,6 +16,7 @@ import { CheckError, Findings, quote, suggest } from './options/problems.ts';
 import { readSpec, timeoutMs } from './options/spec.ts';
 import { defaultOptions, type Options } from './options/table.ts';
 import {
+  changedAddresses,
   changePower,
   type PowerChange,
   type PowerState,
@@ -50,6 +51,12 @@ export interface Preview {
 
 interface Cancellable {
   signal?: AbortSignal;
+}
+
+export interface RemoveOptions extends Cancellable {
+  dryRun?: boolean;
+  /** For a dry run: the previews of machines that are to go first. */
+  after?: readonly Line[];
 }
 
 function memo<Value>(known: Map<string, Value>, key: string, make: () => Value): Value {
@@ -268,7 +275,7 @@ export class Machine {
   }
 
   /** Resolves with the receipt, or throws a `RemovalError` when something of the machine's own may be left. */
-  async remove({ signal, dryRun }: Cancellable & { dryRun?: boolean } = {}): Promise<Line[]> {
+  async remove({ signal, dryRun, after }: RemoveOptions = {}): Promise<Line[]> {
     const runtime = this.#runtime;
     let ledger = await this.ledger();
     const unweighed = ledger.inherited && ledger.revision === 0;
@@ -282,7 +289,7 @@ export class Machine {
       if (!dryRun) await markForRemoval(runtime, ledger);
     }
     const job = { runtime, cloud, ledger, signal, timeoutMs: timeoutMs(this.#options) };
-    if (dryRun) return previewRemoval(job);
+    if (dryRun) return previewRemoval(job, after);
     if (this.#ledger) this.#ledger = ledger;
     return remove(job);
   }
@@ -295,29 +302,10 @@ export class Machine {
 
   /** IONOS has no graceful stop: `stop` cuts the power, and `restart` is a reset. */
   async power(change: PowerChange, { signal }: Cancellable = {}): Promise<void> {
-    const { before, after } = await this.#within(
-      timeoutMs(this.#options),
-      `the ${change}`,
-      signal,
-      async (limit) => {
-        const handle = await this.#server(await this.#access(), limit);
-        return {
-          before: this.#config.NatId ? undefined : this.#config.IPAddress,
-          after: await changePower(handle, change),
-        };
-      },
+    const server = await this.#within(timeoutMs(this.#options), `the ${change}`, signal, async (limit) =>
+      changePower(await this.#server(await this.#access(), limit), change),
     );
-    // An address that is not reserved can change over a stop.
-    const current = after.nics.find(({ id }) => id === this.#config.NicId)?.ips[0];
-    const stillHeld = after.nics.some(({ ips, ipv6Ips }) => [...ips, ...ipv6Ips].includes(before ?? ''));
-    if (before && current && !stillHeld) {
-      const { PrivateIPAddress } = this.#config;
-      this.#config = {
-        ...this.#config,
-        IPAddress: current,
-        PrivateIPAddress: PrivateIPAddress === before ? current : PrivateIPAddress,
-      };
-    }
+    this.#config = { ...this.#config, ...changedAddresses(this.#config, server) };
   }
 
   #within<Value>(

@@ -1,4 +1,5 @@
 import type { Cloud, DatacenterId, PowerAction, Server, ServerId } from '../cloud-client/index.ts';
+import type { MachineConfig } from './config.ts';
 import { repeatable } from './errors.ts';
 
 export type PowerState = 'None' | 'Running' | 'Paused' | 'Stopped' | 'Starting' | 'Error';
@@ -58,4 +59,16 @@ export async function changePower(
   if (change === 'restart' && powerState(await read()) !== 'Stopped') await send('reboot');
   else await repeatable(() => reach(change === 'stop' ? 'Stopped' : 'Running'));
   return read();
+}
+
+/** An address that is not reserved can change over a stop. A gateway's, which no NIC holds, does not. */
+export function changedAddresses(config: MachineConfig, { nics }: Server): Partial<MachineConfig> {
+  const { IPAddress, PrivateIPAddress, HostNicId, NatId, NicId } = config;
+  const dialled = nics.find(({ id }) => id === (HostNicId ?? (NatId ? undefined : NicId)));
+  const [current] = dialled?.ips ?? [];
+  if (!dialled || !current || [...dialled.ips, ...dialled.ipv6Ips].includes(IPAddress)) return {};
+  return {
+    IPAddress: current,
+    PrivateIPAddress: PrivateIPAddress === IPAddress ? current : PrivateIPAddress,
+  };
 }

@@ -12,8 +12,8 @@ const madeKinds = ['datacenter', 'lan', 'ipBlock', 'server', 'natGateway', 'gate
 export const makesTag = (kind: Entry['kind']): string => `makes-${kind}`;
 export const joinsTag = (lanId: string): string => `joins-${lanId}`;
 
-export function contestTag(path: string, name: string): string {
-  return `contests-${createHash('sha256').update(`${path} ${name}`).digest('hex').slice(0, 12)}`;
+export function contestTag(within: string, name: string): string {
+  return `contests-${createHash('sha256').update(`${within} ${name}`).digest('hex').slice(0, 12)}`;
 }
 
 export function hasTag({ userAgent }: LoggedRequest, tag: string): boolean {
@@ -44,4 +44,9 @@ export async function ownPosts({ cloud, ledger }: Run): Promise<LoggedRequest[]>
   ]);
   const requests = new Map(found.flat().map((request) => [request.id, request]));
   return [...requests.values()].filter((request) => hasTag(request, owner) && kindMadeBy(request));
+}
+
+/** The owner id that a request was sent under. Undefined when the driver did not send it. */
+export function senderOf({ userAgent }: LoggedRequest): string | undefined {
+  return /^ionos-machine\S* ([a-z0-9]{16})\b/.exec(userAgent)?.[1];
 }

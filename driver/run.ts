@@ -5,13 +5,16 @@ import { type AbsenceCheck, absenceCheck } from './account/identity.ts';
 import { TimeoutError } from './errors.ts';
 import type { Ledger } from './ledger/ledger.ts';
 import type { Runtime } from './runtime.ts';
+import { type Together, together } from './together.ts';
 
 export interface Run {
   /** Bound to the signal, and names the owner id in each request, which is how our own are found in the log. */
   cloud: Cloud;
   ledger: Ledger;
   clock: Clock;
+  random: () => number;
   signal: AbortSignal;
+  together: Together;
   confirmAbsence: AbsenceCheck;
   /** How long to keep offering a label to a datacenter that is busy. */
   labelPatienceMs: number;
@@ -30,7 +33,9 @@ export function startRun(runtime: Runtime, cloud: Cloud, ledger: Ledger, signal:
     cloud: scoped,
     ledger,
     clock,
+    random,
     signal,
+    together: together(cloud, signal),
     say,
     labelPatienceMs: 120_000,
     confirmAbsence: absenceCheck(scoped, ledger.data.account),

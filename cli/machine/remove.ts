@@ -33,10 +33,10 @@ export async function remove(
   }
   const { signal } = session.interruptions();
 
-  async function removeOne(machine: Machine): Promise<Outcome> {
+  async function removeOne(machine: Machine, after?: Line[]): Promise<Outcome> {
     const outcome: Outcome = { name: machine.name, owner: machine.owner, forgotten: false, lines: [] };
     try {
-      outcome.lines = await machine.remove({ signal, dryRun });
+      outcome.lines = await machine.remove({ signal, dryRun, after });
     } catch (error) {
       if (error instanceof RemovalError) outcome.lines = error.receipt;
       outcome.error = messageOf(error);
@@ -51,7 +51,16 @@ export async function remove(
     return { ...outcome, forgotten: !notForgotten, error: outcome.error ?? notForgotten };
   }
 
-  const outcomes = await Promise.all(machines.map(removeOne));
+  const outcomes = dryRun ? [] : await Promise.all(machines.map((machine) => removeOne(machine)));
+  // Each preview builds on those before it, so that a network that only they share goes with the last.
+  for (const machine of dryRun ? machines : []) {
+    outcomes.push(
+      await removeOne(
+        machine,
+        outcomes.flatMap(({ lines }) => lines),
+      ),
+    );
+  }
   session.result(outcomes, () => {
     for (const [index, { name, lines, error }] of outcomes.entries()) {
       const verdict = dryRun
@@ -63,9 +72,5 @@ export async function remove(
       if (lines.length > 0 || error === undefined) printLines(session, lines);
     }
   });
-  if (dryRun && machines.length > 1)
-    session.say(
-      'Each is shown as if it went alone. A network that is kept only for the others goes with the last of them.',
-    );
   failOnErrors(outcomes, dryRun ? exitCodes.failed : exitCodes.unfinished, signal);
 }

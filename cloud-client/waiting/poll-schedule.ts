@@ -14,14 +14,14 @@ function idealPause(elapsed: number, expected: number | undefined): number {
 
   if (expected >= LONG_WORK_MS) {
     const earliest = (expected * 2) / 3;
-    if (elapsed < earliest) return Math.min(doubling, earliest - elapsed);
+    if (elapsed < earliest) return Math.min(doubling + 2 * elapsed, earliest - elapsed);
     return expected / 40 + Math.max(0, elapsed - 2 * earliest) / 8;
   }
 
   if (elapsed >= expected) return Math.min(Math.max(expected / 30, 100), 350) + (elapsed - expected) / 8;
   if (elapsed < 200) return Math.min(doubling, expected - elapsed);
-  const next = [expected / 5, expected / 2].find((at) => at >= 1000 && at > elapsed) ?? expected;
-  return next - elapsed;
+  const halfway = expected / 2;
+  return (halfway >= 1000 && halfway > elapsed ? halfway : expected) - elapsed;
 }
 
 /** The least mean pause when other processes have drained `scarcity` (0 to 1) of the read budget. */

@@ -18,6 +18,7 @@ export function ipBlockStep(
     name: forMachine ? spec.name : spec.gateway.name,
     path: '/ipblocks',
     expectedMs: 1000,
+
     post: (tagged) => tagged.ipBlocks.create({ name, location: place.parent, size: 1 }),
     listOurs: async () =>
       (await cloud.ipBlocks.list({ name: ledger.data.owner })).filter((block) => block.name === name),

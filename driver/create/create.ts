@@ -1,11 +1,10 @@
 /** Create, as a short list of steps. Rolling back is the caller's, and is the same routine as `rm`. */
-import { CloudError, hasKind, type IpBlock, type Nic, type Server } from '../../cloud-client/index.ts';
+import { hasKind, type IpBlock, type Nic, type Server } from '../../cloud-client/index.ts';
 import type { Plan } from '../check/check.ts';
 import { allEnded, messageOf } from '../errors.ts';
 import { marked } from '../ledger/marks.ts';
-import { giveFinalName, publish } from '../network/publish.ts';
 import type { MachineSpec } from '../options/spec.ts';
-import { closeSpares, leaveSite } from '../remove/remove.ts';
+import { leaveSite } from '../remove/remove.ts';
 import type { Run } from '../run.ts';
 import { type Addresses, chooseAddresses, ipBlockStep } from './address.ts';
 import { joinGateway } from './gateway.ts';
@@ -20,6 +19,7 @@ import {
   waitForNewAddress,
 } from './server.ts';
 import { begin, finish, VanishedError } from './step.ts';
+import { tidy, tidyEarly } from './tidy.ts';
 
 export interface Built {
   site: Site;
@@ -46,28 +46,6 @@ interface Inputs {
 
 const mostFreshStarts = 6;
 
-/** Labels, final names and copies that lost an election. None of it is worth failing a machine for. */
-async function tidy(whole: Run, site: Site, { last }: { last: boolean }): Promise<void> {
-  const run = { ...whole, labelPatienceMs: last ? 30_000 : 0 };
-  const datacenter = site.datacenter.id;
-  const inside = [...site.lans, ...(site.gateway ? [site.gateway] : [])];
-  const attempt = (what: string, work: Promise<void>): Promise<void> =>
-    work.catch((error: unknown) => {
-      if (!(error instanceof CloudError)) throw error;
-      if (last) run.say(`Warning: could not ${what}: ${messageOf(error)}`);
-    });
-  for (const shared of [site.datacenter, ...inside]) {
-    await attempt(`label ${shared.name}`, publish(run, datacenter, shared, site.labels));
-  }
-  for (const shared of inside) {
-    // Its maker does this at once. Others step in only at their end, in case the maker has died.
-    const ours = run.ledger.find(shared.kind, shared.id, datacenter)?.origin === 'created';
-    if (ours || last)
-      await attempt(`rename ${shared.name}`, giveFinalName(run, datacenter, shared, site.labels));
-  }
-  await closeSpares(run, datacenter, inside, { last });
-}
-
 async function build(run: Run, plan: Plan, inputs: Inputs, attempt: Attempt): Promise<Built> {
   const { spec } = plan;
   const site = await joinDatacenter(run, plan);
@@ -87,7 +65,7 @@ async function build(run: Run, plan: Plan, inputs: Inputs, attempt: Attempt): Pr
     attempt.failedToBuild = hasKind(error, 'request-failed');
     throw error;
   });
-  const [server] = await allEnded([building, tidy(run, site, { last: false })]);
+  const [server] = await allEnded([building, tidyEarly(run, site)]);
   attempt.posted = server;
   await recordVolumes(run, begun, server);
   await confirmSite(run, site);
@@ -100,7 +78,7 @@ async function build(run: Run, plan: Plan, inputs: Inputs, attempt: Attempt): Pr
   if (plan.usesGateway && site.lans[0]) {
     await joinGateway(run, plan, site, site.lans[0], nics[0]?.ips[0] ?? '');
   }
-  await tidy(run, site, { last: true });
+  await tidy(run, site);
   // Naming a gateway is to its maker what posting a server is to a leaver, so the check comes after it.
   if (site.gateway) await confirmSite(run, site);
   const bootVolume = server.volumes.find(({ name }) => name === marked(spec.name, run.ledger.mark))?.id;

@@ -1,6 +1,5 @@
 /** How machines that share no disk agree on one datacenter, LAN or gateway of a name. */
-import type { Label, LoggedRequest } from '../../cloud-client/index.ts';
-import { hasKind } from '../../cloud-client/index.ts';
+import { hasKind, type Label, type LoggedRequest } from '../../cloud-client/index.ts';
 import { despite } from '../errors.ts';
 import { type Closing, closings } from '../ledger/labels.ts';
 import { publicEvidence } from '../ledger/proof.ts';
@@ -10,14 +9,22 @@ import type { Run } from '../run.ts';
 
 export interface Contest<Chosen extends Candidate<unknown>> {
   name: string;
-  path: string;
+  /** Where the name must be unique: a location, or a datacenter's collection. */
+  within: string;
   expectedMs: number;
+  /** We have just made the datacenter and seen it empty, so there is nothing to look for before making ours. */
+  headStart?: boolean;
   list(): Promise<Chosen[]>;
   get(id: string): Promise<Chosen | undefined>;
   /** The labels of the datacenter that it is, or is in. Undefined when that is gone. */
   labels(candidate: Chosen): Promise<Label[] | undefined>;
   /** Resolves once a copy of our own is accepted, or with nothing after a slow preparation, to look again first. */
-  make(tag: string): Promise<{ built: Promise<Chosen> } | undefined>;
+  make(tag: string): Promise<{ built: Promise<{ id: string }> } | undefined>;
+}
+
+export interface Result<Chosen> {
+  winner: Chosen;
+  labels: Label[];
 }
 
 /** Creation dates have whole seconds, so a rival can still tie with a candidate until this long after it. */
@@ -26,6 +33,8 @@ const tieMs = 1000;
 const recentMs = 10 * 60_000;
 /** A leaver that is alive deletes the resource or withdraws its label within this time. */
 const closingMs = 60_000;
+/** About how long the first of a crowd takes to make a datacenter and a LAN and put its server there. */
+const setUpMs = 8000;
 const mostCopies = 8;
 
 /** Whether to wait for a closing label to go, rather than take its author for stalled. */
@@ -35,37 +44,80 @@ export function worthWaiting(found: Closing[], now: number, waitingSince: number
 
 const identity = ({ id, createdDate }: Candidate<unknown>): string => `${id} ${createdDate}`;
 
-export async function elect<Chosen extends Candidate<unknown>>(
-  run: Run,
-  contest: Contest<Chosen>,
-): Promise<{ winner: Chosen; labels: Label[] }> {
-  const { clock, cloud } = run;
-  const tag = contestTag(contest.path, contest.name);
-  const passedOver = new Set<string>();
-  const ours: Chosen[] = [];
-  let contestedSince: number | undefined;
-  let closingSince: number | undefined;
-  let refusal: unknown;
-  const isOpen = (candidate: Chosen | undefined): candidate is Chosen =>
-    candidate !== undefined && hasName(candidate, contest.name) && !passedOver.has(identity(candidate));
+class Election<Chosen extends Candidate<unknown>> {
+  readonly #run: Run;
+  readonly #contest: Contest<Chosen>;
+  readonly #tag: string;
+  readonly #ours: { id: string }[] = [];
+  readonly #passedOver = new Set<string>();
+  /** Each courtesy is paid once, so that a crowd can delay us but never stall us. */
+  readonly #courtesies = new Set<'drew lots' | 'stood back'>();
+  #contestedSince: number | undefined;
+  #closingSince: number | undefined;
+  #refusal: unknown;
+  #pauses = 0;
+
+  constructor(run: Run, contest: Contest<Chosen>, tag: string) {
+    this.#run = run;
+    this.#contest = contest;
+    this.#tag = tag;
+  }
+
+  /** One look, and whatever follows from it. Undefined means: look again. */
+  async round(): Promise<Result<Chosen> | undefined> {
+    const { clock, cloud } = this.#run;
+    if (this.#contest.headStart && this.#ours.length === 0 && !this.#refusal) return this.#make();
+    const lookedAt = clock.now();
+    const listed = (await this.#contest.list()).filter(this.#isOpen);
+    if (listed.some(({ occupied }) => occupied)) return this.#choose(listed, lookedAt);
+    const othersAtWork = listed.some((candidate) => publicEvidence(candidate, []));
+    if (await this.#yieldToCrowd(othersAtWork ? 'stood back' : listed.length === 0 && 'drew lots'))
+      return undefined;
+
+    const { candidates, rival } = await this.#consultLog(listed);
+    if (rival || candidates.length > 0) this.#contestedSince ??= clock.now();
+    if (!rival) return candidates.length > 0 ? this.#choose(candidates, lookedAt) : this.#make();
+    if (await this.#yieldToCrowd('stood back')) return undefined;
+    await despite(['request-failed', 'request-vanished'], cloud.requests.wait(rival.id, this.#contest));
+    return undefined;
+  }
+
+  readonly #isOpen = (candidate: Chosen | undefined): candidate is Chosen =>
+    candidate !== undefined &&
+    hasName(candidate, this.#contest.name) &&
+    !this.#passedOver.has(identity(candidate));
+
+  /**
+   * Only saves calls and copies. When the rate limit shows that many processes have just started, they draw
+   * lots for who makes the network, and the rest come back when it should be there instead of watching it grow.
+   */
+  async #yieldToCrowd(courtesy: 'drew lots' | 'stood back' | false): Promise<boolean> {
+    const { cloud, clock, random, signal } = this.#run;
+    const crowding = cloud.crowding();
+
+    if (!courtesy || crowding < 0.03 || this.#ours.length > 0 || this.#courtesies.has(courtesy)) return false;
+    this.#courtesies.add(courtesy);
+    const ms =
+      courtesy === 'drew lots'
+        ? random() * Math.min(1, 3 * crowding) * 2 * setUpMs
+        : (1 + random() / 4) * setUpMs;
+    await clock.sleep(ms, signal);
+    return true;
+  }
 
   /** Lists lag, so copies that the log or our own hand knows of are fetched by id. */
-  async function look(): Promise<{ candidates: Chosen[]; rival?: LoggedRequest }> {
-    const listed = (await contest.list()).filter(isOpen);
-    if (listed.some(({ occupied }) => occupied)) return { candidates: listed };
+  async #consultLog(listed: Chosen[]): Promise<{ candidates: Chosen[]; rival?: LoggedRequest }> {
+    const { cloud, clock } = this.#run;
     const since = clock.now() - recentMs;
-    const posts =
-      (await despite(
-        ['forbidden'],
-        cloud.requests.list({ method: 'POST', headers: tag, createdAfter: since }),
-      )) ?? [];
+    const asking = cloud.requests.list({ method: 'POST', headers: this.#tag, createdAfter: since });
+    const posts = (await despite(['forbidden'], asking)) ?? [];
     const made = posts.filter(
       ({ status, createdDate }) => status === 'DONE' && Date.parse(createdDate) > since,
     );
-    const ids = new Set([...made.flatMap((post) => madeBy(post) ?? []), ...ours.map(({ id }) => id)]);
+    const ids = new Set([...made.flatMap((post) => madeBy(post) ?? []), ...this.#ours.map(({ id }) => id)]);
     const unlisted = [...ids].filter((id) => !listed.some((candidate) => candidate.id === id));
-    const fetched: (Chosen | undefined)[] = await Promise.all(unlisted.map(contest.get));
-    const candidates = [...listed, ...fetched.filter(isOpen)];
+    const fetched: (Chosen | undefined)[] = await Promise.all(unlisted.map(this.#contest.get));
+    const candidates = [...listed, ...fetched.filter(this.#isOpen)];
     const oldest = Math.min(...candidates.map(({ createdDate }) => Date.parse(createdDate)));
     const rivals = posts.filter((post) => isPending(post) && Date.parse(post.createdDate) <= oldest);
     return {
@@ -74,79 +126,90 @@ export async function elect<Chosen extends Candidate<unknown>>(
     };
   }
 
-  for (let round = 0; ; round++) {
-    const lookedAt = clock.now();
-    const { candidates, rival } = await look();
-    if (rival || candidates.length > 0) contestedSince ??= clock.now();
-    if (rival) {
-      await despite(['request-failed', 'request-vanished'], cloud.requests.wait(rival.id, contest));
-      continue;
+  async #make(): Promise<undefined> {
+    if (this.#refusal) throw this.#refusal;
+    if (this.#ours.length === mostCopies) {
+      throw new Error(`each new ${this.#contest.name} was closed by another machine's removal`);
     }
+    try {
+      const building = await this.#contest.make(this.#tag);
+      this.#contestedSince = building && this.#run.clock.now();
+      if (building) this.#ours.push(await building.built);
+    } catch (error) {
+      // A rival may have taken the last of a quota for the very thing that we want, so we look once more.
+      if (!hasKind(error, 'refused')) throw error;
+      this.#refusal = error;
+    }
+  }
 
+  async #choose(candidates: Chosen[], lookedAt: number): Promise<Result<Chosen> | undefined> {
+    const { clock, signal, say } = this.#run;
     const [first] = candidates;
-    if (!first) {
-      if (refusal) throw refusal;
-      if (ours.length === mostCopies)
-        throw new Error(`each new ${contest.name} was closed by another machine's removal`);
-      try {
-        const building = await contest.make(tag);
-        contestedSince = building && clock.now();
-        if (building) ours.push(await building.built);
-      } catch (error) {
-        // A rival may have taken the last of a quota for the very thing that we want.
-        if (!hasKind(error, 'refused')) throw error;
-        refusal = error;
-      }
-      continue;
-    }
+    const inside =
+      first && first.kind !== 'datacenter' ? ((await this.#contest.labels(first)) ?? []) : undefined;
+    const driverMade = (candidate: Chosen): boolean => publicEvidence(candidate, inside ?? []) !== undefined;
+    await this.#passOverGhosts(candidates.filter((candidate) => !driverMade(candidate)));
+    const best = pick(candidates.filter(this.#isOpen), driverMade);
+    if (!best) return undefined;
 
-    let labels = first.kind === 'datacenter' ? [] : await contest.labels(first);
-    const driverMade = (candidate: Chosen): boolean => publicEvidence(candidate, labels ?? []) !== undefined;
-    const best = pick(await withoutStale(candidates, driverMade), driverMade);
-    if (!best) continue;
-    const tieEnds = (contestedSince ?? lookedAt) + tieMs;
-    const mayBeTied =
-      !best.occupied && driverMade(best) && lookedAt - Date.parse(best.createdDate) < recentMs;
-    if (mayBeTied && lookedAt < tieEnds) {
-      await clock.sleep(Math.max(0, tieEnds - clock.now()), run.signal);
-      continue;
+    const tieEnds = (this.#contestedSince ?? lookedAt) + tieMs;
+    const isNew = !best.occupied && driverMade(best) && lookedAt - Date.parse(best.createdDate) < recentMs;
+    if (isNew && lookedAt < tieEnds) {
+      await clock.sleep(Math.max(0, tieEnds - clock.now()), signal);
+      return undefined;
     }
-
-    if (best.kind === 'datacenter') labels = await contest.labels(best);
-    const closing = closings(labels ?? [], best);
-    closingSince = closing.length > 0 ? (closingSince ?? clock.now()) : undefined;
-    if (closingSince !== undefined && worthWaiting(closing, clock.now(), closingSince)) {
-      await run.pause(round);
-      continue;
+    const result = await this.#admit(best, inside ?? (await this.#contest.labels(best)));
+    if (result && candidates.filter(({ occupied }) => occupied).length > 1) {
+      say(`Warning: several ${nouns[best.kind]}s named ${this.#contest.name} are in use; joining ${best.id}`);
     }
-    // Read after the labels: a leaver that has finished has taken its label away, and the resource too.
-    const winner =
-      closing.length > 0 ? undefined : best.kind === 'datacenter' ? best : await contest.get(best.id);
-    if (!labels || !winner || identity(winner) !== identity(best)) {
-      passedOver.add(identity(best));
-      contestedSince = undefined;
-    } else if (winner.kind !== 'datacenter' && !winner.occupied && winner.state === 'BUSY') {
-      await run.pause(round);
-    } else {
-      if (candidates.filter(({ occupied }) => occupied).length > 1) {
-        run.say(
-          `Warning: several ${nouns[winner.kind]}s named ${contest.name} are in use; joining ${winner.id}`,
-        );
-      }
-      return { winner, labels };
-    }
+    return result;
   }
 
   /** A deleted copy can stay listed after its label is gone, and would pass for a second one of the user's. */
-  async function withoutStale(
-    candidates: Chosen[],
-    driverMade: (candidate: Chosen) => boolean,
-  ): Promise<Chosen[]> {
-    const foreign = candidates.filter((candidate) => !driverMade(candidate));
-    for (const candidate of foreign.length > 1 ? foreign : []) {
-      if ((await contest.get(candidate.id))?.createdDate !== candidate.createdDate)
-        passedOver.add(identity(candidate));
+  async #passOverGhosts(unmarked: Chosen[]): Promise<void> {
+    for (const candidate of unmarked.length > 1 ? unmarked : []) {
+      const live = await this.#contest.get(candidate.id);
+      if (live?.createdDate !== candidate.createdDate) this.#passedOver.add(identity(candidate));
     }
-    return candidates.filter(isOpen);
   }
+
+  /** Waits out, or passes over, a candidate that is closing, gone or still being built. */
+  async #admit(best: Chosen, labels: Label[] | undefined): Promise<Result<Chosen> | undefined> {
+    const now = this.#run.clock.now();
+    const closing = closings(labels ?? [], best);
+    this.#closingSince = closing.length > 0 ? (this.#closingSince ?? now) : undefined;
+    let live: Chosen | undefined;
+    if (closing.length === 0) {
+      // Read after the labels: a leaver that has finished has taken its label away, and the resource too.
+      live =
+        best.kind === 'datacenter' || (best.kind === 'lan' && best.occupied)
+          ? best
+          : await this.#contest.get(best.id);
+    }
+    const isUnbuilt = live?.kind !== 'datacenter' && live?.state === 'BUSY' && !live.occupied;
+    if (isUnbuilt || worthWaiting(closing, now, this.#closingSince ?? now)) {
+      await this.#run.pause(this.#pauses++);
+    } else if (labels && live && identity(live) === identity(best)) {
+      return { winner: live, labels };
+    } else {
+      this.#passedOver.add(identity(best));
+      this.#contestedSince = undefined;
+    }
+    return undefined;
+  }
+}
+
+export async function elect<Chosen extends Candidate<unknown>>(
+  run: Run,
+  contest: Contest<Chosen>,
+): Promise<Result<Chosen>> {
+  const tag = contestTag(contest.within, contest.name);
+  const { winner, labels } = await run.together(tag, async () => {
+    const election = new Election(run, contest, tag);
+    for (;;) {
+      const result = await election.round();
+      if (result) return result;
+    }
+  });
+  return { winner, labels: [...labels] };
 }

@@ -77,7 +77,7 @@ async function electGateway(
   const get = (id: string): Promise<Candidate<NatGateway> | undefined> => readGateway(run, site, id);
   let reserved: string[] = [];
 
-  async function make(tag: string): Promise<{ built: Promise<Candidate<NatGateway>> } | undefined> {
+  async function make(tag: string): Promise<{ built: Promise<NatGateway> } | undefined> {
     if (!spec.create) throw new Error(`NAT gateway ${spec.name} no longer exists`);
     const publicIps = spec.publicIps.length > 0 ? spec.publicIps : reserved.splice(0);
     if (publicIps[0] === undefined) {
@@ -101,11 +101,12 @@ async function electGateway(
       post: (tagged) => tagged.natGateways.create(datacenter, wanted),
       listOurs: async () => (await list()).filter(({ name }) => readMark(name)?.owner === ledger.data.owner),
     };
-    return makeCopy(run, step, asGateway);
+    return makeCopy(run, step);
   }
 
   const { winner, labels } = await elect(run, {
     ...contest,
+    within: contest.path,
     list,
     get,
     make,

@@ -62,14 +62,14 @@ export async function recordJoined(
 }
 
 /** Starts a step for an election, which goes on looking while it is built. */
-export async function makeCopy<Made extends Datacenter | Lan | NatGateway, Chosen>(
+export async function makeCopy<Made extends Datacenter | Lan | NatGateway>(
   run: Run,
   step: Step<Made>,
-  view: (made: Made) => Chosen,
-): Promise<{ built: Promise<Chosen> }> {
+): Promise<{ built: Promise<Made> }> {
   run.say(`Creating ${nouns[step.kind]} ${step.name}`);
-  const begun = await begin(run, step);
-  return { built: finish(run, step, begun).then(view) };
+  // Every machine that is starting waits for this one.
+  const begun = await begin({ ...run, cloud: run.cloud.with({ urgent: true }) }, step);
+  return { built: finish(run, step, begun) };
 }
 
 async function electDatacenter(
@@ -98,10 +98,11 @@ async function electDatacenter(
   });
   return elect(run, {
     ...contest,
+    within: location,
     list: async () => here(await cloud.datacenters.list({ name, depth: 2 })),
     get: async (id) => here([await get(id)])[0],
     labels: ({ id }) => labelsOf(run, id),
-    make: (tag) => makeCopy(run, step(tag), asDatacenter),
+    make: (tag) => makeCopy(run, step(tag)),
   });
 }
 
@@ -147,12 +148,18 @@ async function electLan(run: Run, plan: Plan, site: Site): Promise<Candidate<Lan
       tagged.lans.create(datacenter, { name: marked(name, ledger.mark), public: plan.lanIsPublic, ipv6 }),
     listOurs: async () => (await list()).filter((lan) => readMark(lan.name)?.owner === ledger.data.owner),
   });
+  const justRead = [site.labels];
   const { winner, labels } = await elect(run, {
     ...contest,
+    within: contest.path,
+    headStart:
+      ledger.find('datacenter', datacenter)?.origin === 'created' &&
+      site.datacenter.contents?.lans?.length === 0,
     list,
     get,
-    labels: () => labelsOf(run, datacenter),
-    make: (tag) => makeCopy(run, step(tag), asLan),
+    // Those just read serve the first look. What makes joining safe is the check after the server is posted.
+    labels: async () => justRead.pop() ?? labelsOf(run, datacenter),
+    make: (tag) => makeCopy(run, step(tag)),
   });
   site.labels = labels;
   return winner;

@@ -1,14 +1,8 @@
 /** Puts what this machine knows of a shared resource where every other machine can read it. */
 import type { Label } from '../../cloud-client/index.ts';
-import {
-  type DatacenterId,
-  ipBlockId,
-  lanId,
-  type NatGateway,
-  natGatewayId,
-} from '../../cloud-client/index.ts';
+import { type DatacenterId, ipBlockId, type NatGateway } from '../../cloud-client/index.ts';
 import { findLabel, gatewayValue, keepKey, madeKey } from '../ledger/labels.ts';
-import { isGatewayBlockName, readMark, unmarked } from '../ledger/marks.ts';
+import { isGatewayBlockName, readMark } from '../ledger/marks.ts';
 import { driverEvidence, type LiveShared, protection, publicEvidence } from '../ledger/proof.ts';
 import type { Run } from '../run.ts';
 import { putLabel } from './labelling.ts';
@@ -70,24 +64,4 @@ export async function publish(
     labels.push({ key: keepKey(shared), value: 'true' });
   }
   if (!publicEvidence(shared, labels)) await labelAsMade(run, datacenter, shared, labels);
-}
-
-/**
- * Trades a LAN's or gateway's marked name for a label and the name that the user gave it. Only for one that
- * our server is on: any other LAN may have been deleted since we looked, and its id given out again.
- */
-export async function giveFinalName(
-  run: Run,
-  datacenter: DatacenterId,
-  shared: Publishable,
-  labels: Label[],
-): Promise<void> {
-  if (!readMark(shared.name)) return;
-  await labelAsMade(run, datacenter, shared, labels);
-  const name = unmarked(shared.name);
-  const { lans, natGateways, requests } = run.cloud;
-  const request = await (shared.kind === 'lan'
-    ? lans.rename(datacenter, lanId.parse(shared.id), name)
-    : natGateways.update(datacenter, natGatewayId.parse(shared.id), { name }));
-  await requests.wait(request, { expectedMs: 4000 });
 }

@@ -132,7 +132,11 @@ export async function collectGarbage(store: HostStore, options: GcOptions = {}):
       ledger.entries.push(...missed);
       ledger.network.keepDatacenter ||= keepDatacenters;
       const work = async (): Promise<Line[]> => {
-        if (!options.delete) return previewRemoval({ ...job, ledger });
+        if (!options.delete)
+          return previewRemoval(
+            { ...job, ledger },
+            report.orphans.flatMap(({ lines }) => lines),
+          );
         await markForRemoval(runtime, ledger);
         return remove({ ...job, ledger });
       };

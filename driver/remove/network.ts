@@ -3,27 +3,20 @@
  * that it has seen to exist, whose own removal will look later; so the last to look sees nothing.
  */
 import { type DatacenterId, hasKind } from '../../cloud-client/index.ts';
-import { BlindCredentialError } from '../account/identity.ts';
-import { despite, messageOf, repeatable } from '../errors.ts';
-import {
-  closingLabel,
-  closings,
-  keepKey,
-  madeKey,
-  readGatewayValue,
-  readLink,
-  subjectOf,
-} from '../ledger/labels.ts';
+import { messageOf } from '../errors.ts';
+import { closingLabel, closings } from '../ledger/labels.ts';
 import { dropLabel, putLabel } from '../network/labelling.ts';
-import { labelAsMade, publish } from '../network/publish.ts';
-import { hasName, nouns } from '../network/shared.ts';
+import { labelAsMade } from '../network/publish.ts';
+import { nouns } from '../network/shared.ts';
 import { hasTag, isPending } from '../request-log.ts';
 import { settleMs } from '../run.ts';
+import type { Closing } from './closing.ts';
+import { conclude, concludeGone } from './conclude.ts';
 import { destroy } from './destroy.ts';
-import { removeIpBlock } from './own.ts';
-import { keyOf, type Removal, report } from './removal.ts';
+import { releaseGatewayBlocks, unlink } from './gateway.ts';
+import type { Removal } from './removal.ts';
 import { type Survey, survey } from './survey.ts';
-import { type IdleLink, judge, type Scope, type Verdict } from './verdicts.ts';
+import { judge, type Scope, type Verdict } from './verdicts.ts';
 
 type Doomed = Extract<Verdict, { action: 'delete' }>;
 
@@ -32,140 +25,6 @@ const patienceMs = 120_000;
 const longWaitMs = 15_000;
 const listLagMs = 30_000;
 const mostFailures = 3;
-
-/** What one closing remembers between its looks. */
-interface Closing {
-  id: DatacenterId;
-  scope: Scope;
-  /** Why not to try a resource again. */
-  refused: Map<string, string>;
-  failures: number;
-  /** A delete of ours may still take effect until then, so our closing labels must stay. */
-  inDoubtUntil: number;
-}
-
-/** A gateway's address is named by the gateway's label, which therefore goes last. */
-async function releaseGatewayBlocks(removal: Removal, closing: Closing, view: Survey): Promise<void> {
-  for (const { key, value } of view.labels) {
-    const { gateway } = subjectOf(key);
-    const block = readGatewayValue(value)?.block;
-    const standing = view.gateways.some(({ id }) => id === gateway && !removal.deleted.has(id));
-    if (!gateway || !block || standing || removal.deleted.has(block) || closing.refused.has(block)) continue;
-    const note = "the gateway's label records it";
-    const entry = await removal.ledger.include({
-      kind: 'gatewayIpBlock',
-      origin: 'created',
-      state: 'present',
-      id: block,
-      name: '',
-      note,
-    });
-    await removeIpBlock(removal, entry);
-    const failure = removal.failures.get(block);
-    if (failure === undefined) continue;
-    if (!(failure instanceof BlindCredentialError || hasKind(failure, 'forbidden'))) throw failure;
-    // Another user reserved it. The datacenter stays, since it holds the only record of the block.
-    report(
-      removal,
-      'keep',
-      entry,
-      'this credential may not see it; an administrator can run ionos-machine gc',
-    );
-    await removal.ledger.update(entry, { origin: 'borrowed' });
-    closing.refused.set(block, '').set(closing.id, `it holds the record of IP block ${block}`);
-  }
-}
-
-async function unlink(removal: Removal, id: DatacenterId, { key, lan, gateway }: IdleLink): Promise<void> {
-  const { cloud, ledger } = removal;
-  const subject = {
-    kind: 'natLink',
-    id: key,
-    name: `${gateway.name}, from LAN ${lan}`,
-    datacenterId: id,
-  } as const;
-  const note = 'a label on the datacenter records it';
-  if (!removal.preview) {
-    const entry = await ledger.include({ ...subject, origin: 'borrowed', state: 'deleting', note });
-    await repeatable(async () => {
-      const live = await cloud.natGateways.get(id, gateway.id);
-      const lans = live?.lans.filter((joined) => joined.id !== lan) ?? [];
-      if (live && lans.length < live.lans.length)
-        await cloud.requests.wait(await cloud.natGateways.update(id, gateway.id, { lans }));
-    });
-    await ledger.update(entry, { state: 'gone' });
-  }
-  report(removal, 'delete', subject, note);
-}
-
-/** Our own closing labels, and any label about a LAN, gateway or link that is no more. */
-async function dropSpentLabels(removal: Removal, closing: Closing, view: Survey): Promise<void> {
-  const standing = [...view.lans, ...view.gateways].flatMap((shared) => [madeKey(shared), keepKey(shared)]);
-  const ours = closings(view.labels).filter(({ author }) => author === removal.ledger.data.owner);
-  const isSpent = (key: string, value: string): boolean => {
-    const [subject, link] = [subjectOf(key), readLink(key)];
-    if (link) {
-      const joined = view.gateways.some(
-        ({ id, lans }) => id === link.gateway && lans.some((lan) => lan.id === link.lan),
-      );
-      // A joiner labels before it links, with its server on the LAN already.
-      const mayFollow = view.lans.some(
-        ({ id, nics }) =>
-          id === link.lan && nics.some(({ serverId }) => !removal.deleted.has(serverId ?? '')),
-      );
-      return !joined && !mayFollow;
-    }
-    const block = readGatewayValue(value)?.block;
-    return (
-      Boolean(subject.lan || subject.gateway) &&
-      !standing.includes(key) &&
-      !(block && closing.refused.has(block))
-    );
-  };
-  const spent = closing.scope.spares ? [] : view.labels.filter(({ key, value }) => isSpent(key, value));
-  for (const { key } of [...spent, ...ours]) await dropLabel(removal, closing.id, key);
-}
-
-/** The verdicts stand: say them, and leave the datacenter's labels true. */
-async function conclude(
-  removal: Removal,
-  closing: Closing,
-  view: Survey,
-  verdicts: Verdict[],
-): Promise<void> {
-  const { ledger } = removal;
-  const { id } = closing;
-  for (const verdict of verdicts) {
-    const { shared } = verdict;
-    if (verdict.action === 'delete') continue;
-    const concernsUs =
-      shared.kind === 'datacenter' ||
-      ledger.find(shared.kind, shared.id, id) ||
-      hasName(shared, ledger.data.network.lanName);
-    if (concernsUs || verdict.action === 'wait')
-      report(removal, 'keep', { ...shared, datacenterId: id }, verdict.reason);
-    if (!removal.preview) await despite(['refused', 'forbidden'], publish(removal, id, shared, view.labels));
-  }
-  for (const entry of [...ledger.open('lan'), ...ledger.open('natGateway')].filter(
-    (open) => open.datacenterId === id,
-  )) {
-    const standing = [...view.lans, ...view.gateways].some((shared) => shared.id === entry.id);
-    if (!standing && entry.state === 'deleting') report(removal, 'delete', entry, entry.note);
-    if (!standing && entry.id) await ledger.update(entry, { state: 'gone' });
-  }
-  if (!removal.preview) await dropSpentLabels(removal, closing, view);
-}
-
-async function concludeGone(removal: Removal, id: DatacenterId): Promise<void> {
-  const { ledger } = removal;
-  if (!removal.deleted.has(id)) await removal.confirmAbsence();
-  for (const entry of ledger.data.entries.filter(({ state }) => state !== 'gone' && state !== 'intended')) {
-    if (entry.id !== id && entry.datacenterId !== id) continue;
-    if (entry.state === 'deleting' && !removal.deleted.has(keyOf(entry)))
-      report(removal, 'delete', entry, entry.note);
-    await ledger.update(entry, { state: 'gone' });
-  }
-}
 
 /** Decides whether a failed label or delete is worth another look. */
 async function absorb(
@@ -242,7 +101,8 @@ async function closeUntilDone(removal: Removal, closing: Closing): Promise<void>
   const { clock, ledger } = removal;
   const { id, refused, scope } = closing;
   const startedAt = clock.now();
-  let waitingSince = startedAt;
+  // Only our own pauses count, or a process that was held up would give up without having waited.
+  let waitedMs = 0;
   for (let looks = 0, waits = 0; !removal.deleted.has(id); looks++) {
     const view = await survey(removal, id, looks > 0);
     if (!view) break;
@@ -254,8 +114,7 @@ async function closeUntilDone(removal: Removal, closing: Closing): Promise<void>
       (request) => request.method === 'DELETE' && isPending(request) && hasTag(request, ledger.data.owner),
     );
     const inDoubt = stillDeleting || clock.now() < closing.inDoubtUntil;
-    const patient =
-      verdicts.some(({ action }) => action === 'wait') && clock.now() - waitingSince < patienceMs;
+    const patient = verdicts.some(({ action }) => action === 'wait') && waitedMs < patienceMs;
 
     if (idleLinks[0] && view.thorough) {
       await unlink(removal, id, idleLinks[0]);
@@ -263,15 +122,17 @@ async function closeUntilDone(removal: Removal, closing: Closing): Promise<void>
       await advance(removal, closing, view, [first, ...rest]).catch((error: unknown) =>
         absorb(removal, closing, first, error),
       );
-      if (removal.deleted.has(first.key)) waitingSince = clock.now();
+      if (removal.deleted.has(first.key)) waitedMs = 0;
     } else if (view.thorough ? inDoubt || patient : patient || idleLinks[0]) {
       // A label held through a long wait would only turn joiners away.
       const ours = closings(view.labels).filter(({ author }) => author === ledger.data.owner);
-      const isLong = clock.now() - waitingSince > longWaitMs;
+      const isLong = waitedMs > longWaitMs;
       for (const { key } of isLong && !inDoubt ? ours : []) await dropLabel(removal, id, key);
+      const pausedAt = clock.now();
       if (view.doubtMs > 0 && view.datacenter.state !== 'BUSY')
         await clock.sleep(view.doubtMs, removal.signal);
       else if (view.thorough) await removal.pause(waits++);
+      waitedMs += clock.now() - pausedAt;
     } else {
       return conclude(removal, closing, view, verdicts);
     }

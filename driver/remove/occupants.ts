@@ -1,6 +1,6 @@
 /** Who still uses a surveyed datacenter or LAN, and whether the survey can be trusted to show them all. */
 import { type Lan, type LoggedRequest, type ServerId, serverId, volumeId } from '../../cloud-client/index.ts';
-import { hasTag, isPending, joinsTag, kindMadeBy, madeBy } from '../request-log.ts';
+import { hasTag, isPending, joinsTag, kindMadeBy, madeBy, senderOf } from '../request-log.ts';
 import { keyOf, type Removal } from './removal.ts';
 import type { Survey } from './survey.ts';
 
@@ -8,6 +8,8 @@ export interface Occupants {
   ofLan(lan: Lan): Promise<string | undefined>;
   /** Apart from the LANs and gateways in `going`. */
   ofDatacenter(going: Set<string>): Promise<string | undefined>;
+  /** Another machine is deleting its own things there, and will look when it has. */
+  anotherIsLeaving: boolean;
   /** Why something may be in the datacenter that the survey could not see. */
   unrest(options: { listsMayLag: boolean }): string | undefined;
 }
@@ -86,6 +88,13 @@ export function occupants(
   }
 
   return {
+    anotherIsLeaving: pending.some(
+      (request) =>
+        request.method === 'DELETE' &&
+        /\/(servers|volumes)\/[^/]+$/.test(request.path) &&
+        (senderOf(request) ?? ledger.data.owner) !== ledger.data.owner,
+    ),
+
     async ofLan(lan) {
       const attached = servers
         .filter(({ nics }) => nics.some((nic) => nic.lan === lan.id))

@@ -8,6 +8,7 @@ import {
   type IpBlock,
   ipBlockId,
   type LabelTarget,
+  natGatewayId,
   serverId,
   volumeId,
 } from '../../cloud-client/index.ts';
@@ -16,6 +17,7 @@ import type { Entry } from '../ledger/format.ts';
 import { removingKey } from '../ledger/labels.ts';
 import { unmarked } from '../ledger/marks.ts';
 import { proveOwn } from '../ledger/proof.ts';
+import { settleMs } from '../run.ts';
 import { destroy } from './destroy.ts';
 import { attempt, type Removal, report, searchFailure } from './removal.ts';
 import { claimVolumes, datacentersOf } from './search.ts';
@@ -29,8 +31,8 @@ interface Own<Live> {
 }
 
 const mostAttempts = 4;
-/** How many looks a volume or IP block gets to stop being busy: someone may be attaching it. */
-const mostBusyRounds = 8;
+/** How many looks a new resource gets to come into sight, or a busy one, which someone may be attaching, to rest. */
+const mostRounds = 8;
 
 async function labelAsRemoving({ cloud, ledger, preview }: Removal, target: LabelTarget): Promise<void> {
   if (preview) return;
@@ -46,7 +48,13 @@ async function deleteOwn<Live extends Base<string>>(
   own: Own<Live>,
 ): Promise<void> {
   for (let failures = 0, round = 0; ; round++) {
+    const unseenUntil = entry.state === 'pending' && !removal.preview ? Date.parse(entry.at) + settleMs : 0;
+    const mayBeHidden = removal.clock.now() < unseenUntil && round < mostRounds;
     const live = await own.get();
+    if (!live && mayBeHidden) {
+      await removal.pause(round);
+      continue;
+    }
     if (!live) {
       // We could not see its request end, so it may only be out of sight.
       if (entry.state === 'pending' && removal.failures.has(searchFailure))
@@ -57,7 +65,7 @@ async function deleteOwn<Live extends Base<string>>(
     }
     const proof = proveOwn(entry, live);
     if (!proof) return report(removal, 'keep', entry, 'it is not the one that the ledger records');
-    if (entry.kind === 'server' || live.state !== 'BUSY' || round >= mostBusyRounds || removal.preview) {
+    if (entry.kind === 'server' || live.state !== 'BUSY' || round >= mostRounds || removal.preview) {
       const reason = await own.prepare(live);
       if (reason) return report(removal, 'keep', proof, reason);
       try {
@@ -166,10 +174,11 @@ async function networkUser(
     despite(['absent', 'forbidden'], listLoadBalancers(cloud, datacenter)),
   ]);
   const uses = (addresses: string[]): boolean => addresses.some((address) => ips.includes(address));
-  for (const { id, name } of gateways.filter(
-    (gateway) => uses(gateway.publicIps) && !deleted.has(gateway.id),
-  )) {
-    if (await cloud.natGateways.get(datacenter, id)) return `NAT gateway ${unmarked(name)} uses it`;
+  // One that we know of may not be listed yet, and a listed one may be gone.
+  const known = removal.ledger.open('natGateway').filter((entry) => entry.datacenterId === datacenter);
+  for (const { id } of [...gateways.filter((gateway) => uses(gateway.publicIps)), ...known]) {
+    const live = id && !deleted.has(id) && (await cloud.natGateways.get(datacenter, natGatewayId.parse(id)));
+    if (live && uses(live.publicIps)) return `NAT gateway ${unmarked(live.name)} uses it`;
   }
   const balancer = balancers.find((candidate) => uses(candidate.ips));
   return balancer && `load balancer ${balancer.name} uses it`;

@@ -9,6 +9,9 @@ import { attempt, type Removal, searchFailure, startRemoval } from './removal.ts
 import { awaitRequests, datacentersOf, mayBeIncomplete, search } from './search.ts';
 import type { Scope } from './verdicts.ts';
 
+/** Late enough that what the machine did just before, such as a stop, has ended. */
+const firstReadingMs = 5000;
+
 async function lookAround(removal: Removal): Promise<void> {
   const look = mayBeIncomplete(removal.ledger) ? search : awaitRequests;
   await look(removal).then(
@@ -39,30 +42,46 @@ export function receiptOf(removal: Removal): Line[] {
   throw new RemovalError(removal.ledger.data.machine, lines, [...removal.failures.values()].map(messageOf));
 }
 
-/** When the last write that the ledger cannot account for must have come into sight. */
+/** When all that was asked for, and has never been seen, must have come into sight. */
 function settledAt({ ledger, clock }: Removal): number {
-  const intents = ledger.data.entries
-    .filter(({ state }) => state === 'intended')
-    .map(({ at }) => Date.parse(at));
-  const lastWrite = ledger.data.outcome ? Math.max(Number.NEGATIVE_INFINITY, ...intents) : clock.now();
+  const { entries, outcome } = ledger.data;
+  const unseen = entries.filter(
+    ({ kind, origin, state, createdDate }) =>
+      state === 'intended' ||
+      (outcome === 'failed' && origin === 'created' && state !== 'gone' && kind !== 'label' && !createdDate),
+  );
+  const lastWrite = outcome ? Math.max(...unseen.map(({ at }) => Date.parse(at))) : clock.now();
   return Math.min(lastWrite, clock.now()) + settleMs;
 }
 
-/** A first reading now spares the last machine out a wait later. Without one, it merely waits. */
-async function startWatching({ cloud, ledger, quiet, clock, preview }: Removal): Promise<void> {
-  const [id] = datacentersOf(ledger);
-  const datacenter = id && !preview && (await cloud.datacenters.get(id).catch(() => undefined));
-  if (datacenter) quiet.observe(datacenter, clock.now());
+/** A reading while the server is being deleted spares the last machine out a wait. Without one, it merely waits. */
+async function watchingDatacenter(removal: Removal, work: Promise<void>): Promise<void> {
+  const { cloud, ledger, quiet, clock, preview } = removal;
+  const ended = new AbortController();
+  const watch = async (): Promise<void> => {
+    await clock.sleep(firstReadingMs, ended.signal);
+    const [id] = datacentersOf(ledger);
+    const datacenter = id && !preview && (await cloud.datacenters.get(id));
+    if (datacenter) quiet.observe(datacenter, clock.now());
+  };
+  await allEnded([work.finally(() => ended.abort(null)), watch().catch(() => {})]);
 }
 
-/** Resolves only when nothing of the machine's own is left, apart from what the receipt names as kept. */
-export async function removeMachine(run: Run, { preview = false } = {}): Promise<Line[]> {
+/**
+ * Resolves only when nothing of the machine's own is left, apart from what the receipt names as kept.
+ * With `after`, it is a preview, as if the previewed lines of other machines had been carried out.
+ */
+export async function removeMachine(run: Run, after?: readonly Line[]): Promise<Line[]> {
+  const preview = after !== undefined;
   const removal = startRemoval(run, preview);
+  for (const { action, id, kind } of after ?? [])
+    if (action === 'delete' && id && kind !== 'lan') removal.deleted.add(id);
   const { clock, ledger } = removal;
   const settled = settledAt(removal);
   const lookedEarly = !preview && clock.now() < settled;
-  await allEnded([removeOwn(removal, { address: true }), startWatching(removal)]);
-  if (lookedEarly && !removal.signal.aborted) {
+  // The address waits for the last look, which may turn up a server that uses it.
+  await watchingDatacenter(removal, removeOwn(removal, { address: !lookedEarly }));
+  if (lookedEarly) {
     await clock.sleep(Math.max(0, settled - clock.now()), removal.signal).catch(() => {});
     await removeOwn(removal, { address: true });
   }

@@ -3,7 +3,7 @@ import type { Lan, LanId, NatGateway } from '../../cloud-client/index.ts';
 import { findLabel, madeKey, readGatewayValue, readLink } from '../ledger/labels.ts';
 import { readMark, unmarked } from '../ledger/marks.ts';
 import { type LiveShared, type Proof, proveShared } from '../ledger/proof.ts';
-import { type Candidate, hasName } from '../network/shared.ts';
+import type { Candidate } from '../network/shared.ts';
 import { occupants } from './occupants.ts';
 import { keyOf, type Removal } from './removal.ts';
 import type { Survey } from './survey.ts';
@@ -27,9 +27,6 @@ export interface Scope {
   madeBefore?: number;
 }
 
-/** How long a LAN with a marked name is taken to be waiting for its maker's server. */
-const settingUpMs = 10 * 60_000;
-
 export async function judge(
   removal: Removal,
   survey: Survey,
@@ -40,10 +37,12 @@ export async function judge(
     listsMayLag,
   }: Scope & { refused: Map<string, string>; listsMayLag: boolean },
 ): Promise<{ verdicts: Verdict[]; idleLinks: IdleLink[] }> {
-  const { ledger, clock } = removal;
+  const { ledger } = removal;
   const { datacenter, labels, lans, gateways } = survey;
   const who = occupants(removal, survey);
   const unrest = spares ? undefined : who.unrest({ listsMayLag });
+  const deferral =
+    who.anotherIsLeaving && !spares ? 'another machine is leaving, and will see to it' : undefined;
   const verdicts: Verdict[] = [];
   const going = new Set<string>();
   const keyFor = (shared: LiveShared): string => keyOf({ ...shared, datacenterId: datacenter.id });
@@ -62,7 +61,7 @@ export async function judge(
     }
     const tooYoung = madeBefore !== undefined && Date.parse(shared.createdDate) > madeBefore;
     const reason =
-      refused.get(key) ?? (await obstacle()) ?? (tooYoung ? 'it is younger than the minimum age' : undefined);
+      refused.get(key) ?? (await obstacle()) ?? (tooYoung ? 'it is younger than the minimum age' : deferral);
     if (!reason) going.add(key);
     if (reason) verdicts.push({ shared, key, action: 'keep', reason });
     else
@@ -93,11 +92,7 @@ export async function judge(
       !going.has(keyFor(gateway)) &&
       !idleLinks.some((link) => link.lan === lan.id && link.gateway === gateway);
     const gateway = gateways.find(stillJoined);
-    if (gateway) return `NAT gateway ${unmarked(gateway.name)} is on it`;
-    const maker = readMark(lan.name)?.owner ?? ledger.data.owner;
-    const usedByUs = hasName(lan, ledger.data.network.lanName) || ledger.find('lan', lan.id, datacenter.id);
-    const isNew = clock.now() - Date.parse(lan.createdDate) < settingUpMs && madeBefore === undefined;
-    return maker !== ledger.data.owner && !usedByUs && isNew ? 'another machine has just made it' : undefined;
+    return gateway && `NAT gateway ${unmarked(gateway.name)} is on it`;
   }
 
   for (const gateway of gateways) await decide(gateway, () => gatewayObstacle(gateway));

@@ -6,6 +6,7 @@ describe('one machine', () => {
   test('is made with its own network, and removed without a trace', async () => {
     const world = createWorld();
     const { config, runtime } = await world.run(world.create('web1'));
+    world.cloud.settle();
     expect(world.inventory()).toEqual([
       'datacenter docker-machine-data-center',
       'ipblock web1',
@@ -84,6 +85,16 @@ describe('one machine', () => {
     const byId = (lines) => lines.toSorted((one, other) => one.id.localeCompare(other.id));
     expect(byId(await world.run(world.remove(config)))).toEqual(byId(preview));
   });
+});
+
+test('the preview of a second removal builds on the first', async () => {
+  const world = createWorld();
+  const [a, b] = [await world.run(world.create('a')), await world.run(world.create('b'))];
+  world.cloud.settle();
+  const after = await world.run(a.machine.remove({ dryRun: true }));
+  const datacenter = (lines) => lines.find(({ kind }) => kind === 'datacenter').action;
+  expect(datacenter(after)).toBe('keep');
+  expect(datacenter(await world.run(b.machine.remove({ dryRun: true, after })))).toBe('delete');
 });
 
 describe('twenty machines that start together', () => {

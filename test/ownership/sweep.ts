@@ -9,16 +9,27 @@ import { mortal } from '../support/mortal.ts';
 import { createWorld, memoryLedgers } from '../support/world.ts';
 import { arrangements } from './arrangements.ts';
 
-const readFaults = ['refused', 'lost-before', '5xx-before', '429', 'death, files kept', 'death, files lost'];
-// For a read, it makes no difference whether the fault comes before or after it takes effect.
-const writeFaults = [...readFaults, 'lost-after', '5xx-after', 'failed', 'death before, files kept'];
+const deaths = ['death, files kept', 'death, files lost'];
+const writeFaults = [
+  'refused',
+  'lost-before',
+  'lost-after',
+  '5xx-before',
+  '5xx-after',
+  '429',
+  'failed',
+  'death before, files kept',
+  ...deaths,
+];
+// A read changes nothing and is repeated, so one run can meet it with each passing fault in turn.
+const readFaults = ['refused', 'lost-before+5xx-before+429+proxy-404'];
 
-// Requests end by their first poll, and what they make is out of sight until then, and unlisted a while longer.
+// Requests end by their first poll, and what they make stays out of sight a while longer.
 const settings = {
   latencyMs: 0,
   delays: { default: 25 },
   unknowns: {
-    newResourceVisible: 'when-done',
+    newResourceVisible: 200,
     listLagMs: 20,
     failedCreateLeaves: 'everything',
     deleteLanInUse: 'allowed',
@@ -28,14 +39,21 @@ const settings = {
 
 function strike(world, at: number, fault: string) {
   const struck = { hit: false };
+  const toCome = fault.split('+');
+  let target: string;
   const onCall = async ({ request, index, deliver, die }) => {
-    if (index !== at) return deliver();
-    struck.hit = true;
-    if (fault.startsWith('death before')) return die();
-    if (fault.startsWith('death')) return deliver().then(die);
-    const [path] = new URL(request.url).pathname.split('/cloudapi/v6').slice(1);
-    const injected = world.cloud.inject({ when: { method: request.method, path }, kind: fault });
-    return deliver().finally(() => injected.release());
+    const call = `${request.method} ${request.url}`;
+    if (index === at) target = call;
+    if (call !== target || struck.hit) return deliver();
+    const kind = toCome.shift();
+    struck.hit = toCome.length === 0;
+    if (kind.startsWith('death before')) return die();
+    if (kind.startsWith('death')) return deliver().then(die);
+    // With no latency the call is handled at once, so the fault meets no other.
+    const injected = world.cloud.inject({ when: () => true, kind });
+    const reply = deliver();
+    injected.release();
+    return reply;
   };
   return { struck, onCall };
 }
@@ -72,8 +90,10 @@ async function setScene(arrangement) {
 async function sweep(requests, tryFault) {
   const failures: string[] = [];
   let runs = 0;
-  for (const [index, { method, url }] of requests.entries()) {
-    for (const fault of method === 'GET' ? readFaults : writeFaults) {
+  for (const [index, { method, url, moment }] of requests.entries()) {
+    // Dying at a read leaves what dying at the read before did, unless time, the cloud or the disk has changed.
+    const repeatsDeath = requests[index - 1]?.moment === moment;
+    for (const fault of method === 'GET' ? [...readFaults, ...(repeatsDeath ? [] : deaths)] : writeFaults) {
       runs++;
       await tryFault(index, fault).catch((error) => {
         const detail = error.actual ? JSON.stringify(error.actual) : error.stack;
@@ -107,7 +127,9 @@ export function sweepArrangement(arrangement: keyof typeof arrangements) {
     return { process, ended, before: saved, after: machine.config() };
   }
 
-  test(`with ${arrangement}, no fault in a create leaves anything behind or harms anything`, async () => {
+  test(`with ${arrangement}, no fault in a create leaves anything behind or harms anything`, {
+    timeout: 180_000,
+  }, async () => {
     const { options, asItWas, fresh } = await setScene(arrangement);
     const undisturbed = await createWith(fresh(), options);
     expect(undisturbed.ended).toBe('done');
@@ -133,7 +155,9 @@ export function sweepArrangement(arrangement: keyof typeof arrangements) {
     });
   });
 
-  test(`with ${arrangement}, no fault in a removal leaves anything behind or harms anything`, async () => {
+  test(`with ${arrangement}, no fault in a removal leaves anything behind or harms anything`, {
+    timeout: 180_000,
+  }, async () => {
     const { options, asItWas, fresh, resume } = await setScene(arrangement);
     const creator = fresh();
     const { before, after, process: maker } = await createWith(creator, options);

@@ -72,7 +72,7 @@ export function wrongfulDeletions(
   return wrongs;
 }
 
-/** What the driver made and is still there, labels included. */
+/** What the driver made and is still there. */
 export function leftovers(cloud: SandboxCloud, owner?: string) {
   cloud.settle();
   return cloud.resources().filter(({ made }) => ownerOf(made) && (!owner || ownerOf(made) === owner));

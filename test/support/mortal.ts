@@ -43,7 +43,9 @@ export function mortal(
   world,
   { disk = memoryLedgers(), onCall = ({ deliver }) => deliver(), ...given }: MortalOptions = {},
 ) {
-  const requests: HttpRequest[] = [];
+  /** `moment` differs whenever time has passed, the cloud has changed or the ledger has been saved. */
+  const requests: (HttpRequest & { moment: string })[] = [];
+  let saves = 0;
   const unannounced: string[] = [];
   const lastSaved = new Map<string, string>();
   let isDead = false;
@@ -69,6 +71,7 @@ export function mortal(
       ...disk,
       save: whileAlive(async (ledger) => {
         await disk.save(ledger);
+        saves++;
         // Kept apart, since another process may write the same file before our call goes out.
         lastSaved.set(ledger.owner, disk.files.get(ledger.owner));
       }),
@@ -78,9 +81,13 @@ export function mortal(
     intercept: whileAlive((request, send) => {
       if (request.method !== 'GET' && !isAnnounced(lastSaved, request))
         unannounced.push(`${request.method} ${request.url}`);
-      return onCall({ request, index: requests.push(request) - 1, deliver: () => send(request), die }).then(
-        unlessDead,
-      );
+      return onCall({
+        request,
+        index:
+          requests.push({ ...request, moment: `${world.clock.now()} ${world.cloud.revision} ${saves}` }) - 1,
+        deliver: () => send(request),
+        die,
+      }).then(unlessDead);
     }),
   });
 

@@ -16,6 +16,7 @@ export const usualDelays = {
   'lan.create': 6000,
   'server.create': 45_000,
   'server.delete': 12_000,
+  update: 1000,
   default: 4000,
 };
 

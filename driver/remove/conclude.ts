@@ -1,0 +1,80 @@
+/** The end of a closing: the receipt, the ledger and the datacenter's labels are brought up to date. */
+import type { DatacenterId } from '../../cloud-client/index.ts';
+import { despite } from '../errors.ts';
+import { closings, keepKey, madeKey, readGatewayValue, readLink, subjectOf } from '../ledger/labels.ts';
+import { dropLabel } from '../network/labelling.ts';
+import { publish } from '../network/publish.ts';
+import { hasName } from '../network/shared.ts';
+import type { Closing } from './closing.ts';
+import { keyOf, type Removal, report } from './removal.ts';
+import type { Survey } from './survey.ts';
+import type { Verdict } from './verdicts.ts';
+
+/** Our own closing labels, and any label about a LAN, gateway or link that is no more. */
+async function dropSpentLabels(removal: Removal, closing: Closing, view: Survey): Promise<void> {
+  const standing = [...view.lans, ...view.gateways].flatMap((shared) => [madeKey(shared), keepKey(shared)]);
+  const ours = closings(view.labels).filter(({ author }) => author === removal.ledger.data.owner);
+  const isSpent = (key: string, value: string): boolean => {
+    const [subject, link] = [subjectOf(key), readLink(key)];
+    if (link) {
+      const joined = view.gateways.some(
+        ({ id, lans }) => id === link.gateway && lans.some((lan) => lan.id === link.lan),
+      );
+      // A joiner labels before it links, with its server on the LAN already.
+      const mayFollow = view.lans.some(
+        ({ id, nics }) =>
+          id === link.lan && nics.some(({ serverId }) => !removal.deleted.has(serverId ?? '')),
+      );
+      return !joined && !mayFollow;
+    }
+    const block = readGatewayValue(value)?.block;
+    return (
+      Boolean(subject.lan || subject.gateway) &&
+      !standing.includes(key) &&
+      !(block && closing.refused.has(block))
+    );
+  };
+  const spent = closing.scope.spares ? [] : view.labels.filter(({ key, value }) => isSpent(key, value));
+  for (const { key } of [...spent, ...ours]) await dropLabel(removal, closing.id, key);
+}
+
+/** The verdicts stand: say them, and leave the datacenter's labels true. */
+export async function conclude(
+  removal: Removal,
+  closing: Closing,
+  view: Survey,
+  verdicts: Verdict[],
+): Promise<void> {
+  const { ledger } = removal;
+  const { id } = closing;
+  for (const verdict of verdicts) {
+    const { shared } = verdict;
+    if (verdict.action === 'delete') continue;
+    const concernsUs =
+      shared.kind === 'datacenter' ||
+      ledger.find(shared.kind, shared.id, id) ||
+      hasName(shared, ledger.data.network.lanName);
+    if (concernsUs || verdict.action === 'wait')
+      report(removal, 'keep', { ...shared, datacenterId: id }, verdict.reason);
+    if (!removal.preview) await despite(['refused', 'forbidden'], publish(removal, id, shared, view.labels));
+  }
+  for (const entry of [...ledger.open('lan'), ...ledger.open('natGateway')].filter(
+    (open) => open.datacenterId === id,
+  )) {
+    const standing = [...view.lans, ...view.gateways].some((shared) => shared.id === entry.id);
+    if (!standing && entry.state === 'deleting') report(removal, 'delete', entry, entry.note);
+    if (!standing && entry.id) await ledger.update(entry, { state: 'gone' });
+  }
+  if (!removal.preview) await dropSpentLabels(removal, closing, view);
+}
+
+export async function concludeGone(removal: Removal, id: DatacenterId): Promise<void> {
+  const { ledger } = removal;
+  if (!removal.deleted.has(id)) await removal.confirmAbsence();
+  for (const entry of ledger.data.entries.filter(({ state }) => state !== 'gone' && state !== 'intended')) {
+    if (entry.id !== id && entry.datacenterId !== id) continue;
+    if (entry.state === 'deleting' && !removal.deleted.has(keyOf(entry)))
+      report(removal, 'delete', entry, entry.note);
+    await ledger.update(entry, { state: 'gone' });
+  }
+}

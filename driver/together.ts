@@ -1,0 +1,36 @@
+/** Lets the machines of one process, such as a pool's, do once what each of them would otherwise do alike. */
+import type { Cloud } from '../cloud-client/index.ts';
+
+export type Together = <Value>(key: string, work: () => Promise<Value>) => Promise<Value>;
+
+/** By client, so that only machines of one account and credential share. */
+const underWay = new WeakMap<Cloud, Map<string, Promise<unknown>>>();
+
+/** The outcome of another's work, or nothing if that failed: its reasons, such as its deadline, may not be ours. */
+function follow(work: Promise<unknown>, signal: AbortSignal): Promise<{ value: unknown } | undefined> {
+  return new Promise((resolve, reject) => {
+    signal.throwIfAborted();
+    const abort = (): void => reject(signal.reason);
+    signal.addEventListener('abort', abort);
+    work
+      .then(
+        (value) => resolve({ value }),
+        () => resolve(undefined),
+      )
+      .finally(() => signal.removeEventListener('abort', abort));
+  });
+}
+
+export function together(client: Cloud, signal: AbortSignal): Together {
+  const running = underWay.get(client) ?? new Map<string, Promise<unknown>>();
+  underWay.set(client, running);
+  return async <Value>(key: string, work: () => Promise<Value>): Promise<Value> => {
+    for (let theirs = running.get(key); theirs; theirs = running.get(key)) {
+      const outcome = await follow(theirs, signal);
+      if (outcome) return outcome.value as Value;
+    }
+    const ours = work().finally(() => running.delete(key));
+    running.set(key, ours);
+    return ours;
+  };
+}

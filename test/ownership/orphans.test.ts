@@ -1,0 +1,204 @@
+import { describe, expect, test } from 'vitest';
+import { collectGarbage, type HostStore, Machine, recoverMachines } from '../../driver/index.ts';
+import { mortal } from '../support/mortal.ts';
+import { createWorld, endpoint, memoryLedgers } from '../support/world.ts';
+
+const twoHours = 2 * 3_600_000;
+
+/** A computer whose store is in memory, so that it can run on virtual time. */
+function computer(world) {
+  const disk = memoryLedgers();
+  const runtime = world.process({ ledgers: disk });
+  const folders = new Map<string, unknown>();
+  const open = (config) => Machine.fromConfig(config, runtime);
+  const store = {
+    path: '/store',
+    runtime,
+    list: async () =>
+      [...folders].map(([name, config]) =>
+        config ? { name, machine: open(config) } : { name, error: new Error('damaged') },
+      ),
+    has: async (name) => folders.has(name),
+    add: async (machine) => void folders.set(machine.name, machine.config()),
+  } as unknown as HostStore;
+  const access = { token: world.cloud.token, endpoint };
+  return {
+    disk,
+    folders,
+    machine: (name) => open(folders.get(name)),
+    async create(name, options = {}) {
+      const { config } = await world.run(world.create(name, options, runtime));
+      folders.set(name, config);
+      return config;
+    },
+    gc: (options = {}) => world.run(collectGarbage(store, { access, ...options })),
+    recover: (options = {}) => world.run(recoverMachines(store, { access, ...options })),
+  };
+}
+
+const names = (findings) => findings.map(({ name }) => name).sort();
+const later = (world) => world.run(world.clock.sleep(twoHours));
+
+/** What `rm -f` leaves when the removal fails: a ledger that says so, and no folder. */
+async function drop(world, here, name) {
+  const outage = world.cloud.inject({ when: () => true, kind: 'refused', times: Infinity });
+  await expect(world.run(here.machine(name).remove())).rejects.toThrow();
+  outage.release();
+  here.folders.delete(name);
+}
+
+describe('gc', () => {
+  test('reports a machine dropped by rm -f, and deletes it only when told and when it is old enough', async () => {
+    const world = createWorld();
+    const here = computer(world);
+    await here.create('dropped');
+    await drop(world, here, 'dropped');
+    const asItWas = world.inventory();
+
+    expect(await here.gc({ delete: true })).toMatchObject({ orphans: [], deferred: [{ name: 'dropped' }] });
+    await later(world);
+    const [finding, ...others] = (await here.gc()).orphans;
+    expect([finding.lines.map(({ action }) => action), others]).toEqual([Array(5).fill('delete'), []]);
+    expect(world.inventory()).toEqual(asItWas);
+
+    await here.gc({ delete: true });
+    expect(world.cloud.resources()).toEqual([]);
+    expect(here.disk.files.size).toBe(0);
+  });
+
+  test('takes on no more than its limit in one run', async () => {
+    const world = createWorld();
+    const here = computer(world);
+    for (const name of ['a', 'b', 'c']) await here.create(name);
+    for (const name of ['a', 'b', 'c']) await drop(world, here, name);
+    await later(world);
+    const { orphans, deferred } = await here.gc({ delete: true, limit: 2 });
+    expect([orphans.length, deferred.length, world.cloud.resources('server').length]).toEqual([2, 1, 1]);
+  });
+
+  test('never deletes a machine that is stored, known only elsewhere, without a folder, or a look-alike', async () => {
+    const world = createWorld();
+    const here = computer(world);
+    const { DatacenterId } = await here.create('stored');
+    await here.create('damaged');
+    here.folders.set('damaged', undefined);
+    await here.create('folderless');
+    here.folders.delete('folderless');
+    await here.create('second-thoughts');
+    const config = here.folders.get('second-thoughts');
+    await drop(world, here, 'second-thoughts');
+    here.folders.set('second-thoughts', config);
+    await computer(world).create('ranchers');
+    world.cloud
+      .outsider()
+      .create(`/datacenters/${DatacenterId}/servers`, { name: 'stored', cores: 1, ram: 1024 });
+    await later(world);
+    const asItWas = world.inventory();
+
+    const report = await here.gc({ delete: true, minAgeMs: 0 });
+    expect([report.orphans, names(report.unknown)]).toEqual([[], ['folderless', 'ranchers']]);
+    expect(world.inventory()).toEqual(asItWas);
+
+    const { owner } = report.unknown.find(({ name }) => name === 'ranchers');
+    await here.gc({ delete: true, owners: [owner] });
+    expect(world.inventory()).toEqual(asItWas.filter((line) => !line.endsWith('ranchers')));
+    await expect(here.gc({ delete: true, owners: [here.machine('stored').owner] })).rejects.toThrow(
+      /of this store/,
+    );
+  });
+
+  test.each([
+    ['its server', /servers\/[^/]+$/],
+    ['its volume', /volumes\/[^/]+$/],
+  ])("finishes, from any computer, another host's removal that failed at %s", async (_, path) => {
+    const world = createWorld();
+    const rancher = computer(world);
+    await rancher.create('node');
+    const fault = world.cloud.inject({ when: { method: 'DELETE', path }, kind: 'failed', times: Infinity });
+    await expect(world.run(rancher.machine('node').remove())).rejects.toThrow();
+    fault.release();
+    await later(world);
+    await computer(world).gc({ delete: true });
+    expect(world.cloud.resources()).toEqual([]);
+  });
+
+  test('finishes a rollback that was cut short, though the host still lists the machine', async () => {
+    const world = createWorld();
+    const here = computer(world);
+    world.cloud.exhaustCapacity();
+    const dying = mortal(world, {
+      disk: here.disk,
+      onCall: ({ request, deliver, die }) => (request.method === 'DELETE' ? die() : deliver()),
+    });
+    const machine = world.define('web1', {}, dying.runtime);
+    await world.run(machine.check());
+    here.folders.set('web1', machine.config());
+    expect(await world.run(dying.attempt(machine.create()))).toBe('died');
+    await later(world);
+    expect((await here.gc({ delete: true })).orphans).toMatchObject([
+      { reason: 'its rollback was not finished' },
+    ]);
+    expect(world.cloud.resources()).toEqual([]);
+  });
+
+  test.each([
+    [{}, []],
+    [{ keepDatacenters: true }, ['datacenter docker-machine-data-center']],
+  ])('deletes a network once what kept it has gone (%o)', async (options, staying) => {
+    const world = createWorld();
+    const here = computer(world);
+    const { DatacenterId } = await here.create('web1', { privateLan: true, createNat: true });
+    const user = world.cloud.outsider();
+    world.cloud.settle();
+    const theirs = user.create(
+      `/datacenters/${DatacenterId}/servers`,
+      { name: 'theirs', cores: 1, ram: 1024 },
+      { nics: [{ properties: { lan: 1 } }] },
+    );
+    await world.run(here.machine('web1').remove());
+    await later(world);
+    expect(await computer(world).gc({ delete: true })).toEqual({ orphans: [], deferred: [], unknown: [] });
+    user.delete(theirs.path);
+    await computer(world).gc({ delete: true, ...options });
+    expect(world.inventory()).toEqual(staying);
+  });
+});
+
+describe('recover', () => {
+  test('rebuilds a lost store, whose machines can then be listed, powered and removed', async () => {
+    const world = createWorld();
+    const lost = computer(world);
+    const configs = [
+      await lost.create('a', { additionalDisks: ['SSD:5'] }),
+      await lost.create('b', { serverType: 'CUBE', lanName: 'inner', privateLan: true, createNat: true }),
+    ];
+    world.cloud.settle();
+    world.cloud.outsider().create('/datacenters', { name: 'a', location: 'de/fra' });
+
+    const here = computer(world);
+    expect(names(await here.recover({ dryRun: true }))).toEqual(['a', 'b']);
+    expect(here.folders.size).toBe(0);
+    await here.recover();
+    expect(await here.recover()).toEqual([]);
+
+    for (const { MachineName, OwnerId, IPAddress, ServerId, VolumeId, IpBlockId } of configs) {
+      const machine = here.machine(MachineName);
+      expect(machine.config()).toMatchObject({ OwnerId, IPAddress, ServerId, VolumeId, IpBlockId });
+      await world.run(machine.power('stop'));
+      expect(await world.run(Machine.states([machine]))).toEqual(['Stopped']);
+      await world.run(machine.remove());
+    }
+    expect(world.inventory()).toEqual(['datacenter a']);
+  });
+
+  test('overwrites no machine of the same name', async () => {
+    const world = createWorld();
+    await computer(world).create('web1');
+    const here = computer(world);
+    const ours = await here.create('web1');
+    expect(await here.recover()).toMatchObject([
+      { skipped: expect.stringMatching(/another machine of this name/) },
+    ]);
+    expect(here.folders.get('web1')).toEqual(ours);
+  });
+});
