@@ -4,6 +4,8 @@
  */
 import { join } from 'node:path';
 import { z } from 'zod';
+import type { Access } from './account/access.ts';
+import type { Plan } from './check/check.ts';
 import type { Built } from './create/create.ts';
 import { NewerFormatError } from './ledger/format.ts';
 import { splitLansToGateways } from './options/gateway.ts';
@@ -119,6 +121,23 @@ export function newConfig(name: string, storePath: string, options: Options): Ma
     Version: `ionos-machine ${version}`,
     ConfigFormat: configFormat,
   });
+}
+
+/** What the check made of the options. The Go driver neither trims nor minds letter case. */
+export function asUnderstood(
+  { token }: Options,
+  { spec, place }: Plan,
+  access: Access,
+): Partial<MachineConfig> {
+  return {
+    Token: token.trim(),
+    Endpoint: access.endpoint,
+    // The Go driver before 7.0.6 reads only this key, and would otherwise send the token to the public API.
+    URL: access.endpoint,
+    ContractNumber: access.contractNumber ?? '',
+    ServerType: spec.server.type,
+    Location: place.id,
+  };
 }
 
 /** What the hosts, and the Go driver, read of a finished machine. */

@@ -1,11 +1,20 @@
-import { type Cloud, datacenterId, normalizeEndpoint, type Server, serverId } from '../cloud-client/index.ts';
+import { type Cloud, normalizeEndpoint, type Server } from '../cloud-client/index.ts';
 import { type Access, type AccessOptions, resolveAccess } from './account/access.ts';
-import { absenceCheck, identityOf } from './account/identity.ts';
+import { identityOf } from './account/identity.ts';
 import { check, describePlan, type Plan } from './check/check.ts';
+import { connectForCreate } from './check/connect.ts';
 import { futureKey } from './check/guest.ts';
 import { pinImage } from './check/image.ts';
 import { waitForCloudInit } from './cloud-init-wait.ts';
-import { keyPathOf, type MachineConfig, newConfig, optionsOf, parseConfig, readOptions } from './config.ts';
+import {
+  asUnderstood,
+  keyPathOf,
+  type MachineConfig,
+  newConfig,
+  optionsOf,
+  parseConfig,
+  readOptions,
+} from './config.ts';
 import { despite } from './errors.ts';
 import { type LedgerData, parseLedger } from './ledger/format.ts';
 import { corroborate, inheritedOwner, inheritLedger } from './ledger/inherit.ts';
@@ -21,8 +30,8 @@ import {
   type PowerChange,
   type PowerState,
   powerState,
-  ServerGoneError,
   type ServerHandle,
+  serverHandle,
 } from './power.ts';
 import type { Line } from './receipt.ts';
 import { withDeadline } from './run.ts';
@@ -165,24 +174,10 @@ export class Machine {
 
   /** Only reads. Throws a `CheckError` that lists every problem; otherwise gives the machine its owner id. */
   async check({ signal, dryRun }: Cancellable & { dryRun?: boolean } = {}): Promise<Preview> {
-    const { clock, env, connect, random, ledgers } = this.#runtime;
+    const { clock, random, ledgers } = this.#runtime;
     const findings = new Findings();
     const spec = readSpec(findings, this.name, this.#options);
-    let access: Access | undefined;
-    let cloud: Cloud | undefined;
-    try {
-      const found = await resolveAccess(this.#options, env);
-      // Falling back here could put a new machine in a contract that the user did not mean.
-      access = { ...found, credentials: found.credentials.slice(0, 1) };
-      cloud = connect(access);
-    } catch (error) {
-      const option = access?.credentials[0] && 'token' in access.credentials[0] ? 'token' : 'username';
-      findings.problems.push(
-        ...(error instanceof CheckError
-          ? error.problems
-          : [{ option, message: (error as Error).message } as const]),
-      );
-    }
+    const { access, cloud } = (await connectForCreate(findings, this.#options, this.#runtime)) ?? {};
     const { extraCloudConfig, pool, owner = randomId(random, ownerIdLength) } = this.#definition;
     const plan = await this.#within(checkMs, 'the check', signal, (limit) =>
       check(findings, cloud?.with({ signal: limit }), spec, { now: clock.now(), extraCloudConfig }),
@@ -191,22 +186,8 @@ export class Machine {
     if (access && !dryRun && !this.#ledger) {
       const installation = await ledgers.installation(randomId(random, installationIdLength));
       this.#ledger = newLedger(plan, { owner, installation, pool }, access.endpoint, clock.now());
-      // Stored as they were understood: the Go driver neither trims nor minds letter case.
-      const understood = {
-        Token: this.#options.token.trim(),
-        Endpoint: access.endpoint,
-        // The Go driver before 7.0.6 reads only this key, and would otherwise send the token to the public API.
-        URL: access.endpoint,
-        ContractNumber: access.contractNumber ?? '',
-        ServerType: spec.server.type,
-        Location: plan.place.id,
-      };
-      this.#config = { ...this.#config, ...understood, OwnerId: owner };
-      this.#options = {
-        ...this.#options,
-        endpoint: understood.Endpoint,
-        contractNumber: understood.ContractNumber,
-      };
+      this.#config = { ...this.#config, ...asUnderstood(this.#options, plan, access), OwnerId: owner };
+      this.#options = optionsOf(this.#config);
     }
     return {
       lines: describePlan(plan),
@@ -334,17 +315,7 @@ export class Machine {
 
   async #server(access: Access, signal: AbortSignal): Promise<ServerHandle> {
     if (!this.#config.ServerId) await this.complete();
-    const datacenter = datacenterId.safeParse(this.#config.DatacenterId).data;
-    const id = serverId.safeParse(this.#config.ServerId).data;
-    if (!datacenter || !id)
-      throw new Error(`${this.name} has no server: its create is running, or did not finish`);
     const cloud = this.#runtime.connect(access).with({ signal });
-    const read = async (): Promise<Server> => {
-      const server = await cloud.servers.get(datacenter, id);
-      if (server) return server;
-      await absenceCheck(cloud, (await this.ledger()).account)(datacenter);
-      throw new ServerGoneError(id);
-    };
-    return { cloud, datacenter, id, read };
+    return serverHandle(cloud, this.#config, async () => (await this.ledger()).account);
   }
 }

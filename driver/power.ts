@@ -1,6 +1,16 @@
-import type { Cloud, DatacenterId, PowerAction, Server, ServerId } from '../cloud-client/index.ts';
+import {
+  type Cloud,
+  type DatacenterId,
+  datacenterId,
+  type PowerAction,
+  type Server,
+  type ServerId,
+  serverId,
+} from '../cloud-client/index.ts';
+import { absenceCheck } from './account/identity.ts';
 import type { MachineConfig } from './config.ts';
 import { repeatable } from './errors.ts';
+import type { LedgerData } from './ledger/format.ts';
 
 export type PowerState = 'None' | 'Running' | 'Paused' | 'Stopped' | 'Starting' | 'Error';
 export type PowerChange = 'start' | 'stop' | 'restart';
@@ -33,6 +43,24 @@ export interface ServerHandle {
   datacenter: DatacenterId;
   id: ServerId;
   read(): Promise<Server>;
+}
+
+export function serverHandle(
+  cloud: Cloud,
+  config: MachineConfig,
+  maker: () => Promise<LedgerData['account']>,
+): ServerHandle {
+  const datacenter = datacenterId.safeParse(config.DatacenterId).data;
+  const id = serverId.safeParse(config.ServerId).data;
+  if (!datacenter || !id)
+    throw new Error(`${config.MachineName} has no server: its create is running, or did not finish`);
+  async function read(within: DatacenterId, wanted: ServerId): Promise<Server> {
+    const server = await cloud.servers.get(within, wanted);
+    if (server) return server;
+    await absenceCheck(cloud, await maker())(within);
+    throw new ServerGoneError(wanted);
+  }
+  return { cloud, datacenter, id, read: () => read(datacenter, id) };
 }
 
 /** Resolves with the server once the change has taken effect. */
