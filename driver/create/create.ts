@@ -19,7 +19,7 @@ import {
   waitForNewAddress,
 } from './server.ts';
 import { begin, finish, VanishedError } from './step.ts';
-import { tidy, tidyEarly } from './tidy.ts';
+import { closeSpareDatacenters, tidy } from './tidy.ts';
 
 export interface Built {
   site: Site;
@@ -65,7 +65,7 @@ async function build(run: Run, plan: Plan, inputs: Inputs, attempt: Attempt): Pr
     attempt.failedToBuild = hasKind(error, 'request-failed');
     throw error;
   });
-  const [server] = await allEnded([building, tidyEarly(run, site)]);
+  const [server] = await allEnded([building, closeSpareDatacenters(run, site)]);
   attempt.posted = server;
   await recordVolumes(run, begun, server);
   await confirmSite(run, site);

@@ -14,6 +14,8 @@ export interface Contest<Chosen extends Candidate<unknown>> {
   expectedMs: number;
   /** We have just made the datacenter and seen it empty, so there is nothing to look for before making ours. */
   headStart?: boolean;
+  /** The check has just seen none of this name. */
+  wasAbsent?: boolean;
   list(): Promise<Chosen[]>;
   get(id: string): Promise<Chosen | undefined>;
   /** The labels of the datacenter that it is, or is in. Undefined when that is gone. */
@@ -67,6 +69,7 @@ class Election<Chosen extends Candidate<unknown>> {
   async round(): Promise<Result<Chosen> | undefined> {
     const { clock, cloud } = this.#run;
     if (this.#contest.headStart && this.#ours.length === 0 && !this.#refusal) return this.#make();
+    if (this.#contest.wasAbsent) await this.#yieldToCrowd('drew lots');
     const lookedAt = clock.now();
     const listed = (await this.#contest.list()).filter(this.#isOpen);
     if (listed.some(({ occupied }) => occupied)) return this.#choose(listed, lookedAt);

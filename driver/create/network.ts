@@ -99,6 +99,7 @@ async function electDatacenter(
   return elect(run, {
     ...contest,
     within: location,
+    wasAbsent: !plan.datacenter,
     list: async () => here(await cloud.datacenters.list({ name, depth: 2 })),
     get: async (id) => here([await get(id)])[0],
     labels: ({ id }) => labelsOf(run, id),

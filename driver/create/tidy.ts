@@ -1,27 +1,65 @@
 /** Labels, final names, and copies that lost an election. None of it is worth failing a machine for. */
-import { CloudError } from '../../cloud-client/index.ts';
+import { CloudError, datacenterId } from '../../cloud-client/index.ts';
+import { messageOf } from '../errors.ts';
 import { readMark, unmarked } from '../ledger/marks.ts';
 import { labelAsMade, publish } from '../network/publish.ts';
-import { closeSpares } from '../remove/remove.ts';
+import { hasName } from '../network/shared.ts';
+import { closeCopies, releaseSpareBlocks } from '../remove/remove.ts';
 import type { Run } from '../run.ts';
 import type { Site } from './network.ts';
 
 /** After this long, a LAN gets its name even in a datacenter that is never idle. */
 const overdueMs = 10 * 60_000;
 
-const insideOf = ({ lans, gateway }: Site): (Site['lans'][number] | NonNullable<Site['gateway']>)[] =>
-  gateway ? [...lans, gateway] : lans;
+function warnOfSpares({ say }: Run, failures: unknown[]): void {
+  for (const failure of failures)
+    say(`Warning: a spare copy is left for a later removal: ${messageOf(failure)}`);
+}
+
+/** Can be done while the server is being built. */
+export async function closeSpareDatacenters(run: Run, site: Site): Promise<void> {
+  const made = run.ledger
+    .open('datacenter', 'created')
+    .flatMap(({ id }) => datacenterId.safeParse(id).data ?? []);
+  warnOfSpares(
+    run,
+    await closeCopies(
+      run,
+      made.filter((id) => id !== site.datacenter.id),
+    ),
+  );
+}
 
 /**
- * A rename may queue behind every server that is being built on the LAN, and every later one behind it. So it
- * is left to the last of a crowd, and nobody waits for it. Our server is on the LAN, so its id is still its own.
+ * Left to the last of a crowd, who finds the datacenter idle: a rename may queue behind every server that is
+ * being built on the LAN, and every later one behind it. Our server is on the LAN, so its id is still its own.
  */
-async function nameLan(run: Run, site: Site, lan: Site['lans'][number]): Promise<void> {
+async function settleLan(run: Run, site: Site, lan: Site['lans'][number]): Promise<void> {
+  const { cloud, clock } = run;
   const { id } = site.datacenter;
-  const isOverdue = run.clock.now() - Date.parse(lan.createdDate) > overdueMs;
-  if (lan.state === 'BUSY' || (!isOverdue && (await run.cloud.datacenters.get(id))?.state === 'BUSY')) return;
+  const name = unmarked(lan.name);
+  const datacenter = await cloud.datacenters.get(id, { depth: 1 });
+  const isOverdue = clock.now() - Date.parse(lan.createdDate) > overdueMs;
+  if (lan.state === 'BUSY' || (datacenter?.state === 'BUSY' && !isOverdue)) return;
+
+  const others = datacenter?.contents?.lans?.some((other) => other !== lan.id)
+    ? await cloud.lans.list(id)
+    : [];
+  const spares = others.filter(
+    (other) => other.id !== lan.id && readMark(other.name) && hasName(other, name),
+  );
+  if (spares.length > 0)
+    warnOfSpares(
+      run,
+      await closeCopies(
+        run,
+        [id],
+        spares.map((spare) => spare.id),
+      ),
+    );
   await labelAsMade(run, id, lan, site.labels);
-  await run.cloud.lans.rename(id, lan.id, unmarked(lan.name));
+  // Nothing depends on the name, and the next machine to join repeats a rename that fails.
+  await cloud.lans.rename(id, lan.id, name);
 }
 
 async function nameGateway(run: Run, site: Site, gateway: NonNullable<Site['gateway']>): Promise<void> {
@@ -32,26 +70,28 @@ async function nameGateway(run: Run, site: Site, gateway: NonNullable<Site['gate
   await requests.wait(renaming, { expectedMs: 4000 });
 }
 
-/** While the server is being built. Whatever cannot be done at once is left for the end. */
-export function tidyEarly(run: Run, site: Site): Promise<void> {
-  return closeSpares({ ...run, labelPatienceMs: 0 }, site.datacenter.id, insideOf(site), { last: false });
+async function closeSpareGateways(run: Run, { datacenter, gateway }: Site): Promise<void> {
+  const made = run.ledger.open('natGateway', 'created').flatMap(({ id }) => id ?? []);
+  const spares = made.filter((id) => id !== gateway?.id);
+  if (spares.length > 0) warnOfSpares(run, await closeCopies(run, [datacenter.id], spares));
+  warnOfSpares(run, await releaseSpareBlocks(run));
 }
 
 export async function tidy(whole: Run, site: Site): Promise<void> {
   const run = { ...whole, labelPatienceMs: 30_000 };
+  const { datacenter, lans, gateway } = site;
   const attempt = (what: string, work: Promise<void>): Promise<void> =>
     work.catch((error: unknown) => {
       if (!(error instanceof CloudError)) throw error;
       run.say(`Warning: could not ${what}: ${error.message}`);
     });
-  for (const shared of [site.datacenter, ...insideOf(site)]) {
-    await attempt(`label ${shared.name}`, publish(run, site.datacenter.id, shared, site.labels));
+  for (const shared of [datacenter, ...lans, ...(gateway ? [gateway] : [])]) {
+    await attempt(`label ${shared.name}`, publish(run, datacenter.id, shared, site.labels));
   }
-  const { gateway } = site;
   if (gateway && readMark(gateway.name))
     await attempt(`rename ${gateway.name}`, nameGateway(run, site, gateway));
-  await closeSpares(run, site.datacenter.id, insideOf(site), { last: true });
-  for (const lan of site.lans.filter(({ name }) => readMark(name))) {
-    await attempt(`rename ${lan.name}`, nameLan(run, site, lan));
+  if (gateway) await closeSpareGateways(run, site);
+  for (const lan of lans.filter(({ name }) => readMark(name))) {
+    await attempt(`rename ${lan.name}`, settleLan(run, site, lan));
   }
 }

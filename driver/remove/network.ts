@@ -114,7 +114,8 @@ async function closeUntilDone(removal: Removal, closing: Closing): Promise<void>
       (request) => request.method === 'DELETE' && isPending(request) && hasTag(request, ledger.data.owner),
     );
     const inDoubt = stillDeleting || clock.now() < closing.inDoubtUntil;
-    const patient = verdicts.some(({ action }) => action === 'wait') && waitedMs < patienceMs;
+    const patient =
+      verdicts.some(({ action }) => action === 'wait') && waitedMs < (scope.spares ? longWaitMs : patienceMs);
 
     if (idleLinks[0] && view.thorough) {
       await unlink(removal, id, idleLinks[0]);

@@ -101,26 +101,20 @@ export async function leaveSite(run: Run, { network }: { network: boolean }): Pr
   receiptOf(removal);
 }
 
-/** Closes the datacenters, LANs and gateways that this create made and did not end up using. */
-export async function closeSpares(
+/** For copies that lost an election: whole datacenters, or with `spares`, LANs or gateways in one. */
+export async function closeCopies(
   run: Run,
-  home: DatacenterId,
-  used: { id: string }[],
-  { last }: { last: boolean },
-): Promise<void> {
+  datacenters: DatacenterId[],
+  spares?: string[],
+): Promise<unknown[]> {
   const removal = startRemoval(run);
-  const { ledger } = removal;
-  const spares = [...ledger.open('lan', 'created'), ...ledger.open('natGateway', 'created')]
-    .filter((entry) => entry.datacenterId === home && !used.some(({ id }) => id === entry.id))
-    .flatMap(({ id }) => id ?? []);
-  if (spares.length > 0) await closeDatacenter(removal, home, { spares });
-  for (const { id } of ledger.open('datacenter', 'created')) {
-    const spare = datacentersOf(ledger).find((known) => known === id && known !== home);
-    if (spare) await closeDatacenter(removal, spare);
-  }
-  // A gateway in use holds its block, which this leaves alone.
-  if (last) await removeIpBlocks(removal, 'gatewayIpBlock');
-  for (const failure of last ? removal.failures.values() : []) {
-    run.say(`Warning: a spare copy is left for this machine's removal: ${messageOf(failure)}`);
-  }
+  for (const id of datacenters) await closeDatacenter(removal, id, { spares });
+  return [...removal.failures.values()];
+}
+
+/** A block that a gateway holds is left alone. */
+export async function releaseSpareBlocks(run: Run): Promise<unknown[]> {
+  const removal = startRemoval(run);
+  await removeIpBlocks(removal, 'gatewayIpBlock');
+  return [...removal.failures.values()];
 }

@@ -21,7 +21,7 @@ export interface IdleLink {
 }
 
 export interface Scope {
-  /** Only these, by id: our own copies that lost an election. Nobody has used them, so others' work cannot touch them. */
+  /** Only these, by id: LANs and gateways that lost an election, and only while they still bear a marked name. */
   spares?: string[];
   /** Nothing younger goes. */
   madeBefore?: number;
@@ -40,16 +40,14 @@ export async function judge(
   const { ledger } = removal;
   const { datacenter, labels, lans, gateways } = survey;
   const who = occupants(removal, survey);
-  const unrest = spares ? undefined : who.unrest({ listsMayLag });
+  const unrest = who.unrest({ listsMayLag });
   const deferral =
     who.anotherIsLeaving && !spares ? 'another machine is leaving, and will see to it' : undefined;
   const verdicts: Verdict[] = [];
   const going = new Set<string>();
   const keyFor = (shared: LiveShared): string => keyOf({ ...shared, datacenterId: datacenter.id });
   const isUnused = (shared: LiveShared): boolean =>
-    readMark(shared.name)?.owner === ledger.data.owner &&
-    !findLabel(labels, madeKey(shared)) &&
-    shared.state !== 'BUSY';
+    readMark(shared.name) !== undefined && !findLabel(labels, madeKey(shared)) && shared.state !== 'BUSY';
 
   async function decide(shared: LiveShared, obstacle: () => Promise<string | undefined>): Promise<void> {
     if (spares && !(spares.includes(shared.id) && isUnused(shared))) return;
@@ -62,12 +60,12 @@ export async function judge(
     const tooYoung = madeBefore !== undefined && Date.parse(shared.createdDate) > madeBefore;
     const reason =
       refused.get(key) ?? (await obstacle()) ?? (tooYoung ? 'it is younger than the minimum age' : deferral);
+    // A spare gateway is billed, and is its maker's to delete at once, while the others' servers are being built.
+    const waitFor = spares && shared.kind === 'natGateway' ? undefined : unrest;
     if (!reason) going.add(key);
     if (reason) verdicts.push({ shared, key, action: 'keep', reason });
-    else
-      verdicts.push(
-        unrest ? { shared, key, action: 'wait', reason: unrest } : { shared, key, action: 'delete', proof },
-      );
+    else if (waitFor) verdicts.push({ shared, key, action: 'wait', reason: waitFor });
+    else verdicts.push({ shared, key, action: 'delete', proof });
   }
 
   async function gatewayObstacle(gateway: Candidate<NatGateway>): Promise<string | undefined> {

@@ -105,6 +105,8 @@ describe('twenty machines that start together', () => {
     const world = createWorld();
     const names = Array.from({ length: 20 }, (_unused, index) => `node${index}`);
     const made = await world.run(Promise.all(names.map((name) => world.create(name, options))));
+    world.cloud.settle();
+    expect(world.cloud.resources('lan')[0].properties.name).toBe('docker-machine-lan');
     expect(shared.map((kind) => world.cloud.resources(kind).length)).toEqual(shared.map(() => 1));
     await world.run(Promise.all(made.map(({ config }) => world.remove(config))));
     expect(world.cloud.resources()).toEqual([]);
