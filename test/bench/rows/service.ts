@@ -1,0 +1,119 @@
+/** The real `ionos-machine serve`: it grows a pool in a cloud without delays, and then has nothing to do. */
+import { spawn } from 'node:child_process';
+import { randomUUID } from 'node:crypto';
+import { once } from 'node:events';
+import { openSync, readFileSync, writeFileSync } from 'node:fs';
+import { createServer } from 'node:net';
+import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { newKeyPair } from '../../../driver/ssh-key.ts';
+import { connectAutoscaler } from '../../service/autoscaler/client.ts';
+import { type Bench, expectCount, measure, quantile, withSandbox } from '../bench.ts';
+import { latencyMs } from '../model.ts';
+import { environment, usageOf } from '../processes.ts';
+import { recordGrowth } from './growth.ts';
+
+const idleMinutes = 2;
+const growthLimitMs = 10 * 60_000;
+
+async function freePort() {
+  const server = createServer().listen(0, '127.0.0.1');
+  await once(server, 'listening');
+  const { port } = server.address();
+  await once(server.close(), 'close');
+  return port;
+}
+
+async function startService(bench: Bench, sandbox, size: number) {
+  const home = bench.scratch();
+  const [file, sshKeyPath, log] = ['pool.json', 'key', 'log'].map((name) => join(home, name));
+  // Making a thousand RSA keys would hide everything else in the processor time.
+  writeFileSync(sshKeyPath, (await newKeyPair()).privateKey);
+  writeFileSync(file, JSON.stringify({ name: 'web', min: 0, max: size, size, machine: { sshKeyPath } }));
+  const port = await freePort();
+  const args = ['serve', file, '--listen', '127.0.0.1:0', '--grpc-listen', `127.0.0.1:${port}`];
+  const output = openSync(log, 'a');
+  const child = spawn(bench.cli, args, {
+    env: { ...environment(sandbox, home), IONOS_MACHINE_API_TOKEN: randomUUID() },
+    stdio: ['ignore', output, output],
+  });
+  const exited = once(child, 'exit');
+  const autoscaler = connectAutoscaler(port);
+  return {
+    pid: child.pid,
+    autoscaler,
+    async grown() {
+      for (const deadline = Date.now() + growthLimitMs; Date.now() < deadline && child.exitCode === null; ) {
+        await sleep(1000);
+        const instances = await autoscaler.instances('web').catch(() => []);
+        const running = instances.filter(({ state }) => state === 'running');
+        if (running.length === size) return running.map(({ id }) => id);
+      }
+      throw new Error(`the service did not reach ${size} nodes:\n${readFileSync(log, 'utf8').slice(-2000)}`);
+    },
+    async stop() {
+      autoscaler.close();
+      child.kill();
+      await exited;
+    },
+  };
+}
+
+function withService(bench: Bench, size: number, whileIdle?) {
+  let latency = 0;
+  return withSandbox({ latency: () => latency }, async (sandbox) => {
+    const service = await startService(bench, sandbox, size);
+    try {
+      const ids = await service.grown();
+      expectCount('servers', sandbox.cloud.resources('server').length, size);
+      const { cpuMs, peakMib } = usageOf(service.pid);
+      latency = latencyMs;
+      await whileIdle?.(service, sandbox.cloud, ids);
+      return { 'processor time': cpuMs, 'peak memory': peakMib };
+    } finally {
+      await service.stop();
+    }
+  });
+}
+
+/** Every kind of read in turn, with no long pause, so that calls also meet the service's own health rounds. */
+async function askAsAutoscaler({ autoscaler, pid }, ids: string[]) {
+  const calls = {
+    Refresh: () => autoscaler.refresh(),
+    NodeGroups: () => autoscaler.groups(),
+    NodeGroupForNode: (round) => autoscaler.groupOf(ids[round % ids.length]),
+    NodeGroupTargetSize: () => autoscaler.target('web'),
+    // Left encoded, since reading a thousand instances is the client's time.
+    NodeGroupNodes: () => autoscaler.call('NodeGroupNodes', [1, 'web']),
+    NodeGroupTemplateNodeInfo: () => autoscaler.template('web'),
+  };
+  const taken = Object.fromEntries(Object.keys(calls).map((method) => [method, []]));
+  const memory = [];
+  for (let round = 0, end = Date.now() + idleMinutes * 60_000; Date.now() < end; round++) {
+    for (const [method, call] of Object.entries(calls)) {
+      const startedAt = performance.now();
+      await call(round);
+      taken[method].push(performance.now() - startedAt);
+    }
+    memory.push(usageOf(pid).mib);
+    await sleep(100);
+  }
+  return { taken, memory };
+}
+
+export async function service(bench: Bench) {
+  const small = await withService(bench, 100);
+  const large = await withService(bench, 1000, async (running, cloud, ids) => {
+    const { result, ms, calls } = await measure(cloud, () => askAsAutoscaler(running, ids));
+    const p99 = Object.entries(result.taken).map(([method, all]) => [method, quantile(all, 0.99)]);
+    const record = (what, value, unit, target, detail) =>
+      bench.record({ what: `1,000 idle nodes: ${what}`, value, unit, target, detail });
+    record('calls a minute', (calls * 60_000) / ms, '', { atMost: 30 }, { calls, ms });
+    const quartiles = [0.25, 0.5, 0.75].map((share) => quantile(result.memory, share));
+    record('most memory', Math.max(...result.memory), 'MiB', { atMost: 200 }, { quartiles });
+    const slowest = Math.max(...p99.map(([, value]) => value));
+    const detail = { rounds: result.memory.length, ...Object.fromEntries(p99) };
+    record('p99 of the slowest autoscaler call', slowest, 'ms', { under: 20 }, detail);
+  });
+  recordGrowth(bench, '100 to 1,000', small, large);
+}
