@@ -1,0 +1,98 @@
+# RBAC cannot limit a list or a create to some Secrets, so the service has a namespace to itself.
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: ionos-machine
+  labels:
+    pod-security.kubernetes.io/enforce: restricted
+    pod-security.kubernetes.io/warn: restricted
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: ionos-machine
+  namespace: ionos-machine
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: ionos-machine
+  namespace: ionos-machine
+rules:
+  - apiGroups: [""]
+    resources: [secrets]
+    verbs: [get, list, create, update, delete]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [create]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [ionos-machine]
+    verbs: [get, update]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: ionos-machine
+  namespace: ionos-machine
+roleRef: { apiGroup: rbac.authorization.k8s.io, kind: Role, name: ionos-machine }
+subjects:
+  - { kind: ServiceAccount, name: ionos-machine, namespace: ionos-machine }
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: ionos-machine
+rules:
+  - apiGroups: [""]
+    resources: [nodes]
+    verbs: [list, watch, patch, delete]
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [list]
+  - apiGroups: [""]
+    resources: [pods/eviction]
+    verbs: [create]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: ionos-machine
+roleRef: { apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: ionos-machine }
+subjects:
+  - { kind: ServiceAccount, name: ionos-machine, namespace: ionos-machine }
+---
+# RBAC cannot tell one Node from another, or a cordon from any other patch. This can, from Kubernetes 1.30 on.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: ionos-machine
+spec:
+  matchConstraints:
+    resourceRules:
+      - apiGroups: [""]
+        apiVersions: [v1]
+        resources: [nodes]
+        operations: [UPDATE, DELETE]
+  matchConditions:
+    - name: by-ionos-machine
+      expression: request.userInfo.username == 'system:serviceaccount:ionos-machine:ionos-machine'
+  validations:
+    - expression: oldObject.spec.?providerID.orValue('').startsWith('ionos://')
+      message: ionos-machine may touch only Nodes with an ionos:// provider id
+      reason: Forbidden
+    - expression: >-
+        request.operation == 'DELETE' || (object.spec.?unschedulable.orValue(false)
+        && object.spec.?taints == oldObject.spec.?taints
+        && object.metadata.?labels == oldObject.metadata.?labels
+        && object.metadata.?annotations == oldObject.metadata.?annotations)
+      message: ionos-machine may only cordon a Node
+      reason: Forbidden
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: ionos-machine
+spec:
+  policyName: ionos-machine
+  validationActions: [Deny]

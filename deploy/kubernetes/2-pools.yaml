@@ -1,0 +1,20 @@
+# An example: put in your control plane's address. Until something scales it, it makes no server.
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: ionos-machine-pools
+  namespace: ionos-machine
+data:
+  pools.yaml: |
+    name: workers
+    min: 0
+    max: 10
+    machine:
+      cores: 4
+      ram: 8192
+    join:
+      type: k3s
+      endpoint: control-plane.example.com:6443
+      tokenFile: /etc/ionos-machine/credentials/join-token
+      labels:
+        pool: workers
