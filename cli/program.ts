@@ -5,7 +5,9 @@ import { DiscreetCommand } from './command.ts';
 import { exitCodeOf, exitCodes } from './exit.ts';
 import { addMachineCommands } from './machine/index.ts';
 import { printableLines } from './output.ts';
+import { addPoolCommands } from './pool/index.ts';
 import { addSandboxCommand } from './sandbox/index.ts';
+import { addServeCommand } from './serve.ts';
 import { Session, type Surroundings } from './session.ts';
 
 function createProgram({ stdout, stderr }: Surroundings): Command {
@@ -24,6 +26,8 @@ function createProgram({ stdout, stderr }: Surroundings): Command {
     })
     .exitOverride();
   addMachineCommands(program);
+  addPoolCommands(program);
+  addServeCommand(program);
   addSandboxCommand(program);
   return program;
 }

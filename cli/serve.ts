@@ -1,0 +1,111 @@
+import { type Command, Option } from 'commander';
+import type { ServeOptions } from '../service/serve.ts';
+import { CliError, exitCodes } from './exit.ts';
+import { type Session, sessionOf } from './session.ts';
+
+interface Flags {
+  listen: string;
+  apiTokenFile?: string;
+  store: 'files' | 'kubernetes';
+  cluster?: boolean;
+  kubeconfig?: string;
+  namespace?: string;
+  grpcListen?: string;
+  grpcCert?: string;
+  grpcKey?: string;
+  grpcClientCa?: string;
+}
+
+const usage = (message: string): CliError => new CliError(message, exitCodes.usage);
+
+function readFlags(
+  session: Session,
+  flags: Flags,
+): Pick<ServeOptions, 'listen' | 'apiTokenFile' | 'kubernetes' | 'grpc'> {
+  const { namespace, grpcListen: address } = flags;
+  const [apiTokenFile, kubeconfig, cert, key, clientCa] = [
+    flags.apiTokenFile,
+    flags.kubeconfig,
+    flags.grpcCert,
+    flags.grpcKey,
+    flags.grpcClientCa,
+  ].map((typed) => (typed === undefined ? undefined : session.path(typed)));
+  const [, host, port] = /^(\[[0-9a-f:.]+\]|[\w.-]+):(\d{1,5})$/i.exec(flags.listen.trim()) ?? [];
+  if (!host || Number(port) > 65_535)
+    throw usage('--listen must be HOST:PORT, such as 127.0.0.1:8080 or [::1]:8080');
+  const store = flags.store === 'kubernetes';
+  if (kubeconfig && !store && !flags.cluster)
+    throw usage('--kubeconfig needs --cluster or --store kubernetes');
+  if (namespace && !store) throw usage('--namespace needs --store kubernetes');
+  const tls = cert && key && clientCa ? { cert, key, clientCa } : undefined;
+  if ((cert || key || clientCa) && !(tls && address)) {
+    throw usage('--grpc-cert, --grpc-key and --grpc-client-ca go together, and with --grpc-listen');
+  }
+  return {
+    listen: { host, port: Number(port) },
+    apiTokenFile,
+    kubernetes: store || flags.cluster ? { store, kubeconfig, namespace } : undefined,
+    grpc: address === undefined ? undefined : { address, tls },
+  };
+}
+
+async function run(session: Session, files: string[], flags: Flags): Promise<void> {
+  const settings = readFlags(session, flags);
+  const { signal } = session.interruptions();
+  const [{ pino }, { secretPaths }, { serve }, { accessOf, readPoolFiles, requireAccess, asCliError }] =
+    await Promise.all([
+      import('pino'),
+      import('../driver/log.ts'),
+      import('../service/serve.ts'),
+      import('./pool/input.ts'),
+    ]);
+  const logger = pino(
+    {
+      level: session.debug ? 'debug' : 'info',
+      base: undefined,
+      redact: secretPaths,
+      timestamp: pino.stdTimeFunctions.isoTime,
+      formatters: { level: (level) => ({ level }) },
+    },
+    session.surroundings.stdout,
+  );
+  const templates = await readPoolFiles(files, (warning) => logger.warn(warning));
+  await requireAccess(session);
+  const runtime = { ...session.surroundings.runtime, env: session.env };
+  await serve({
+    ...settings,
+    storePath: session.storePath,
+    templates,
+    access: accessOf(session),
+    runtime,
+    logger,
+    signal,
+  }).catch((error: unknown) => {
+    throw asCliError(error);
+  });
+}
+
+export function addServeCommand(program: Command): void {
+  program
+    .command('serve')
+    .description('Keep the pools reconciled, and serve the HTTP API and Cluster Autoscaler')
+    .argument('[pool-file...]', 'Pool files to apply at the start')
+    .option('--listen <host:port>', 'Address of the HTTP API', '127.0.0.1:8080')
+    .option(
+      '--api-token-file <file>',
+      "The API's token (default: $IONOS_MACHINE_API_TOKEN, else one made in the store)",
+    )
+    .addOption(
+      new Option('--store <kind>', 'Where the state is kept')
+        .choices(['files', 'kubernetes'])
+        .default('files'),
+    )
+    .option('--cluster', "Wait for, drain and delete the cluster's Nodes (implied by --store kubernetes)")
+    .option('--kubeconfig <file>', "How to reach the cluster (default: the pod's service account)")
+    .option('--namespace <name>', 'Namespace of the state and the Lease')
+    .option('--grpc-listen <host:port>', "Address of Cluster Autoscaler's externalgrpc provider")
+    .option('--grpc-cert <file>', "The provider's certificate")
+    .option('--grpc-key <file>', "The provider's private key")
+    .option('--grpc-client-ca <file>', "The CA of the autoscaler's certificate")
+    .action((files: string[], flags: Flags, command: Command) => run(sessionOf(command), files, flags));
+}

@@ -1,0 +1,75 @@
+/** The two files by which the pool commands find a running service: its address and its token. */
+import { randomBytes } from 'node:crypto';
+import { rm } from 'node:fs/promises';
+import { join } from 'node:path';
+import { z } from 'zod';
+import type { Environment } from '../../driver/account/access.ts';
+import { parseJson, readText, writeDurably } from '../../driver/files.ts';
+import { PoolError } from '../pools/types.ts';
+
+export interface ServiceRecord {
+  url: string;
+  instance: string;
+  /** Absent when the token came from the environment. */
+  tokenFile?: string;
+}
+
+export const tokenVariable = 'IONOS_MACHINE_API_TOKEN';
+
+const stored = z.object({
+  version: z.literal(1),
+  url: z.url(),
+  instance: z.string(),
+  tokenFile: z.string().optional(),
+});
+const recordPath = (storePath: string): string => join(storePath, 'ionoscloud', 'service.json');
+
+export async function readRecord(storePath: string): Promise<ServiceRecord | undefined> {
+  return stored.safeParse(parseJson((await readText(recordPath(storePath))) ?? '')).data;
+}
+
+/** Resolves with a function that takes the record back, unless another service has replaced it. */
+export async function publishRecord(storePath: string, record: ServiceRecord): Promise<() => Promise<void>> {
+  await writeDurably(recordPath(storePath), `${JSON.stringify({ version: 1, ...record })}\n`);
+  return async () => {
+    if ((await readRecord(storePath))?.instance === record.instance)
+      await rm(recordPath(storePath), { force: true });
+  };
+}
+
+/** From the file if one is named, else from the environment. */
+export async function givenToken(file: string | undefined, env: Environment): Promise<string | undefined> {
+  const text = file === undefined ? env[tokenVariable] : await readText(file);
+  if (file === undefined && !text) return undefined;
+  if (text === undefined) throw new PoolError('invalid', `the API token file ${file} does not exist`);
+  if (/^[!-~]{16,1024}$/.test(text.trim())) return text.trim();
+  throw new PoolError(
+    'invalid',
+    `the API token in ${file ?? tokenVariable} must be 16 to 1024 ASCII characters without spaces`,
+  );
+}
+
+export interface ServiceToken {
+  token: string;
+  tokenFile?: string;
+  /** Writes a token that is new. Only the store's one writer may, or a refused service would replace it. */
+  keep(): Promise<void>;
+}
+
+/** The token that was given, or else the store's own, which lasts across restarts. */
+export async function serviceToken(
+  storePath: string,
+  file: string | undefined,
+  env: Environment,
+): Promise<ServiceToken> {
+  const given = await givenToken(file, env);
+  if (given) return { token: given, tokenFile: file, keep: async () => {} };
+  const tokenFile = join(storePath, 'ionoscloud', 'api-token');
+  const earlier = (await readText(tokenFile)) === undefined ? undefined : await givenToken(tokenFile, env);
+  const token = earlier ?? randomBytes(32).toString('base64url');
+  return {
+    token,
+    tokenFile,
+    keep: async () => (earlier ? undefined : writeDurably(tokenFile, `${token}\n`)),
+  };
+}
