@@ -9,6 +9,7 @@
  * By 2, whatever an old leader may write to existed before the new one listed. By 3, its versions are then stale.
  * So each of its writes either is seen by the new leader or fails, however long it was under way.
  */
+import pLimit from 'p-limit';
 import { z } from 'zod';
 import { messageOf } from '../../driver/errors.ts';
 import { type Call, type Connection, isTransient, listAll, unlessStatus } from './api.ts';
@@ -20,7 +21,8 @@ const formatAnnotation = 'ionos-machine/format';
 const writeAnnotation = 'ionos-machine/write';
 const format = '1';
 const doubtMs = 30_000;
-const takeoverWriters = 16;
+/** A burst of writes, each on a new connection, would crowd out the Lease's renewal. */
+const mostWriters = 8;
 const mostConflicts = 10;
 
 const strings = z.record(z.string(), z.string()).default({});
@@ -68,6 +70,7 @@ export async function takeOverSecrets(connection: Connection, term: Term): Promi
   const secrets = `/api/v1/namespaces/${namespace}/secrets`;
   const known = new Map<string, Secret>();
   const queues = new Map<string, Promise<unknown>>();
+  const limit = pLimit(mostWriters);
   let writes = 0;
 
   /** While an outcome is unknown, memory and store may differ. Only a new term can sort that out. */
@@ -139,7 +142,7 @@ export async function takeOverSecrets(connection: Connection, term: Term): Promi
 
   /** Writes to one Secret keep their order. One that resolves late must not let its caller act on it. */
   function inTurn(name: string, work: () => Promise<void>): Promise<void> {
-    const turn = (queues.get(name) ?? Promise.resolve()).then(work).then(term.check);
+    const turn = (queues.get(name) ?? Promise.resolve()).then(() => limit(work)).then(term.check);
     const settled = turn
       .catch(() => {})
       .then(() => queues.get(name) === settled && queues.delete(name)) as Promise<unknown>;
@@ -154,13 +157,9 @@ export async function takeOverSecrets(connection: Connection, term: Term): Promi
     checkOurs(secret);
     known.set(secret.metadata.name, secret);
   }
-  // Rule 3. The writers share one iterator.
-  const pending = items.values();
-  await Promise.all(
-    Array.from({ length: takeoverWriters }, async () => {
-      for (const { metadata } of pending)
-        await change(metadata.name, (seen) => (!seen || isEmpty(seen) ? undefined : seen.data));
-    }),
+  // Rule 3.
+  await limit.map(items, ({ metadata }) =>
+    change(metadata.name, (seen) => (!seen || isEmpty(seen) ? undefined : seen.data)),
   );
   term.check();
   logger.info({ secrets: known.size }, 'Took over the store');

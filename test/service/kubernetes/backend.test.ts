@@ -117,6 +117,20 @@ describe('a leader', () => {
     expect(backend.lost.aborted).toBe(true);
   });
 
+  it('has at most eight writes under way, so that a burst cannot crowd out its renewals', async () => {
+    const { first, documents, run, clock } = await leading();
+    const calls = { open: 0, most: 0 };
+    first.intercept = async (call, deliver) => {
+      if (!isSecret(call)) return deliver();
+      calls.most = Math.max(calls.most, ++calls.open);
+      await clock.sleep(100);
+      calls.open--;
+      return deliver();
+    };
+    await run(Promise.all(Array.from({ length: 50 }, (_, index) => documents.put('node', `n${index}`, 1))));
+    expect([calls.most, (await documents.list('node')).size]).toEqual([8, 50]);
+  });
+
   it('keeps its writes in order, keeps a label that someone added, and restores a deleted Secret', async () => {
     const { documents, run, objects, handle, stored } = await leading();
     const body = structuredClone(objects.get(webPath));
