@@ -15,7 +15,7 @@ export async function listen(
 ): Promise<{ url: string; close(): Promise<void> }> {
   const server = createServer(
     { requestTimeout: requestMs, headersTimeout: requestMs },
-    getRequestListener(app.fetch, { overrideGlobalObjects: false }),
+    getRequestListener(app.fetch),
   );
   await once(server.listen(port, host.replace(/^\[|\]$/g, '')), 'listening').catch((error: unknown) => {
     throw new Error(

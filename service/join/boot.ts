@@ -21,6 +21,7 @@ export function toYaml(value: unknown): string {
     defaultStringType: 'QUOTE_DOUBLE',
     defaultKeyType: 'PLAIN',
     lineWidth: 0,
+    doubleQuotedAsJSON: true,
   });
 }
 

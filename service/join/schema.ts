@@ -36,8 +36,8 @@ export interface Join {
 export const joinPhases = [
   'preflight',
   'control-plane-prepare',
-  'check-etcd',
   'kubelet-start',
+  'etcd-join',
   'control-plane-join',
   'wait-control-plane',
 ] as const;

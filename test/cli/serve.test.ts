@@ -1,0 +1,89 @@
+import { rmSync, writeFileSync } from 'node:fs';
+import { build } from 'esbuild';
+import { expect, onTestFinished, test, vi } from 'vitest';
+import { startSandbox } from '../../sandbox/index.ts';
+import { built } from '../support/built.ts';
+import { createPoolCli } from './pool-support.ts';
+import { launch, scratch } from './support.ts';
+
+test('a service killed in the middle of a scale-up converges after a restart, and leaks nothing', async () => {
+  const { cloud, endpoint, token, close } = await startSandbox({ guests: false });
+  onTestFinished(close);
+  const [home, { bundle }] = [scratch(), await built()];
+  writeFileSync(`${home}/p.yaml`, 'name: web\nsize: 3');
+  const start = (...args) =>
+    launch(process.execPath, [bundle, ...args], { HOME: home, IONOS_TOKEN: token, IONOS_API_URL: endpoint });
+  const serve = () => start('serve', `${home}/p.yaml`, '--listen', '127.0.0.1:0');
+  const hold = cloud.inject({ when: { method: 'POST', path: /servers$/ }, kind: 'held' });
+  const first = serve();
+  await vi.waitFor(() => expect(hold.hits).toBeGreaterThan(0), 30_000);
+  first.child.kill('SIGKILL');
+  await first.ended;
+  hold.release();
+  expect((await start('pool', 'status', 'web').ended).stdout).toContain('0 of 3 running');
+
+  const second = serve();
+  await second.says('"ready"');
+  expect((await start('pool', 'start', 'web').ended).stdout).toContain('3 of 3 running');
+  expect([cloud.resources('server').length, cloud.resources('volume').length]).toEqual([3, 3]);
+  expect((await start('pool', 'rm', 'web', '--yes').ended).code).toBe(0);
+  expect(cloud.resources()).toEqual([]);
+  second.child.kill('SIGTERM');
+  expect((await second.ended).code).toBe(0);
+});
+
+test('a second service is refused, and --service reaches the first from another store', async () => {
+  const { serve, run, file } = createPoolCli();
+  const { url, token } = await serve(file('name: web\nmax: 1'));
+  expect(await run('serve --listen 127.0.0.1:0')).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining('already running'),
+  });
+  const list = (given) =>
+    run(`pool ls --service ${url}`, {
+      env: { MACHINE_STORAGE_PATH: scratch(), IONOS_MACHINE_API_TOKEN: given },
+    });
+  expect((await list(token)).stdout).toContain('web');
+  expect((await list(`${token}x`)).stderr).toContain('the token is wrong');
+});
+
+test('a cloud outage at the start is waited out', async () => {
+  const { serve, file, cloud } = createPoolCli();
+  const outage = cloud.inject({ when: () => true, kind: 'refused' });
+  const { says, call } = await serve(file('name: web\nmax: 1\nmachine: {serverType: CUBE}'));
+  outage.release();
+  await says('applied the pool file');
+  expect((await call('GET', '/v1/pools/web')).status).toBe(200);
+});
+
+test('a service that loses the lead stands by and takes it again', async () => {
+  const { serve, file, store } = createPoolCli();
+  const { says, call } = await serve(file('name: web\nmax: 1'));
+  rmSync(`${store}/ionoscloud/pools/lock`, { recursive: true });
+  expect((await call('PUT', '/v1/pools/web/size', { size: 1 })).status).toBe(500);
+  await says('lost the lead');
+  await says('"ready"', 2);
+  expect((await call('GET', '/v1/pools/web')).body.target).toBe(0);
+});
+
+test("neither the plugin nor the command line's start loads anything of service/", async () => {
+  const { metafile } = await build({
+    entryPoints: ['cli/main.ts'],
+    bundle: true,
+    write: false,
+    metafile: true,
+    platform: 'node',
+    packages: 'external',
+  });
+  function reached(roots, follows) {
+    const found = new Set(roots);
+    for (const file of found)
+      for (const edge of metafile.inputs[file]?.imports ?? []) if (follows(edge)) found.add(edge.path);
+    return [...found];
+  }
+  const plugin = reached(['cli/main.ts'], ({ path }) => path !== 'cli/program.ts');
+  const commandLine = reached(['cli/program.ts'], ({ kind }) => kind !== 'dynamic-import');
+  expect(plugin).toContain('driver/plugin.ts');
+  expect(commandLine).toContain('cli/serve.ts');
+  expect([...plugin, ...commandLine].filter((path) => path.startsWith('service/'))).toEqual([]);
+});

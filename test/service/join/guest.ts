@@ -1,0 +1,47 @@
+import { spawnSync } from 'node:child_process';
+import { mkdirSync, mkdtempSync, readFileSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { dirname } from 'node:path';
+import { onTestFinished } from 'vitest';
+import { parse } from 'yaml';
+import { renderJoin } from '../../../service/join/index.ts';
+import { readTemplate } from '../../../service/template/index.ts';
+
+export const serverId = '0a1b2c3d-1111-4222-8333-abcdefabcdef';
+
+/** Runs a rendered join in a temporary root. Its PATH holds a few text tools, and stand-ins that log their arguments. */
+export async function boot(block, { token = 'abcdef.0123456789abcdef', uuid = serverId.toUpperCase() } = {}) {
+  const root = mkdtempSync(`${tmpdir()}/join-`);
+  onTestFinished(() => rmSync(root, { recursive: true }));
+  const write = (path, content) => {
+    mkdirSync(dirname(path), { recursive: true });
+    writeFileSync(path, content, { mode: 0o755 });
+  };
+  const { join } = readTemplate({
+    name: 'a',
+    max: 1,
+    join: { endpoint: '127.0.0.1', tokenEnv: 'T', ...block },
+  }).template;
+  const rendered = await renderJoin(join, { name: 'a-1' }, { T: token });
+  const config = parse(rendered.replace(/\/(etc|sys)\//g, `${root}$&`), { version: '1.1' });
+  for (const { path, content } of config.write_files) write(path, content);
+  write(`${root}/sys/class/dmi/id/product_uuid`, `${uuid}\n`);
+  write(`${root}/log`, '');
+  const standIns = {
+    kubeadm: `cp "$3" ${root}/given.yaml`,
+    systemctl: '[ "$1" != cat ]',
+    curl: `echo 'echo installer $INSTALL_K3S_VERSION $INSTALL_RKE2_TYPE $* >> ${root}/log' > ${root}/etc/ionos-machine/install.sh`,
+  };
+  for (const [name, body] of Object.entries(standIns))
+    write(`${root}/bin/${name}`, `#!/bin/sh\necho ${name} "$@" >> ${root}/log\n${body}\n`);
+  for (const tool of ['sh', 'tr', 'grep', 'rm', 'cp']) {
+    symlinkSync(
+      spawnSync('sh', ['-c', `command -v ${tool}`], { encoding: 'utf8' }).stdout.trim(),
+      `${root}/bin/${tool}`,
+    );
+  }
+  const [[program, ...args]] = config.runcmd;
+  const { status, stderr } = spawnSync(program, args, { env: { PATH: `${root}/bin` }, encoding: 'utf8' });
+  const read = (path) => parse(readFileSync(`${root}${path}`, 'utf8'), { version: '1.1' });
+  return { root, status, stderr, read, log: readFileSync(`${root}/log`, 'utf8') };
+}
