@@ -32,6 +32,12 @@ const poolKeys = [...Object.keys(poolFields), 'machine', 'join'];
 function readExported(value: unknown, exportedName: string, at: Path, report: Report): PoolTemplate {
   const { machine } = readMachine(value, at, report);
   const name = poolNameFor(exportedName, longestName);
+  if (!name) {
+    report.problems.push({
+      path: at,
+      message: 'this export has no name that suits a pool; put it under the key machine of a pool',
+    });
+  }
   const max = machine.nicIps ? 1 : exportedMax;
   const message = `this Rancher export is read as pool "${name}" with min 0 and max ${max}; to choose those, put it under the key machine of a pool`;
   report.warnings.push({ path: at, message });

@@ -1,7 +1,7 @@
 /** The `machine` block. Its fields, and the rules on their values, are the driver's. */
 import { isDeepStrictEqual } from 'node:util';
 import type { z } from 'zod';
-import { Findings } from '../../driver/options/problems.ts';
+import { Findings, sameWords } from '../../driver/options/problems.ts';
 import { readSpec } from '../../driver/options/spec.ts';
 import {
   defaultOptions,
@@ -89,6 +89,19 @@ function whyUnused({ name, type }: Option, options: Options): string | undefined
   return new Judgement({ ...options, [name]: other }).unused.get(name);
 }
 
+/** Spelt as the driver understood them, so that `ssd` for `SSD` is no new revision and outdates no node. */
+function respell(options: Options): void {
+  const { server, datacenter } = readSpec(new Findings(), 'node', options);
+  const understood = [
+    ['serverType', server.type],
+    ['diskType', server.bootDisk.type],
+    ['serverAvailabilityZone', server.zones[0] ?? ''],
+    ['volumeAvailabilityZone', server.volumeZone],
+    ['location', datacenter.location],
+  ] as const;
+  for (const [name, value] of understood) if (sameWords(options[name], value)) options[name] = value;
+}
+
 const isBlank = (value: unknown): boolean =>
   [value].flat().every((item) => [undefined, null, '', false, 'false'].includes(item as string));
 
@@ -148,6 +161,7 @@ export function readMachine(
     ...defaultOptions,
     ...Object.fromEntries([...given].map(([{ name }, read]) => [name, read])),
   };
+  respell(all);
   const kept = machineFields.filter((option) => {
     if (!given.has(option)) return false;
     const { name } = option;

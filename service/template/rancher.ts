@@ -52,5 +52,5 @@ export function poolNameFor(exported: string, longest: number): string {
       .replace(/\p{M}/gu, '')
       .toLowerCase()
       .match(/[a-z0-9]+/g) ?? [];
-  return words.join('-').slice(0, longest).replace(/-$/, '') || 'pool';
+  return words.join('-').slice(0, longest).replace(/-$/, '');
 }

@@ -47,6 +47,14 @@ test('a second service is refused, and --service reaches the first from another 
   expect((await list(`${token}x`)).stderr).toContain('the token is wrong');
 });
 
+test("the autoscaler's provider listens when asked for, and ends with the service", async () => {
+  const { stop } = await createPoolCli().serve('--grpc-listen 127.0.0.1:0');
+  expect(await stop()).toMatchObject({
+    code: 0,
+    stdout: expect.stringContaining('listening for the autoscaler'),
+  });
+});
+
 test('a cloud outage at the start is waited out', async () => {
   const { serve, file, cloud } = createPoolCli();
   const outage = cloud.inject({ when: () => true, kind: 'refused' });

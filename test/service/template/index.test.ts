@@ -38,6 +38,12 @@ test('values are read by their field, and reading the result again changes nothi
   expect(parse(JSON.stringify(template, null, '\t')).templates).toEqual([template]);
 });
 
+test('the letter case of a choice makes no other template', () => {
+  expect(
+    parse(pool('machine: {serverType: enterprise, diskType: ssd premium}')).templates[0].machine,
+  ).toEqual({ diskType: 'SSD Premium' });
+});
+
 test('pools of one file may share settings through an anchor', () => {
   const { templates } = parse(
     '- {name: a, size: 1, machine: &m {cores: 8}}\n- {name: b, max: 2, machine: {<<: *m, ram: 512}}',
@@ -82,6 +88,7 @@ test.each(
     [pool('size: 4'), 'size: must be from min to max'],
     [pool('max: 4'), ':3:1: Map keys must be unique'],
     [`${pool('---\n')}${pool('')}`, 'two pools named "a"'],
+    ['{kind: IonoscloudConfig, metadata: {name: 泛东}}', 'no name that suits a pool'],
     ['# nothing', 'describes no pool'],
     [k3s('skipPhases: [preflight]'), ':7:3: join.skipPhases: applies only to kubeadm'],
     [k3s('token: x'), 'join.token: is not allowed'],
