@@ -4,6 +4,7 @@ import { dirname } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { build } from 'esbuild';
 import writeFileAtomic from 'write-file-atomic';
+import { withoutUnusedParts } from './trim.mjs';
 
 export const root = fileURLToPath(new URL('..', import.meta.url));
 
@@ -19,18 +20,11 @@ const withoutOptionalModules = {
   },
 };
 
-/** zod's translations would be loaded at every start, and no message uses one. */
-const zodInEnglish = {
-  name: 'zod-in-english',
-  setup(bundler) {
-    bundler.onLoad({ filter: /zod[\\/]v4[\\/]locales[\\/]index\.js$/ }, () => ({
-      contents: 'export { default as en } from "./en.js";',
-    }));
-  },
-};
-
-/** Replaces `path` atomically, and returns the files that went into it, relative to the checkout. */
-export async function writeBundle(path) {
+/**
+ * Replaces `path` atomically, and returns the files that went into it, relative to the checkout.
+ * `settings` override esbuild's options.
+ */
+export async function writeBundle(path, settings = {}) {
   const { outputFiles, metafile } = await build({
     absWorkingDir: root,
     entryPoints: ['cli/main.ts'],
@@ -45,9 +39,10 @@ export async function writeBundle(path) {
     // A single executable has no module loader, so `import()` of a built-in must become `require()`.
     supported: { 'dynamic-import': false },
     logOverride: { 'empty-import-meta': 'error' },
-    plugins: [withoutOptionalModules, zodInEnglish],
+    plugins: [withoutOptionalModules, withoutUnusedParts],
     metafile: true,
     write: false,
+    ...settings,
   });
   await mkdir(dirname(path), { recursive: true });
   await writeFileAtomic(path, Buffer.from(outputFiles[0].contents), { mode: 0o755 });

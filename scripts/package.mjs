@@ -4,8 +4,9 @@ import { createHash } from 'node:crypto';
 import { chmod, copyFile, mkdir, mkdtemp, readFile, rename, rm, writeFile } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
 import { inject } from 'postject';
-import { root, writeBundle } from './bundle.mjs';
+import { root } from './bundle.mjs';
 import { thirdPartyNotices } from './licences.mjs';
+import { buildBlob } from './sea.mjs';
 
 const executable = 'docker-machine-driver-ionoscloud';
 const architecture = { x64: 'amd64', arm64: 'arm64' }[process.arch];
@@ -34,21 +35,13 @@ const staged = (name) => join(stage, name);
 const run = (command, ...args) => execFileSync(command, args, { cwd: stage, stdio: 'inherit' });
 
 try {
-  const inputs = await writeBundle(staged('ionos-machine.cjs'));
+  const { blob, inputs } = await buildBlob(stage);
   await writeFile(staged('THIRD-PARTY-LICENSES.txt'), thirdPartyNotices(inputs));
   await copyFile(join(root, 'LICENSE'), staged('LICENSE'));
 
-  const settings = {
-    main: 'ionos-machine.cjs',
-    output: 'sea.blob',
-    useCodeCache: true,
-    disableExperimentalSEAWarning: true,
-  };
-  await writeFile(staged('sea.json'), JSON.stringify(settings));
-  run(process.execPath, '--experimental-sea-config', 'sea.json');
   await copyFile(process.execPath, staged(executable));
   await chmod(staged(executable), 0o755);
-  await inject(staged(executable), 'NODE_SEA_BLOB', await readFile(staged('sea.blob')), {
+  await inject(staged(executable), 'NODE_SEA_BLOB', blob, {
     sentinelFuse: 'NODE_SEA_FUSE_fce680ab2cc467b6e072b8b5df1996b2',
   });
 

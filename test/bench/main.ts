@@ -20,8 +20,11 @@ import { status } from './rows/status.ts';
 
 const rows = { create, runner, remove, status, crowd, pool, queued, service, nodes, foreign, ls };
 const rowNames = Object.keys(rows);
-/** These mostly wait, so they run side by side. The others have the processor to themselves. */
-const waiting = ['create', 'runner', 'remove', 'crowd', 'pool'];
+/** The rows of a group mostly wait, so they run side by side. Any other has the processor to itself. */
+const groups = [
+  ['create', 'runner', 'remove'],
+  ['crowd', 'pool'],
+];
 const page = 'docs/performance.md';
 
 const fromCaller = (path: string) => resolve(process.env.INIT_CWD ?? '.', path);
@@ -93,8 +96,9 @@ async function runRow(row: string) {
   }
 }
 
-for (const row of chosen.filter((name) => !waiting.includes(name))) await runRow(row);
-await Promise.all(chosen.filter((name) => waiting.includes(name)).map(runRow));
+const alone = rowNames.filter((name) => !groups.flat().includes(name)).map((name) => [name]);
+for (const group of [...alone, ...groups])
+  await Promise.all(group.filter((name) => chosen.includes(name)).map(runRow));
 
 figures.sort((a, b) => rowNames.indexOf(a.row) - rowNames.indexOf(b.row));
 console.log(`Hardware: ${hardware()}. Seed: ${seed}.\n\n${tableOf(figures)}`);

@@ -14,8 +14,8 @@ async function compare(bench: Bench, name: string, next, targets: { ratio: numbe
       const host = hostOf(driver, sandbox, bench.scratch());
       const created = await measure(sandbox.cloud, () => host.create(name));
       expectCount('servers', sandbox.cloud.resources('server').length, 1);
-      const { ms, calls, limitMs } = await next({ ...model, cloud: sandbox.cloud, host, created });
-      return { ms, calls, limitMs };
+      const { ms, calls, limitMs, left } = await next({ ...model, cloud: sandbox.cloud, host, created });
+      return { ms, calls, limitMs, left };
     });
   await Promise.all(
     bench.drivers.map(async (driver) => {
@@ -31,6 +31,9 @@ async function compare(bench: Bench, name: string, next, targets: { ratio: numbe
         unit: '',
         target: targets.calls && { atMost: targets.calls },
       });
+      if (!detail[0].left) return;
+      const value = Math.max(...detail.map(({ left }) => left.length));
+      bench.record({ subject: driver.name, what: 'Resources left', value, unit: '', target: { atMost: 0 } });
     }),
   );
 }
@@ -39,8 +42,8 @@ const creation = ({ created, delays }) => ({ ...created, limitMs: createLimitMs(
 
 async function removal({ created, delays, cloud, host }) {
   const removed = await measure(cloud, () => host.remove(created.result.config));
-  expectCount('resources', cloud.resources().length, 0);
-  return { ...removed, limitMs: removeLimitMs(delays) };
+  expectCount('servers', cloud.resources('server').length, 0);
+  return { ...removed, limitMs: removeLimitMs(delays), left: cloud.resources().map(({ kind }) => kind) };
 }
 
 export const create = (bench: Bench) => compare(bench, 'web1', creation, { ratio: 1.05, calls: 60 });
