@@ -258,6 +258,8 @@ export class Machine {
   /** Resolves with the receipt, or throws a `RemovalError` when something of the machine's own may be left. */
   async remove({ signal, dryRun, after }: RemoveOptions = {}): Promise<Line[]> {
     const runtime = this.#runtime;
+    // Create refuses to start without an owner id, so a machine of ours that has none has made nothing.
+    if (this.#config.ConfigFormat && !this.#config.OwnerId && !this.#config.ServerId) return [];
     let ledger = await this.ledger();
     const unweighed = ledger.inherited && ledger.revision === 0;
     if (!dryRun && !unweighed) await markForRemoval(runtime, ledger);

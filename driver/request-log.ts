@@ -4,6 +4,7 @@
  */
 import { createHash } from 'node:crypto';
 import type { LoggedRequest } from '../cloud-client/index.ts';
+import { unlessForbidden } from './errors.ts';
 import type { Entry } from './ledger/format.ts';
 import type { Run } from './run.ts';
 
@@ -38,10 +39,11 @@ export async function ownPosts({ cloud, ledger }: Run): Promise<LoggedRequest[]>
   const { owner, createdAt } = ledger.data;
   const recent = { method: 'POST', createdAfter: Date.parse(createdAt) };
   // Neither filter is certain to work on the real API, so both are tried.
-  const found = await Promise.all([
+  const asking = Promise.all([
     cloud.requests.list({ ...recent, headers: owner }),
     cloud.requests.list({ ...recent, body: owner }),
   ]);
+  const found = (await unlessForbidden(asking)) ?? [];
   const requests = new Map(found.flat().map((request) => [request.id, request]));
   return [...requests.values()].filter((request) => hasTag(request, owner) && kindMadeBy(request));
 }

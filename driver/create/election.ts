@@ -31,7 +31,7 @@ export interface Result<Chosen> {
 
 /** Creation dates have whole seconds, so a rival can still tie with a candidate until this long after it. */
 const tieMs = 1000;
-/** Allows for clocks that disagree. Anything older has no rival still on its way. */
+/** A copy that is older than the newest by this much is either listed or gone. */
 const recentMs = 10 * 60_000;
 /** A leaver that is alive deletes the resource or withdraws its label within this time. */
 const closingMs = 60_000;
@@ -114,8 +114,10 @@ class Election<Chosen extends Candidate<unknown>> {
     const since = clock.now() - recentMs;
     const asking = cloud.requests.list({ method: 'POST', headers: this.#tag, createdAfter: since });
     const posts = (await despite(['forbidden'], asking)) ?? [];
+    // Dates are compared only with each other, since our clock may be wrong.
+    const newest = Math.max(...posts.map(({ createdDate }) => Date.parse(createdDate)));
     const made = posts.filter(
-      ({ status, createdDate }) => status === 'DONE' && Date.parse(createdDate) > since,
+      ({ status, createdDate }) => status === 'DONE' && Date.parse(createdDate) > newest - recentMs,
     );
     const ids = new Set([...made.flatMap((post) => madeBy(post) ?? []), ...this.#ours.map(({ id }) => id)]);
     const unlisted = [...ids].filter((id) => !listed.some((candidate) => candidate.id === id));
@@ -156,8 +158,7 @@ class Election<Chosen extends Candidate<unknown>> {
     if (!best) return undefined;
 
     const tieEnds = (this.#contestedSince ?? lookedAt) + tieMs;
-    const isNew = !best.occupied && driverMade(best) && lookedAt - Date.parse(best.createdDate) < recentMs;
-    if (isNew && lookedAt < tieEnds) {
+    if (!best.occupied && driverMade(best) && lookedAt < tieEnds) {
       await clock.sleep(Math.max(0, tieEnds - clock.now()), signal);
       return undefined;
     }

@@ -8,12 +8,13 @@ import {
   type Label,
   type LanId,
   lanId,
+  type NatGateway,
   type NatGatewayId,
   natGatewayId,
 } from '../../cloud-client/index.ts';
 
 export const labelPrefix = 'im1';
-/** On a server, volume or IP block whose removal has begun. The value is the owner id. */
+/** On a server, volume or IP block whose removal has begun. */
 export const removingKey = 'im1removing';
 
 /** Something that several machines can use. */
@@ -26,6 +27,13 @@ export interface Shared {
 const compact = (uuid: string): string => uuid.replaceAll('-', '');
 const expand = (hex = ''): string => hex.replace(/^(.{8})(.{4})(.{4})(.{4})/, '$1-$2-$3-$4-');
 const seconds = (ms: number): number => Math.floor(ms / 1000);
+
+export const removingValue = (owner: string, now: number): string => `${owner}t${seconds(now)}`;
+
+/** When this owner's removal last worked on the resource, if the value is its. */
+export function removingSince(value: string | undefined, owner: string): number | undefined {
+  return value?.startsWith(`${owner}t`) ? Number(value.slice(owner.length + 1)) * 1000 : undefined;
+}
 
 /** What a DELETE would hit. */
 function address({ kind, id }: Pick<Shared, 'kind' | 'id'>): string {
@@ -54,7 +62,7 @@ export function subjectOf(key: string): { lan?: LanId; gateway?: NatGatewayId } 
 
 export interface GatewayRecord {
   owner: string;
-  /** How many rules and flow logs it was made with: any more are someone else's. */
+  /** What `gatewayParts` was when it was made: any more are someone else's. */
   parts: number;
   block?: IpBlockId;
 }
@@ -75,6 +83,12 @@ export function readLink(key: string): { lan: LanId; gateway: NatGatewayId } | u
   const [, lan, gateway] = /^im1linkl(\d+)g([0-9a-f]{32})$/.exec(key) ?? [];
   const link = { lan: lanId.safeParse(lan).data, gateway: natGatewayId.safeParse(expand(gateway)).data };
   return link.lan && link.gateway ? { lan: link.lan, gateway: link.gateway } : undefined;
+}
+
+/** Its rules, flow logs, addresses and LANs, apart from the LANs that the driver joined to it later. */
+export function gatewayParts(gateway: NatGateway, labels: readonly Label[]): number {
+  const lans = gateway.lans.filter(({ id }) => !findLabel(labels, linkKey(id, gateway.id)));
+  return gateway.ruleCount + gateway.flowLogCount + gateway.publicIps.length + lans.length;
 }
 
 export interface Closing {

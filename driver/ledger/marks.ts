@@ -14,7 +14,8 @@ export interface Mark {
 export const ownerIdLength = 16;
 export const installationIdLength = 8;
 
-const markPattern = /(?:^| )im1-([a-z0-9]{16})-([a-z0-9]{8})(?:-([a-z0-9]{1,16}))?(?= |$)/;
+// A mark ends its text. With anything after it, the name is one that a person made from ours.
+const markPattern = /(?:^| )im1-([a-z0-9]{16})-([a-z0-9]{8})(?:-([a-z0-9]{1,16}))?(?: gateway)?$/;
 const gatewaySuffix = ' gateway';
 
 export function randomId(random: () => number, length: number): string {
@@ -33,6 +34,14 @@ export function readMark(text: string): Mark | undefined {
 /** A server keeps the user's name, so its NICs bear the mark. A volume would not do: it can be moved. */
 export function serverMark({ nics }: { nics: { name: string }[] }): Mark | undefined {
   return nics.map(({ name }) => readMark(name)).find(Boolean);
+}
+
+/** Volumes are made with their server, so a much later one that bears its mark is someone's copy. */
+export function isLaterCopy(volume: { createdDate: string }, servers: { createdDate: string }[]): boolean {
+  const madeAt = Date.parse(volume.createdDate);
+  return (
+    servers.length > 0 && servers.every(({ createdDate }) => madeAt > Date.parse(createdDate) + 10 * 60_000)
+  );
 }
 
 /** The name that was marked. */

@@ -1,25 +1,30 @@
 /** Puts what this machine knows of a shared resource where every other machine can read it. */
 import type { Label } from '../../cloud-client/index.ts';
 import { type DatacenterId, ipBlockId, type NatGateway } from '../../cloud-client/index.ts';
-import { findLabel, gatewayValue, keepKey, madeKey } from '../ledger/labels.ts';
+import { findLabel, gatewayParts, gatewayValue, keepKey, madeKey } from '../ledger/labels.ts';
 import { isGatewayBlockName, readMark } from '../ledger/marks.ts';
 import { driverEvidence, type LiveShared, protection, publicEvidence } from '../ledger/proof.ts';
 import type { Run } from '../run.ts';
 import { putLabel } from './labelling.ts';
 import { nouns } from './shared.ts';
 
-type Publishable = LiveShared & Partial<Pick<NatGateway, 'publicIps' | 'ruleCount' | 'flowLogCount'>>;
+type Publishable = LiveShared | (LiveShared & NatGateway);
 
-async function gatewayRecord({ cloud, ledger }: Run, gateway: Publishable, owner: string): Promise<string> {
+async function gatewayRecord(
+  { cloud, ledger }: Run,
+  gateway: NatGateway,
+  owner: string,
+  labels: Label[],
+): Promise<string> {
   const recorded = ledger.open('gatewayIpBlock').flatMap(({ id }) => ipBlockId.safeParse(id).data ?? []);
   const blocks = [
     ...(await cloud.ipBlocks.list({ name: owner })).filter(({ name }) => isGatewayBlockName(name)),
     ...(await Promise.all(recorded.map((id) => cloud.ipBlocks.get(id)))),
   ];
-  const block = blocks.find((candidate) => candidate?.ips.some((ip) => gateway.publicIps?.includes(ip)));
+  const block = blocks.find((candidate) => candidate?.ips.some((ip) => gateway.publicIps.includes(ip)));
   return gatewayValue({
     owner,
-    parts: (gateway.ruleCount ?? 0) + (gateway.flowLogCount ?? 0),
+    parts: gatewayParts(gateway, labels),
     block: block?.id,
   });
 }
@@ -33,7 +38,7 @@ export async function labelAsMade(
 ): Promise<void> {
   if (findLabel(labels, madeKey(shared))) return;
   const owner = readMark(shared.name)?.owner ?? run.ledger.data.owner;
-  const value = shared.kind === 'natGateway' ? await gatewayRecord(run, shared, owner) : owner;
+  const value = 'publicIps' in shared ? await gatewayRecord(run, shared, owner, labels) : owner;
   await putLabel(
     run,
     datacenter,

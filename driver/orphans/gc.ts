@@ -12,8 +12,9 @@ import { type Line, RemovalError } from '../receipt.ts';
 import { startRemoval } from '../remove/removal.ts';
 import { closeDatacenter, receiptOf } from '../remove/remove.ts';
 import { startRun, withDeadline } from '../run.ts';
-import { type Stocktaking, takeStock } from './account.ts';
-import { type Holding, ledgerFromMarks } from './inventory.ts';
+import { takeStock } from './account.ts';
+import { ledgerFromMarks } from './inventory.ts';
+import { standing } from './standing.ts';
 
 export interface GcOptions {
   access?: Partial<AccessOptions>;
@@ -47,31 +48,6 @@ export interface GcReport {
   unknown: Finding[];
 }
 
-type Standing = { is: 'living' } | { is: 'orphan' | 'unknown'; reason: string };
-
-function standing(stock: Stocktaking, owner: string, holding?: Holding, ledger?: LedgerData): Standing {
-  const stored = stock.known.has(owner) || stock.knownNames.has(ledger?.machine ?? holding?.name ?? '');
-  const removing = ledger?.phase === 'removing' || ledger?.phase === 'removed';
-  if (holding?.removing) return { is: 'orphan', reason: 'its removal was begun and not finished' };
-  if (removing && ledger.outcome === 'failed' && (holding || ledger.phase === 'removing'))
-    return { is: 'orphan', reason: 'its rollback was not finished' };
-  // An rm that failed before it touched the cloud leaves a machine that its user may well decide to keep.
-  if (stored || (ledger?.pool && !removing)) return { is: 'living' };
-  if (!ledger)
-    return {
-      is: 'unknown',
-      reason: `this store has no record of it (installation ${holding?.mark.installation})`,
-    };
-  if (removing) return { is: 'orphan', reason: 'it was dropped from the store after a removal failed' };
-  if (ledger.phase !== 'ready')
-    return { is: 'orphan', reason: 'its create never finished, and it is not in the store' };
-  if (!holding?.servers.length) return { is: 'orphan', reason: 'its server and its folder are both gone' };
-  return {
-    is: 'unknown',
-    reason: 'its folder is missing, but its server exists; ionos-machine recover restores it',
-  };
-}
-
 function listed({ entries }: Pick<LedgerData, 'entries'>, reason: string): Line[] {
   const own = entries.filter(
     ({ origin, state, kind }) => origin === 'created' && state !== 'gone' && kind !== 'label',
@@ -99,7 +75,7 @@ export async function collectGarbage(store: HostStore, options: GcOptions = {}):
   for (const owner of owners) {
     if (!candidates.has(owner))
       throw new Error(`nothing in this account bears the owner id ${JSON.stringify(owner)}`);
-    if (standing(stock, owner, stock.holdings.get(owner), stock.ledgers.get(owner)).is === 'living') {
+    if ((await standing(stock, owner)).is === 'living') {
       throw new Error(`${owner} is a machine or a pool's node of this store; remove it as that`);
     }
   }
@@ -107,7 +83,7 @@ export async function collectGarbage(store: HostStore, options: GcOptions = {}):
   for (const owner of owners.length > 0 ? new Set(owners) : candidates) {
     const holding = stock.holdings.get(owner);
     const stored = stock.ledgers.get(owner);
-    const found = standing(stock, owner, holding, stored);
+    const found = await standing(stock, owner);
     const ledger = stored ?? (holding && ledgerFromMarks(holding, stock.account));
     if (found.is === 'living' || !ledger) continue;
     if (ledger.phase === 'removed' && !holding) {
@@ -115,10 +91,12 @@ export async function collectGarbage(store: HostStore, options: GcOptions = {}):
       continue;
     }
     const finding = { owner, name: ledger.machine, reason: found.reason };
-    const newest = Math.max(
-      Date.parse(ledger.createdAt),
-      ...(holding?.entries ?? []).map(({ at }) => Date.parse(at)),
-    );
+    // A removal that is still at work is not to be disturbed.
+    const touched = [
+      ledger.createdAt,
+      ...[...ledger.entries, ...(holding?.entries ?? [])].map(({ at }) => at),
+    ];
+    const newest = Math.max(holding?.removingSince ?? 0, ...touched.map(Date.parse));
     if (found.is === 'unknown' && owners.length === 0) {
       report.unknown.push({ ...finding, lines: listed(holding ?? ledger, found.reason) });
     } else if ((newest > madeBefore && owners.length === 0) || report.orphans.length >= limit) {

@@ -11,8 +11,15 @@ import type {
 import type { Identity } from '../account/identity.ts';
 import { despite } from '../errors.ts';
 import type { Entry, LedgerData } from '../ledger/format.ts';
-import { labelPrefix, removingKey } from '../ledger/labels.ts';
-import { isGatewayBlockName, type Mark, readMark, serverMark, unmarked } from '../ledger/marks.ts';
+import { labelPrefix, removingKey, removingSince } from '../ledger/labels.ts';
+import {
+  isGatewayBlockName,
+  isLaterCopy,
+  type Mark,
+  readMark,
+  serverMark,
+  unmarked,
+} from '../ledger/marks.ts';
 
 export interface Holding {
   mark: Mark;
@@ -21,8 +28,8 @@ export interface Holding {
   servers: { server: Server; contents: Contents }[];
   entries: Entry[];
   blocks: IpBlock[];
-  /** A label says that someone began to remove it. */
-  removing: boolean;
+  /** When a removal last labelled it: its server, or with no server left, anything of it. */
+  removingSince?: number;
 }
 
 export interface Contents {
@@ -82,7 +89,6 @@ export async function takeInventory(cloud: Cloud): Promise<Inventory> {
       servers: [],
       entries: [],
       blocks: [],
-      removing: false,
     };
     holdings.set(mark.owner, holding);
     const note = `${kind === 'server' ? "its NIC's" : 'its'} name bears the owner id`;
@@ -97,7 +103,8 @@ export async function takeInventory(cloud: Cloud): Promise<Inventory> {
       note,
       at: new Date(createdDate).toISOString(),
     });
-    holding.removing ||= removing.get(id) === mark.owner;
+    if (kind === 'server' || holding.servers.length === 0)
+      holding.removingSince ??= removingSince(removing.get(id), mark.owner);
     return holding;
   };
   for (const contents of all) {
@@ -109,7 +116,8 @@ export async function takeInventory(cloud: Cloud): Promise<Inventory> {
   for (const { datacenter, volumes } of all) {
     for (const volume of volumes) {
       const mark = readMark(volume.name);
-      if (mark) hold(mark, 'volume', volume, datacenter.id);
+      const servers = holdings.get(mark?.owner ?? '')?.servers.map(({ server }) => server) ?? [];
+      if (mark && !isLaterCopy(volume, servers)) hold(mark, 'volume', volume, datacenter.id);
     }
   }
   const gatewayIps = new Set(all.flatMap(({ gateways }) => gateways.flatMap(({ publicIps }) => publicIps)));

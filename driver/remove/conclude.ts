@@ -54,8 +54,12 @@ export async function conclude(
       shared.kind === 'datacenter' ||
       ledger.find(shared.kind, shared.id, id) ||
       hasName(shared, ledger.data.network.lanName);
+    // Doubt may cost what is free. A gateway is billed, so the removal must be run again.
+    const isOwed = verdict.action === 'wait' && shared.kind === 'natGateway' && !removal.preview;
     if (concernsUs || verdict.action === 'wait')
-      report(removal, 'keep', { ...shared, datacenterId: id }, verdict.reason);
+      report(removal, isOwed ? 'left' : 'keep', { ...shared, datacenterId: id }, verdict.reason);
+    if (isOwed)
+      removal.failures.set(verdict.key, new Error(`NAT gateway ${shared.id} must wait: ${verdict.reason}`));
     if (!removal.preview) await despite(['refused', 'forbidden'], publish(removal, id, shared, view.labels));
   }
   for (const entry of [...ledger.open('lan'), ...ledger.open('natGateway')].filter(
@@ -72,7 +76,9 @@ export async function concludeGone(removal: Removal, id: DatacenterId): Promise<
   const { ledger } = removal;
   if (!removal.deleted.has(id)) await removal.confirmAbsence();
   for (const entry of ledger.data.entries.filter(({ state }) => state !== 'gone' && state !== 'intended')) {
-    if (entry.id !== id && entry.datacenterId !== id) continue;
+    // A server or a volume is written off only by a look of its own.
+    if ((entry.id !== id && entry.datacenterId !== id) || entry.kind === 'server' || entry.kind === 'volume')
+      continue;
     if (entry.state === 'deleting' && !removal.deleted.has(keyOf(entry)))
       report(removal, 'delete', entry, entry.note);
     await ledger.update(entry, { state: 'gone' });

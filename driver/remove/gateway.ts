@@ -56,6 +56,7 @@ export async function unlink(
   const note = 'a label on the datacenter records it';
   if (!removal.preview) {
     const entry = await ledger.include({ ...subject, origin: 'borrowed', state: 'deleting', note });
+    await ledger.update(entry, { state: 'deleting' });
     await repeatable(async () => {
       const live = await cloud.natGateways.get(id, gateway.id);
       const lans = live?.lans.filter((joined) => joined.id !== lan) ?? [];

@@ -34,10 +34,10 @@ async function absorb(
   error: unknown,
 ): Promise<void> {
   if (hasKind(error, 'throttled')) return removal.clock.sleep(error.retryAfterMs ?? 0, removal.signal);
-  if (hasKind(error, 'absent')) return;
-  const definite = hasKind(error, 'forbidden', 'refused', 'request-failed');
+  const definite = hasKind(error, 'absent', 'forbidden', 'refused', 'request-failed');
   if (!definite && !hasKind(error, 'unknown-outcome', 'request-vanished', 'unavailable')) throw error;
-  if (!hasKind(error, 'forbidden') && ++closing.failures < mostFailures) return;
+  if (!hasKind(error, 'forbidden') && ++closing.failures < mostFailures)
+    return removal.pause(closing.failures);
   // A managed service protects its LAN this way. What is billed, or may be gone by now, is not ours to shrug off.
   if (!definite || shared.kind === 'natGateway') throw error;
   closing.failures = 0;
@@ -68,6 +68,8 @@ async function advance(
   try {
     await destroy(removal, doomed[0].proof);
     closing.inDoubtUntil = 0;
+    const gateway = view.gateways.find(({ id }) => id === doomed[0].proof.id);
+    for (const ip of gateway?.publicIps ?? []) removal.held.add(ip);
   } catch (error) {
     const ended = hasKind(
       error,
@@ -103,7 +105,7 @@ async function closeUntilDone(removal: Removal, closing: Closing): Promise<void>
   const startedAt = clock.now();
   // Only our own pauses count, or a process that was held up would give up without having waited.
   let waitedMs = 0;
-  for (let looks = 0, waits = 0; !removal.deleted.has(id); looks++) {
+  for (let looks = 0, waits = 0, unlinks = 0; !removal.deleted.has(id); looks++) {
     const view = await survey(removal, id, looks > 0);
     if (!view) break;
     if (!scope.spares) await releaseGatewayBlocks(removal, closing, view);
@@ -118,6 +120,10 @@ async function closeUntilDone(removal: Removal, closing: Closing): Promise<void>
       verdicts.some(({ action }) => action === 'wait') && waitedMs < (scope.spares ? longWaitMs : patienceMs);
 
     if (idleLinks[0] && view.thorough) {
+      if (++unlinks > mostFailures * view.labels.length)
+        throw new Error(
+          `IONOS does not take LAN ${idleLinks[0].lan} off NAT gateway ${idleLinks[0].gateway.id}`,
+        );
       await unlink(removal, id, idleLinks[0]);
     } else if (first && (scope.spares || !stillDeleting)) {
       await advance(removal, closing, view, [first, ...rest]).catch((error: unknown) =>

@@ -36,6 +36,11 @@ export function occupants(
   const pending = requests.filter(
     (request) => isPending(request) && !(removal.preview && hasTag(request, ledger.data.owner)),
   );
+  const listedBalancers = Object.entries(contents).flatMap(([collection, ids]) =>
+    collection.endsWith('loadbalancers') ? ids : [],
+  );
+  const unreadBalancer =
+    thorough && listedBalancers.find((id) => !balancers.some((balancer) => balancer.id === id));
   const joiners = pending.filter((request) => kindMadeBy(request) === 'server');
   const building = (request?: LoggedRequest): string | undefined =>
     request && `server ${madeBy(request) ?? ''}, still being built,`;
@@ -106,6 +111,7 @@ export function occupants(
         )) ??
         building(joiners.find((request) => hasTag(request, joinsTag(lan.id)))) ??
         (balancer && `load balancer ${balancer.name}`) ??
+        (unreadBalancer && `load balancer ${unreadBalancer}, which this account may not read,`) ??
         (lan.crossConnect && `cross connect ${lan.crossConnect}`)
       );
     },

@@ -1,27 +1,21 @@
 /** Deleting what belongs to one machine alone: its server, its volumes and its IP blocks. */
 import {
   type Base,
-  CloudError,
-  type DatacenterId,
   datacenterId,
   hasKind,
-  type IpBlock,
   ipBlockId,
   type LabelTarget,
-  natGatewayId,
   serverId,
   volumeId,
 } from '../../cloud-client/index.ts';
-import { allEnded, despite } from '../errors.ts';
+import { allEnded } from '../errors.ts';
 import type { Entry } from '../ledger/format.ts';
-import { removingKey } from '../ledger/labels.ts';
-import { unmarked } from '../ledger/marks.ts';
 import { proveOwn } from '../ledger/proof.ts';
 import { settleMs } from '../run.ts';
 import { destroy } from './destroy.ts';
-import { attempt, type Removal, report, searchFailure } from './removal.ts';
-import { claimVolumes, datacentersOf } from './search.ts';
-import { listLoadBalancers } from './survey.ts';
+import { attempt, labelAsRemoving, type Removal, report, searchFailure } from './removal.ts';
+import { claimVolumes } from './search.ts';
+import { foreignServer, userOfBlock } from './users.ts';
 
 interface Own<Live> {
   target: LabelTarget;
@@ -33,14 +27,6 @@ interface Own<Live> {
 const mostAttempts = 4;
 /** How many looks a new resource gets to come into sight, or a busy one, which someone may be attaching, to rest. */
 const mostRounds = 8;
-
-async function labelAsRemoving({ cloud, ledger, preview }: Removal, target: LabelTarget): Promise<void> {
-  if (preview) return;
-  // It only helps gc to finish, so a refusal must not stop the removal.
-  await cloud.labels.set(target, removingKey, ledger.data.owner).catch((error: unknown) => {
-    if (!(error instanceof CloudError)) throw error;
-  });
-}
 
 async function deleteOwn<Live extends Base<string>>(
   removal: Removal,
@@ -104,24 +90,7 @@ function toRemove(removal: Removal, kind: Entry['kind']): Entry[] {
   return removal.ledger.open(kind, 'created').filter(({ id }) => id && !removal.deleted.has(id));
 }
 
-/** Throws while the user is our own server, which could not be deleted. */
-async function foreignUser(
-  removal: Removal,
-  server: string,
-  datacenter: string | undefined,
-): Promise<string | undefined> {
-  const ours = removal.ledger.data.entries.find(({ kind, id }) => kind === 'server' && id === server);
-  if (ours && removal.failures.has(server)) throw new Error("the machine's server still uses it");
-  if (ours && (ours.state === 'gone' || removal.deleted.has(server))) return undefined;
-  const within = datacenterId.safeParse(datacenter).data;
-  const live =
-    within && (await despite(['forbidden'], removal.cloud.servers.get(within, serverId.parse(server))));
-  return `server ${live ? `${live.name} (${server})` : server} uses it`;
-}
-
-/** Resolves with the addresses that the servers held, which nobody else can then have been using. */
-export async function removeServers(removal: Removal): Promise<string[]> {
-  const held: string[] = [];
+export async function removeServers(removal: Removal): Promise<void> {
   const removeServer = (entry: Entry): Promise<void> =>
     removeEntry(removal, entry, () => {
       const target = {
@@ -132,16 +101,16 @@ export async function removeServers(removal: Removal): Promise<string[]> {
       return {
         target,
         get: () => removal.cloud.servers.get(target.datacenterId, target.id),
-        async prepare({ volumes, nics }) {
-          await claimVolumes(removal, target.datacenterId, volumes);
-          held.push(...nics.flatMap(({ ips }) => ips));
+        async prepare(server) {
+          entry.createdDate ??= server.createdDate;
+          await claimVolumes(removal, target.datacenterId, server.volumes);
+          for (const ip of server.nics.flatMap(({ ips }) => ips)) removal.held.add(ip);
           await labelAsRemoving(removal, target);
           return undefined;
         },
       };
     });
   await allEnded(toRemove(removal, 'server').map(removeServer));
-  return held;
 }
 
 export async function removeVolumes(removal: Removal): Promise<void> {
@@ -156,66 +125,23 @@ export async function removeVolumes(removal: Removal): Promise<void> {
         target,
         get: () => removal.cloud.volumes.get(target.datacenterId, target.id),
         prepare: async ({ bootServer }) =>
-          bootServer && foreignUser(removal, bootServer, target.datacenterId),
+          bootServer && foreignServer(removal, bootServer, target.datacenterId),
       };
     });
   await allEnded(toRemove(removal, 'volume').map(removeVolume));
 }
 
-/** `ipConsumers` names neither gateways nor load balancers. */
-async function networkUser(
-  removal: Removal,
-  datacenter: DatacenterId,
-  { ips }: IpBlock,
-): Promise<string | undefined> {
-  const { cloud, deleted } = removal;
-  const [gateways = [], balancers = []] = await allEnded([
-    despite(['absent', 'forbidden'], cloud.natGateways.list(datacenter)),
-    despite(['absent', 'forbidden'], listLoadBalancers(cloud, datacenter)),
-  ]);
-  const uses = (addresses: string[]): boolean => addresses.some((address) => ips.includes(address));
-  // One that we know of may not be listed yet, and a listed one may be gone.
-  const known = removal.ledger.open('natGateway').filter((entry) => entry.datacenterId === datacenter);
-  for (const { id } of [...gateways.filter((gateway) => uses(gateway.publicIps)), ...known]) {
-    const live = id && !deleted.has(id) && (await cloud.natGateways.get(datacenter, natGatewayId.parse(id)));
-    if (live && uses(live.publicIps)) return `NAT gateway ${unmarked(live.name)} uses it`;
-  }
-  const balancer = balancers.find((candidate) => uses(candidate.ips));
-  return balancer && `load balancer ${balancer.name} uses it`;
-}
-
-export function removeIpBlock(removal: Removal, entry: Entry, held: string[] = []): Promise<void> {
+export function removeIpBlock(removal: Removal, entry: Entry): Promise<void> {
   return removeEntry(removal, entry, () => {
     const target = { kind: 'ipBlock', id: ipBlockId.parse(entry.id) } as const;
     return {
       target,
       get: () => removal.cloud.ipBlocks.get(target.id),
-      async prepare(block) {
-        if (removal.ledger.open('server').some(({ id }) => id && removal.failures.has(id))) {
-          throw new Error("the machine's server may still use it");
-        }
-        for (const { serverId: server, datacenterId: datacenter } of block.consumers) {
-          const reason = server
-            ? await foreignUser(removal, server, datacenter)
-            : 'a managed service uses it';
-          if (reason) return reason;
-        }
-        for (const datacenter of block.ips.every((ip) => held.includes(ip))
-          ? []
-          : datacentersOf(removal.ledger)) {
-          const reason = await networkUser(removal, datacenter, block);
-          if (reason) return reason;
-        }
-        return undefined;
-      },
+      prepare: (block) => userOfBlock(removal, block),
     };
   });
 }
 
-export async function removeIpBlocks(
-  removal: Removal,
-  kind: 'ipBlock' | 'gatewayIpBlock',
-  held?: string[],
-): Promise<void> {
-  await allEnded(toRemove(removal, kind).map((entry) => removeIpBlock(removal, entry, held)));
+export async function removeIpBlocks(removal: Removal, kind: 'ipBlock' | 'gatewayIpBlock'): Promise<void> {
+  await allEnded(toRemove(removal, kind).map((entry) => removeIpBlock(removal, entry)));
 }

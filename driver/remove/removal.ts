@@ -1,5 +1,7 @@
+import { CloudError, type LabelTarget } from '../../cloud-client/index.ts';
 import { messageOf } from '../errors.ts';
 import type { Entry } from '../ledger/format.ts';
+import { removingKey, removingValue } from '../ledger/labels.ts';
 import { unmarked } from '../ledger/marks.ts';
 import { describeLine, type Line } from '../receipt.ts';
 import type { Run } from '../run.ts';
@@ -14,6 +16,10 @@ export interface Removal extends Run {
   lines: Map<string, Line>;
   failures: Map<string, unknown>;
   quiet: QuietWatch;
+  /** The addresses that our servers and gateways held, which nobody else can then have been using. */
+  held: Set<string>;
+  /** When the search last found something that the ledger lacked, or waited for a request. */
+  lastFindAt: number;
 }
 
 /** The key of a failure to look around, which belongs to no one resource. */
@@ -31,6 +37,8 @@ export function startRemoval(run: Run, preview = false): Removal {
     lines: new Map(),
     failures: new Map(),
     quiet: new QuietWatch(),
+    held: new Set(),
+    lastFindAt: Number.NEGATIVE_INFINITY,
   };
 }
 
@@ -49,6 +57,20 @@ export function report(removal: Removal, action: Line['action'], subject: Subjec
   if (action !== 'delete') return;
   removal.deleted.add(key);
   if (!removal.preview) removal.say(describeLine({ ...line, reason: '' }));
+}
+
+/** Lets gc finish from any computer should we give up. It only helps, so a refusal must not stop the removal. */
+export async function labelAsRemoving(
+  { cloud, ledger, preview, clock }: Removal,
+  target: LabelTarget,
+): Promise<void> {
+  // A create that drops a failed try or a spare goes on to be a living machine, which no label may condemn.
+  if (preview || ledger.data.phase === 'creating') return;
+  await cloud.labels
+    .set(target, removingKey, removingValue(ledger.data.owner, clock.now()))
+    .catch((error: unknown) => {
+      if (!(error instanceof CloudError)) throw error;
+    });
 }
 
 /** Notes a failure against its resource and carries on. */

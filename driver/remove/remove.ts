@@ -1,7 +1,8 @@
 /** The one removal routine: rollback, `rm`, recovery after a crash and `gc`, and as a preview, their dry run. */
-import type { DatacenterId } from '../../cloud-client/index.ts';
+import { type DatacenterId, requestId } from '../../cloud-client/index.ts';
 import { allEnded, messageOf } from '../errors.ts';
 import { type Line, RemovalError } from '../receipt.ts';
+import { isPending } from '../request-log.ts';
 import { type Run, settleMs } from '../run.ts';
 import { closeNetwork } from './network.ts';
 import { removeIpBlocks, removeServers, removeVolumes } from './own.ts';
@@ -20,10 +21,23 @@ async function lookAround(removal: Removal): Promise<void> {
   );
 }
 
-async function removeOwn(removal: Removal, { address }: { address: boolean }): Promise<void> {
-  await lookAround(removal);
-  const held = await removeServers(removal);
-  await allEnded([removeVolumes(removal), address ? removeIpBlocks(removal, 'ipBlock', held) : undefined]);
+/**
+ * Looks and deletes until a look that began after everything has settled finds nothing new. Without an outcome the create may
+ * still be running elsewhere, so each find starts the wait again. The address goes last, as a late server may use it.
+ */
+async function removeOwn(removal: Removal): Promise<void> {
+  const { clock, ledger, signal } = removal;
+  const earliest = settledAt(removal);
+  const settled = (): number => Math.max(earliest, ledger.data.outcome ? 0 : removal.lastFindAt + settleMs);
+  for (;;) {
+    const lookedAt = clock.now();
+    await lookAround(removal);
+    const isLast = removal.preview || signal.aborted || lookedAt >= settled();
+    await removeServers(removal);
+    await allEnded([removeVolumes(removal), isLast ? removeIpBlocks(removal, 'ipBlock') : undefined]);
+    if (isLast) return;
+    await clock.sleep(Math.max(0, settled() - clock.now()), signal).catch(() => {});
+  }
 }
 
 export function closeDatacenter(removal: Removal, id: DatacenterId, scope?: Scope): Promise<void> {
@@ -62,7 +76,13 @@ async function watchingDatacenter(removal: Removal, work: Promise<void>): Promis
     await clock.sleep(firstReadingMs, ended.signal);
     const [id] = datacentersOf(ledger);
     const datacenter = id && !preview && (await cloud.datacenters.get(id));
-    if (datacenter) quiet.observe(datacenter, clock.now());
+    if (!datacenter) return;
+    // A delete of ours that is in the version but not yet counted would later hide someone else's change.
+    for (const entry of ledger.data.entries.filter(({ state }) => state === 'deleting')) {
+      const status = await cloud.requests.status(requestId.parse(entry.requestId));
+      if (!status || !isPending(status)) return;
+    }
+    quiet.observe(datacenter, clock.now());
   };
   await allEnded([work.finally(() => ended.abort(null)), watch().catch(() => {})]);
 }
@@ -76,15 +96,8 @@ export async function removeMachine(run: Run, after?: readonly Line[]): Promise<
   const removal = startRemoval(run, preview);
   for (const { action, id, kind } of after ?? [])
     if (action === 'delete' && id && kind !== 'lan') removal.deleted.add(id);
-  const { clock, ledger } = removal;
-  const settled = settledAt(removal);
-  const lookedEarly = !preview && clock.now() < settled;
-  // The address waits for the last look, which may turn up a server that uses it.
-  await watchingDatacenter(removal, removeOwn(removal, { address: !lookedEarly }));
-  if (lookedEarly) {
-    await clock.sleep(Math.max(0, settled - clock.now()), removal.signal).catch(() => {});
-    await removeOwn(removal, { address: true });
-  }
+  const { ledger } = removal;
+  await watchingDatacenter(removal, removeOwn(removal));
   await closeNetworks(removal);
   const receipt = receiptOf(removal);
   for (const intent of ledger.data.entries.filter(({ state }) => state === 'intended')) {
@@ -96,7 +109,9 @@ export async function removeMachine(run: Run, after?: readonly Line[]): Promise<
 /** Undoes one try of a create that will try again. The machine's address is kept for the next. */
 export async function leaveSite(run: Run, { network }: { network: boolean }): Promise<void> {
   const removal = startRemoval(run);
-  await removeOwn(removal, { address: false });
+  await lookAround(removal);
+  await removeServers(removal);
+  await removeVolumes(removal);
   if (network) await closeNetworks(removal);
   receiptOf(removal);
 }

@@ -8,15 +8,16 @@ import {
 } from '../../cloud-client/index.ts';
 import { allEnded, despite, unlessForbidden } from '../errors.ts';
 import type { Entry } from '../ledger/format.ts';
-import { removingKey } from '../ledger/labels.ts';
 import type { Ledger } from '../ledger/ledger.ts';
-import { isGatewayBlockName, readMark, serverMark } from '../ledger/marks.ts';
+import { isGatewayBlockName, isLaterCopy, readMark, serverMark } from '../ledger/marks.ts';
 import { hasName, nouns } from '../network/shared.ts';
 import { isPending, kindMadeBy, madeBy, ownPosts } from '../request-log.ts';
-import { keyOf, type Removal, report } from './removal.ts';
+import { keyOf, labelAsRemoving, type Removal, report } from './removal.ts';
 
 /** A status can be 404 for a while after the 202; later, a 404 means that the log has dropped it. */
 const statusLagMs = 60_000;
+/** How far apart a create and the making of the datacenter that it joined can be, clocks that disagree included. */
+const rivalryMs = 2 * 3_600_000;
 
 /** False only when Create ended well at the first try, so that the ledger holds all it made. */
 export function mayBeIncomplete({ data }: Ledger): boolean {
@@ -42,18 +43,26 @@ type Found = Pick<Entry, 'kind' | 'name' | 'datacenterId' | 'createdDate' | 'req
 async function claim(removal: Removal, found: Found, note: string): Promise<void> {
   if (removal.deleted.has(keyOf(found))) return;
   const state = found.requestId ? 'pending' : 'present';
+  const isNews = !removal.ledger.data.entries.some(({ kind, id }) => kind === found.kind && id === found.id);
+  if (isNews) removal.lastFindAt = removal.clock.now();
   const entry = await removal.ledger.include({ ...found, origin: 'created', state, note });
+  if (found.createdDate && !entry.createdDate)
+    await removal.ledger.update(entry, { createdDate: found.createdDate });
   if (entry.origin === 'borrowed') await removal.ledger.update(entry, { origin: 'created', note });
 }
 
-/** Anything attached to a server that bears our mark is ours, whether or not its creation was recorded. */
+/** A volume that bears our mark is ours, whether or not its creation was recorded. */
 export async function claimVolumes(
   removal: Removal,
   datacenter: DatacenterId,
   volumes: Server['volumes'],
 ): Promise<void> {
+  const ourServers = removal.ledger.data.entries.flatMap(({ kind, createdDate }) =>
+    kind === 'server' && createdDate ? [{ createdDate }] : [],
+  );
   for (const { id, name, createdDate } of volumes) {
-    if (readMark(name)?.owner !== removal.ledger.data.owner) continue;
+    if (readMark(name)?.owner !== removal.ledger.data.owner || isLaterCopy({ createdDate }, ourServers))
+      continue;
     await claim(
       removal,
       { kind: 'volume', id, name, createdDate, datacenterId: datacenter },
@@ -64,7 +73,7 @@ export async function claimVolumes(
 
 async function claimFromLog(removal: Removal): Promise<void> {
   const { entries, machine } = removal.ledger.data;
-  for (const request of (await unlessForbidden(ownPosts(removal))) ?? []) {
+  for (const request of await ownPosts(removal)) {
     const [kind, id] = [kindMadeBy(request), madeBy(request)];
     if (!kind || !id || entries.some((entry) => entry.requestId === request.id)) continue;
     if (kind !== 'lan' && entries.some((entry) => entry.id === id && entry.state === 'gone')) continue;
@@ -92,15 +101,15 @@ export async function awaitRequests(removal: Removal): Promise<void> {
     if (status ? !isPending(status) : clock.now() - Date.parse(entry.at) > statusLagMs) continue;
     removal.say(`Waiting for the request on ${nouns[entry.kind]} ${entry.name} to end`);
     if (entry.kind === 'server') {
-      // Should we give up first, this lets gc finish from any computer. It can fail on a server so young.
       const target = {
         kind: 'server',
         datacenterId: datacenterId.parse(entry.datacenterId),
         id: serverId.parse(entry.id),
       } as const;
-      await cloud.labels.set(target, removingKey, ledger.data.owner).catch(() => {});
+      await labelAsRemoving(removal, target);
     }
     await despite(['request-failed', 'request-vanished'], cloud.requests.wait(request));
+    removal.lastFindAt = clock.now();
   }
 }
 
@@ -110,7 +119,6 @@ async function searchDatacenter(removal: Removal, id: DatacenterId): Promise<voi
     despite(['absent'], cloud.servers.list(id)),
     despite(['absent'], cloud.volumes.list(id)),
   ]);
-  await claimVolumes(removal, id, volumes);
   for (const server of servers) {
     const mark = serverMark(server);
     const found = {
@@ -135,17 +143,20 @@ async function searchDatacenter(removal: Removal, id: DatacenterId): Promise<voi
       );
     }
   }
+  await claimVolumes(removal, id, volumes);
 }
 
-async function claimMarked(removal: Removal): Promise<void> {
+/** Resolves with whether an IP block of ours was in sight. */
+async function claimMarked(removal: Removal): Promise<boolean> {
   const { cloud, ledger } = removal;
   const { owner, network } = ledger.data;
   const byName = !network.givenDatacenterId && network.datacenterName;
   const [blocks, datacenters] = await allEnded([
-    cloud.ipBlocks.list({ name: owner }),
+    unlessForbidden(cloud.ipBlocks.list({ name: owner })),
     byName ? cloud.datacenters.list({ name: byName }) : [],
   ]);
-  const ours = blocks.filter(({ name }) => readMark(name)?.owner === owner);
+  if (!blocks) removal.say('Warning: this credential may not list IP blocks, so none was searched for');
+  const ours = (blocks ?? []).filter(({ name }) => readMark(name)?.owner === owner);
   for (const { id, name, createdDate } of ours) {
     const kind = isGatewayBlockName(name) ? 'gatewayIpBlock' : 'ipBlock';
     await claim(removal, { kind, id, name, createdDate }, 'its name bears the owner id');
@@ -157,26 +168,60 @@ async function claimMarked(removal: Removal): Promise<void> {
       consumers.flatMap(({ datacenterId: id }) => (id ? [{ id, name: '' }] : [])),
     ),
   ];
-  for (const { id, name } of candidates.filter((candidate) => !removal.deleted.has(candidate.id))) {
-    await ledger.include({
+  await searchDatacenters(removal, candidates, datacentersOf(ledger));
+  return ours.length > 0;
+}
+
+async function searchDatacenters(
+  removal: Removal,
+  found: { id: DatacenterId; name: string }[],
+  known: DatacenterId[] = [],
+): Promise<void> {
+  const fresh = found.filter(({ id }) => !removal.deleted.has(id));
+  for (const { id, name } of fresh) {
+    await removal.ledger.include({
       kind: 'datacenter',
       origin: 'borrowed',
       state: 'present',
       id,
       name,
-      note: 'found by name',
+      note: 'found by a search',
     });
   }
-  await allEnded(datacentersOf(ledger).map((id) => searchDatacenter(removal, id)));
+  await allEnded(
+    [...new Set([...known, ...fresh.map(({ id }) => id)])].map((id) => searchDatacenter(removal, id)),
+  );
+}
+
+/** One that was made for this machine, or by a rival at the time, may have been renamed since. */
+async function searchRenamed(removal: Removal): Promise<void> {
+  const { outcome, entries, network, createdAt, owner } = removal.ledger.data;
+  if (outcome || network.givenDatacenterId || entries.some(({ kind }) => kind === 'server')) return;
+  const known = datacentersOf(removal.ledger);
+  const madeThen = (await removal.cloud.datacenters.list()).filter(({ id, description, createdDate }) => {
+    const maker = readMark(description)?.owner;
+    const isRivals = maker && Math.abs(Date.parse(createdDate) - Date.parse(createdAt)) < rivalryMs;
+    return !known.includes(id) && (maker === owner || isRivals);
+  });
+  for (const datacenter of madeThen) {
+    const servers = (await despite(['absent'], removal.cloud.servers.list(datacenter.id))) ?? [];
+    const isOurs = [readMark(datacenter.description), ...servers.map(serverMark)].some(
+      (mark) => mark?.owner === owner,
+    );
+    if (isOurs) await searchDatacenters(removal, [datacenter]);
+  }
 }
 
 /** The log comes first, since it shows what the lists do not show yet; the marks, since the log expires. */
 export async function search(removal: Removal): Promise<void> {
+  let sawBlock: boolean;
   try {
     await claimFromLog(removal);
   } finally {
     await awaitRequests(removal);
-    await claimMarked(removal);
+    sawBlock = await claimMarked(removal);
+    await searchRenamed(removal);
   }
-  await removal.confirmAbsence();
+  // Whoever sees the machine's IP block sees all that its maker made.
+  if (!sawBlock) await removal.confirmAbsence();
 }

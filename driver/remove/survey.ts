@@ -13,7 +13,7 @@ import {
   natGatewayId,
   type Server,
 } from '../../cloud-client/index.ts';
-import { allEnded } from '../errors.ts';
+import { allEnded, unlessForbidden } from '../errors.ts';
 import { readLink, subjectOf } from '../ledger/labels.ts';
 import { driverEvidence } from '../ledger/proof.ts';
 import { asDatacenter, asGateway, asLan, type Candidate } from '../network/shared.ts';
@@ -35,7 +35,11 @@ const requestHorizonMs = 3_600_000;
 
 export async function listLoadBalancers(cloud: Cloud, datacenter: DatacenterId): Promise<LoadBalancer[]> {
   const kinds = ['loadbalancers', 'networkloadbalancers', 'applicationloadbalancers'] as const;
-  return (await allEnded(kinds.map((kind) => cloud.loadBalancers.list(datacenter, kind)))).flat();
+  // One that the account may not read can still show among the datacenter's contents.
+  const lists = await allEnded(
+    kinds.map((kind) => unlessForbidden(cloud.loadBalancers.list(datacenter, kind))),
+  );
+  return lists.flatMap((list) => list ?? []);
 }
 
 const present = <Value>(values: (Value | undefined)[]): Value[] => values.flatMap((value) => value ?? []);
@@ -48,8 +52,11 @@ export async function survey(
 ): Promise<Survey | undefined> {
   const { cloud, ledger, clock } = removal;
   // What is pending is read first: whatever ends between the two rounds is then in the lists, or known to lag.
-  const [requests, datacenter] = await allEnded([
-    thorough ? cloud.requests.list({ url: id, createdAfter: clock.now() - requestHorizonMs }) : [],
+  // Without the log, the datacenter's state and version still tell.
+  const [requests = [], datacenter] = await allEnded([
+    thorough
+      ? unlessForbidden(cloud.requests.list({ url: id, createdAfter: clock.now() - requestHorizonMs }))
+      : [],
     cloud.datacenters.get(id, { depth: 1 }),
   ]);
   if (!datacenter) return undefined;

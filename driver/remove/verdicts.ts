@@ -1,6 +1,6 @@
 /** From a survey to what may go: gateways first, then LANs, then the datacenter, each assuming those before. */
 import type { Lan, LanId, NatGateway } from '../../cloud-client/index.ts';
-import { findLabel, madeKey, readGatewayValue, readLink } from '../ledger/labels.ts';
+import { findLabel, gatewayParts, madeKey, readGatewayValue, readLink } from '../ledger/labels.ts';
 import { readMark, unmarked } from '../ledger/marks.ts';
 import { type LiveShared, type Proof, proveShared } from '../ledger/proof.ts';
 import type { Candidate } from '../network/shared.ts';
@@ -71,12 +71,11 @@ export async function judge(
   async function gatewayObstacle(gateway: Candidate<NatGateway>): Promise<string | undefined> {
     if (spares) return undefined;
     const record = readGatewayValue(findLabel(labels, madeKey(gateway))?.value ?? '');
-    if (record && gateway.ruleCount + gateway.flowLogCount > record.parts)
-      return 'someone has added a rule or a flow log to it';
+    if (record && gatewayParts(gateway, labels) > record.parts)
+      return 'someone has added a rule, a flow log, an address or a LAN to it';
     for (const lan of lans.filter(({ id }) => gateway.lans.some((joined) => joined.id === id))) {
       const occupant = await who.ofLan(lan);
       if (occupant) return `${occupant} is on its LAN ${lan.id}`;
-      if (refused.has(keyFor(lan))) return `its LAN ${lan.id} is in use`;
     }
     return undefined;
   }

@@ -56,14 +56,12 @@ describe('a damaged ledger', () => {
   ])('%s licenses no delete, and the marks still find what is ours', async (_, damage) => {
     const world = createWorld();
     const { config, runtime } = await world.run(world.create('web1'));
-    const theirs = world.cloud
-      .outsider()
-      .create(`/datacenters/${config.DatacenterId}/volumes`, {
-        name: 'pvc',
-        type: 'HDD',
-        size: 1,
-        licenceType: 'OTHER',
-      });
+    const theirs = world.cloud.outsider().create(`/datacenters/${config.DatacenterId}/volumes`, {
+      name: 'pvc',
+      type: 'HDD',
+      size: 1,
+      licenceType: 'OTHER',
+    });
     runtime.ledgers.files.set(config.OwnerId, JSON.stringify(damage(config.Ledger, theirs.id)));
     await world.run(world.remove(config, runtime));
     expect(world.inventory()).toEqual(['datacenter docker-machine-data-center', 'volume pvc']);

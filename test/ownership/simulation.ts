@@ -118,13 +118,24 @@ export async function simulate(seed: number) {
     );
   }
 
+  // A collector on a computer that knows no machine.
+  const store = { runtime: world.process(), list: async () => [] } as unknown as HostStore;
+  const gc = (options) =>
+    collectGarbage(store, {
+      access: { token: cloud.token, endpoint },
+      delete: true,
+      minAgeMs: 0,
+      ...options,
+    });
+
   const spreadMs = oneOf([0, 2000, 60_000, 90_000]);
   const lives = Array.from({ length: between(2, 4) }, (_, index) =>
     life(`node${index}`, between(0, spreadMs)),
   );
   const meddling = outsider.active && actAsOutsider(world, roll, outsider.meddled, spreadMs + 60_000);
-  await world.run(Promise.all([...lives, meddling]));
-  violations.push(...wrongfulDeletions(cloud));
+  const collecting =
+    chance(0.3) && clock.sleep(between(0, spreadMs + 30_000)).then(() => gc({ minAgeMs: 10_000 }));
+  await world.run(Promise.all([...lives, meddling, collecting]));
 
   // With nobody else about, the last machine out must have taken everything with it.
   const left = leftovers(cloud);
@@ -138,20 +149,15 @@ export async function simulate(seed: number) {
 
   if (outsider.active && violations.length === 0) {
     withdrawOutsider(cloud);
-    const store = { runtime: world.process(), list: async () => [] } as unknown as HostStore;
-    const gc = (options) =>
-      collectGarbage(store, {
-        access: { token: cloud.token, endpoint },
-        delete: true,
-        minAgeMs: 0,
-        ...options,
-      });
     const { unknown } = await world.run(gc({}));
     if (unknown.length > 0)
       await world.run(gc({ owners: unknown.map(({ owner }) => owner) }).then(() => gc({})));
     const stillThere = leftovers(cloud).filter((entry) => !doubtful || billed(entry));
     violations.push(...stillThere.map((entry) => `left after gc: ${describeEntry(entry)}`));
   }
+  // Several stalls, or the retries after a fault, can come between a look and its delete.
+  const longestStallMs = trouble.stalls || trouble.faults ? 300_000 : 0;
+  violations.push(...wrongfulDeletions(cloud, { longestStallMs }));
   const restarts = world.said.filter((line) => line.startsWith('Starting again')).length;
   return {
     violations,

@@ -24,11 +24,20 @@ function lastLook(cloud: SandboxCloud, { deleted, path }: HistoryEntry) {
   return looks.at(-1)?.time ?? Number.POSITIVE_INFINITY;
 }
 
+/** A look that is older than this when the delete is sent is no excuse. */
+const freshMs = 3000;
+
+function keepKeyOf({ kind, id, made }: HistoryEntry) {
+  const subjects = {
+    datacenter: 'dc',
+    lan: `l${id}t${Math.floor(made.acceptedAt / 1000)}`,
+    natgateway: `g${id.replaceAll('-', '')}`,
+  };
+  return `im1keep${subjects[kind] ?? 'nothing'}`;
+}
+
 /** Everything that the driver destroyed and had no right to. */
-export function wrongfulDeletions(
-  cloud: SandboxCloud,
-  { mustSurvive = [] }: { mustSurvive?: string[] } = {},
-) {
+export function wrongfulDeletions(cloud: SandboxCloud, { longestStallMs = 0 } = {}) {
   const history = [...cloud.history];
   const byKey = new Map(history.map((entry) => [entry.key, entry]));
   const wrongs: string[] = [];
@@ -39,23 +48,27 @@ export function wrongfulDeletions(
     const maker = ownerOf(made);
     const root = byKey.get(deleted.cascadeFrom) ?? entry;
     const cameTooLate = (victim: HistoryEntry) =>
-      isShared(root) && victim.made.acceptedAt >= lastLook(cloud, root);
+      isShared(root) &&
+      victim.made.acceptedAt >=
+        Math.max(lastLook(cloud, root), root.deleted.acceptedAt - freshMs - longestStallMs);
     const wrong = (why: string) => wrongs.push(`${describeEntry(entry)}: ${why}`);
 
     if (entry.kind === 'label') {
       if (!maker && deleted.cause === 'direct') wrong("someone else's label");
-      if (
-        /^im1keep/.test(entry.id) &&
-        entry.parent === root.key &&
-        /keepdc/.test(entry.id) &&
-        !cameTooLate(entry)
-      )
-        wrong('a keep label was ignored');
       if (/^im1close/.test(entry.id) && deleted.cause === 'direct' && maker !== deleter)
         wrong("another author's closing label");
       continue;
     }
-    if (mustSurvive.includes(entry.key)) wrong('it was given by id');
+    if (
+      history.some(
+        (label) =>
+          label.parent === (entry.datacenter ?? entry.key) &&
+          label.id.startsWith(keepKeyOf(entry)) &&
+          !cameTooLate(label),
+      )
+    ) {
+      wrong('it bore a keep label');
+    }
     if (!maker && !cameTooLate(entry)) wrong('the driver did not make it');
     if (maker && maker !== deleter && !isShared(entry) && !cameTooLate(entry))
       wrong("it is another machine's");

@@ -21,6 +21,11 @@ function isAnnounced(files: Map<string, string>, { method, url, headers, body }:
   if (method === 'POST' && /\/datacenters\/[^/]+\/labels$/.test(url)) {
     return entries().some(({ name, state }) => name === JSON.parse(body).properties.key && state !== 'gone');
   }
+  if (method === 'PATCH' && JSON.parse(body).lans) {
+    return entries().some(
+      ({ kind, state }) => kind === 'natLink' && (state === 'pending' || state === 'deleting'),
+    );
+  }
   const wanted = { POST: 'intended', DELETE: 'deleting' }[method];
   if (!wanted || !collections[collection]) return true;
   return entries().some(
