@@ -5,6 +5,7 @@ import { type AccessOptions, type Environment, resolveAccess } from '../../drive
 import { Machine, type Options, type Runtime } from '../../driver/index.ts';
 import { defaultOptions } from '../../driver/options/table.ts';
 import { createRuntime } from '../../driver/runtime.ts';
+import { oneKeyAtATime } from './keys.ts';
 import type { Node } from './node.ts';
 import { type Backend, type Cluster, type Documents, PoolError, type PoolEvent } from './types.ts';
 
@@ -83,7 +84,7 @@ export function createContext(
     ...given,
     env: withAccess(given.env ?? process.env, options.access),
     ledgers,
-    keys,
+    keys: oneKeyAtATime(keys, own.halt),
   });
   return {
     ...own,
