@@ -49,7 +49,8 @@ export function idsOf({ name, owner, serverId }: Pick<NodeRecord, 'name' | 'owne
 }
 
 export function viewOf(node: Node, currentRevision: string): NodeView {
-  const { pool, name, owner, state, serverId, address, revision, error, createdAt } = node.record;
+  const { pool, name, owner, state, serverId, address, revision, error, createdAt, config, failedAt } =
+    node.record;
   node.view ??= {
     pool,
     name,
@@ -63,7 +64,7 @@ export function viewOf(node: Node, currentRevision: string): NodeView {
     progress: node.progress,
     error,
     createdAt,
-    deletingSince: node.leaving?.since,
+    deletingSince: (config && failedAt) ?? node.leaving?.since,
   };
   return node.view;
 }

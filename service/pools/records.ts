@@ -42,6 +42,7 @@ const nodeRecord = z.object({
   /** It has yet to be seen ready in its cluster. */
   awaitsJoin: z.boolean().optional(),
   error: z.object({ kind: z.enum(['quota', 'capacity', 'other']), message: z.string() }).optional(),
+  failedAt: z.iso.datetime().optional(),
   deletingSince: z.iso.datetime().optional(),
   drain: z.boolean().optional(),
 });

@@ -28,6 +28,7 @@ export interface NodeView {
   /** Why the node failed, or why the last attempt to stop, start or delete it did. */
   error?: NodeError;
   createdAt: string;
+  /** When its unfinished removal began. A failed node has it until nothing of it is left in the cloud. */
   deletingSince?: string;
 }
 

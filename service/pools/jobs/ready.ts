@@ -16,7 +16,8 @@ export async function fail({ pool, node }: Job, cause: unknown): Promise<void> {
   // A node that an earlier process began belongs to no round yet.
   if (revision === pool.record.revision) node.round ??= backOff.round;
   const delayMs = backOff.failed(node);
-  pool.update(node, { record: { ...node.record, state: 'failed', error }, progress: undefined });
+  const failedAt = new Date(pool.context.runtime.clock.now()).toISOString();
+  pool.update(node, { record: { ...node.record, state: 'failed', error, failedAt }, progress: undefined });
   if (delayMs !== undefined) {
     const { round } = backOff;
     pool.after(delayMs, () => {
