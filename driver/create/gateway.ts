@@ -117,11 +117,22 @@ async function electGateway(
 }
 
 /** The API replaces the whole list of LANs, so a machine of another LAN can undo our change; hence the loop. */
-async function link(run: Run, site: Site, gateway: NatGateway, own: Lan): Promise<void> {
+async function link(run: Run, site: Site, found: NatGateway, own: Lan): Promise<void> {
   const { cloud, ledger } = run;
   const datacenterId = site.datacenter.id;
-  const key = linkKey(own.id, gateway.id);
+  const key = linkKey(own.id, found.id);
+  const read = async (): Promise<NatGateway> => {
+    const live = await readGateway(run, site, found.id);
+    if (!live) throw new VanishedError(asGateway(found));
+    return live;
+  };
   const isLinked = ({ lans }: NatGateway): boolean => lans.some(({ id }) => id === own.id);
+  // While it is busy, a leaver's request may be about to take our LAN off it.
+  let gateway = found;
+  for (let round = 0; gateway.state === 'BUSY'; round++) {
+    await run.pause(round);
+    gateway = await read();
+  }
   if (isLinked(gateway)) return;
   run.say(`Joining LAN ${own.id} to NAT gateway ${gateway.name}`);
   const note = `joins LAN ${own.id} to NAT gateway ${gateway.id}`;
@@ -136,8 +147,7 @@ async function link(run: Run, site: Site, gateway: NatGateway, own: Lan): Promis
   });
   await putLabel(run, datacenterId, key, ledger.data.owner, `records that the driver ${note}`);
   const joinOnce = async (): Promise<boolean> => {
-    const live = await readGateway(run, site, gateway.id);
-    if (!live) throw new VanishedError(asGateway(gateway));
+    const live = await read();
     if (live.state === 'BUSY' || isLinked(live)) return live.state !== 'BUSY';
     const lans = [...live.lans, { id: own.id, gatewayIps: [] }];
     await cloud.requests.wait(await cloud.natGateways.update(datacenterId, live.id, { lans }));

@@ -44,31 +44,33 @@ async function absorb(
   closing.refused.set(key, `IONOS would not delete it: ${messageOf(error)}`);
 }
 
-/** Labels all that is doomed, or once that is done and a fresh look agrees, deletes the first. */
-async function advance(
+async function labelAsClosing(
   removal: Removal,
   closing: Closing,
   view: Survey,
-  doomed: [Doomed, ...Doomed[]],
+  doomed: Doomed[],
 ): Promise<void> {
-  const { ledger, clock } = removal;
-  const { owner } = ledger.data;
-  const unlabelled = doomed.filter(
-    ({ shared }) => !closings(view.labels, shared).some(({ author }) => author === owner),
-  );
-  for (const { shared } of unlabelled) {
+  for (const { shared } of doomed) {
     // Once a gateway is gone, only its label leads another machine to its address. A spare's bears our own mark.
     if (shared.kind === 'natGateway' && !closing.scope.spares)
       await labelAsMade(removal, closing.id, shared, view.labels);
-    const { key, value } = closingLabel(shared, owner, clock.now());
+    const { key, value } = closingLabel(shared, removal.ledger.data.owner, removal.clock.now());
     await putLabel(removal, closing.id, key, value, `closes ${nouns[shared.kind]} ${shared.id} to newcomers`);
   }
-  if (unlabelled.length > 0 || !view.thorough) return;
+}
+
+async function deleteShared(
+  removal: Removal,
+  closing: Closing,
+  view: Survey,
+  { proof }: Doomed,
+): Promise<void> {
+  const { clock } = removal;
   closing.inDoubtUntil = Number.POSITIVE_INFINITY;
   try {
-    await destroy(removal, doomed[0].proof);
+    await destroy(removal, proof);
     closing.inDoubtUntil = 0;
-    const gateway = view.gateways.find(({ id }) => id === doomed[0].proof.id);
+    const gateway = view.gateways.find(({ id }) => id === proof.id);
     for (const ip of gateway?.publicIps ?? []) removal.held.add(ip);
   } catch (error) {
     const ended = hasKind(
@@ -99,9 +101,11 @@ async function preview(removal: Removal, closing: Closing): Promise<void> {
   await conclude(removal, closing, view, verdicts);
 }
 
+/** Each turn is one look and at most one step, so that every delete rests on a look taken after its label. */
 async function closeUntilDone(removal: Removal, closing: Closing): Promise<void> {
   const { clock, ledger } = removal;
   const { id, refused, scope } = closing;
+  const { owner } = ledger.data;
   const startedAt = clock.now();
   // Only our own pauses count, or a process that was held up would give up without having waited.
   let waitedMs = 0;
@@ -110,35 +114,49 @@ async function closeUntilDone(removal: Removal, closing: Closing): Promise<void>
     if (!view) break;
     if (!scope.spares) await releaseGatewayBlocks(removal, closing, view);
     const listsMayLag = clock.now() - startedAt < listLagMs;
-    const { verdicts, idleLinks } = await judge(removal, view, { ...scope, refused, listsMayLag });
-    const [first, ...rest] = verdicts.filter((verdict) => verdict.action === 'delete');
+    const { verdicts, idleLinks, isRestless } = await judge(removal, view, {
+      ...scope,
+      refused,
+      listsMayLag,
+    });
+    const [idleLink] = idleLinks;
     const stillDeleting = view.thorough?.requests.some(
-      (request) => request.method === 'DELETE' && isPending(request) && hasTag(request, ledger.data.owner),
+      (request) => request.method === 'DELETE' && isPending(request) && hasTag(request, owner),
+    );
+    const doomed =
+      stillDeleting && !scope.spares ? [] : verdicts.filter((verdict) => verdict.action === 'delete');
+    const unlabelled = doomed.filter(
+      ({ shared }) => !closings(view.labels, shared).some(({ author }) => author === owner),
     );
     const inDoubt = stillDeleting || clock.now() < closing.inDoubtUntil;
-    const patient =
-      verdicts.some(({ action }) => action === 'wait') && waitedMs < (scope.spares ? longWaitMs : patienceMs);
+    const mustWait = verdicts.some(({ action }) => action === 'wait') || (idleLink && isRestless);
+    const isPatient = mustWait && waitedMs < (scope.spares ? longWaitMs : patienceMs);
 
-    if (idleLinks[0] && view.thorough) {
-      if (++unlinks > mostFailures * view.labels.length)
-        throw new Error(
-          `IONOS does not take LAN ${idleLinks[0].lan} off NAT gateway ${idleLinks[0].gateway.id}`,
-        );
-      await unlink(removal, id, idleLinks[0]);
-    } else if (first && (scope.spares || !stillDeleting)) {
-      await advance(removal, closing, view, [first, ...rest]).catch((error: unknown) =>
+    if (unlabelled[0]) {
+      const [first] = unlabelled;
+      await labelAsClosing(removal, closing, view, unlabelled).catch((error: unknown) =>
+        absorb(removal, closing, first, error),
+      );
+    } else if (!view.thorough) {
+      if (!doomed[0] && !idleLink && !mustWait) return conclude(removal, closing, view, verdicts);
+    } else if (idleLink && !isRestless) {
+      if (++unlinks > mostFailures * view.labels.length) {
+        throw new Error(`IONOS does not take LAN ${idleLink.lan} off NAT gateway ${idleLink.gateway.id}`);
+      }
+      await unlink(removal, id, idleLink);
+    } else if (doomed[0]) {
+      const [first] = doomed;
+      await deleteShared(removal, closing, view, first).catch((error: unknown) =>
         absorb(removal, closing, first, error),
       );
       if (removal.deleted.has(first.key)) waitedMs = 0;
-    } else if (view.thorough ? inDoubt || patient : patient || idleLinks[0]) {
+    } else if (inDoubt || isPatient) {
       // A label held through a long wait would only turn joiners away.
-      const ours = closings(view.labels).filter(({ author }) => author === ledger.data.owner);
-      const isLong = waitedMs > longWaitMs;
-      for (const { key } of isLong && !inDoubt ? ours : []) await dropLabel(removal, id, key);
+      const ours = closings(view.labels).filter(({ author }) => author === owner);
+      for (const { key } of waitedMs > longWaitMs && !inDoubt ? ours : []) await dropLabel(removal, id, key);
       const pausedAt = clock.now();
-      if (view.doubtMs > 0 && view.datacenter.state !== 'BUSY')
-        await clock.sleep(view.doubtMs, removal.signal);
-      else if (view.thorough) await removal.pause(waits++);
+      const isOnlyRecent = view.doubtMs > 0 && view.datacenter.state !== 'BUSY';
+      await (isOnlyRecent ? clock.sleep(view.doubtMs, removal.signal) : removal.pause(waits++));
       waitedMs += clock.now() - pausedAt;
     } else {
       return conclude(removal, closing, view, verdicts);

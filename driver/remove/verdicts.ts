@@ -36,7 +36,7 @@ export async function judge(
     refused,
     listsMayLag,
   }: Scope & { refused: Map<string, string>; listsMayLag: boolean },
-): Promise<{ verdicts: Verdict[]; idleLinks: IdleLink[] }> {
+): Promise<{ verdicts: Verdict[]; idleLinks: IdleLink[]; isRestless: boolean }> {
   const { ledger } = removal;
   const { datacenter, labels, lans, gateways } = survey;
   const who = occupants(removal, survey);
@@ -107,5 +107,5 @@ export async function judge(
     const occupant = await who.ofDatacenter(going);
     return occupant && `${occupant} is in it`;
   });
-  return { verdicts, idleLinks };
+  return { verdicts, idleLinks, isRestless: unrest !== undefined };
 }
