@@ -1,7 +1,8 @@
-import { isMapping, type Mapping, readCloudConfig, readYaml } from './cloud-config.ts';
+import { isMapping, type Mapping, readCloudConfig } from './cloud-config.ts';
 import { decodeBase64, decodeText, gunzip, isGzip, tidy } from './decode.ts';
 import { UserDataError } from './error.ts';
 import { formatPart, isMime, type Part, readArchive } from './mime.ts';
+import { readYaml } from './yaml.ts';
 
 /** The user's data, and what can be known of it before the machine boots. */
 export interface Theirs {
@@ -107,7 +108,7 @@ function withHeader(text: string, source: string): Part {
     const advice = source === PLAIN_FLAG ? `pass it in ${BASE64_FLAG}` : 'encode it only once';
     throw new UserDataError(`${source} holds base64 where text was expected; ${advice}`);
   }
-  const value = readYaml(text, `${source}, which has no header such as #cloud-config or #!/bin/sh,`);
+  const value = readYaml(text, `${source} has no header such as #cloud-config or #!/bin/sh, and`);
   // A shell line such as `echo note: hello` is a YAML mapping too.
   if (value !== null && !(isMapping(value) && Object.keys(value).every((key) => /^[\w.-]+$/.test(key)))) {
     throw new UserDataError(

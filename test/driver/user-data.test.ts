@@ -103,6 +103,15 @@ const bomb = gzipSync(Buffer.alloc(20 * 1024 * 1024, '#'));
 const gzipPart = (data) =>
   `Content-Type: application/x-gzip\nContent-Transfer-Encoding: base64\n\n${base64(data)}`;
 const nested = [...'abcdefghi'].reduce((inner, boundary) => archive(boundary, [inner]), '\n#!/bin/sh\nls');
+const doubling = (twice) =>
+  `#cloud-config\nk0: &k0 {a: 1}\n${Array.from({ length: 40 }, (_, n) => `k${n + 1}: &k${n + 1} ${twice(`*k${n}`)}\n`).join('')}`;
+
+test('YAML at the limits of nesting and aliases is accepted', () => {
+  const lists = (depth) => `#cloud-config\na: ${'['.repeat(depth - 1)}1${']'.repeat(depth - 1)}\n`;
+  for (const cloudInit of [lists(64), `#cloud-config\na: &a {b: 1}\nc:\n${'- <<: *a\n'.repeat(999)}`])
+    expect(shown({ cloudInit })).toContain(cloudInit);
+  expect(() => build({ cloudInit: lists(65) })).toThrow('more than 64 deep');
+});
 
 test.each([
   [{ cloudInit: './s3cret/user-data' }, 'file path'],
@@ -119,7 +128,15 @@ test.each([
   [{ cloudInit: '#cloud-config\npassword: *s3cret' }, 'alias'],
   [{ cloudInit: '#cloud-config\n- s3cret' }, 'must be a YAML mapping'],
   [{ cloudInit: '#cloud-config\nusers: s3cret', login }, '"users" in the user data must be a list'],
-  [{ cloudInit: `#cloud-config\na: ${'['.repeat(10_000)}` }, 'not valid YAML'],
+  [{ cloudInit: `#cloud-config\na: ${'['.repeat(1_000_000)}` }, 'more than 64 deep, at line 2'],
+  [{ cloudInit: `#cloud-config\na:\n${'- '.repeat(400_000)}` }, 'more than 64 deep, at line 3'],
+  [{ cloudInit: `#cloud-config\na: [${'1,'.repeat(400_000)}]` }, 'more than 100000 YAML tokens'],
+  [{ cloudInit: `#cloud-config\na:\n${'- &a 1\n- *a\n'.repeat(501)}` }, 'more than 1000 YAML anchors'],
+  [{ cloudInit: doubling((alias) => `[${alias}, ${alias}]`) }, 'aliases stand for more than'],
+  [{ cloudInit: doubling((alias) => `{<<: [${alias}, ${alias}]}`) }, 'aliases stand for more than'],
+  [{ cloudInit: '#cloud-config\nruncmd: &s3cret [*s3cret]' }, 'alias'],
+  [{ cloudInit: '#cloud-config\n<<: s3cret' }, 'merge'],
+  [{ cloudInit: '#cloud-config\na: 1\n---\nb: s3cret' }, 'line 3 (multiple docs)'],
   [{ cloudInit: archive('b', ['\n#cloud-config\na: [s3cret']) }, 'part 1 of'],
   [{ cloudInit: 'Content-Type: multipart/mixed; boundary=a\n\n--b\ns3cret' }, 'no parts'],
   [{ cloudInit: nested }, 'more than 8 deep'],
