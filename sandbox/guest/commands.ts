@@ -26,8 +26,10 @@ const ok = (stdout = ''): Reply => ({ status: 0, stdout });
 
 type Answer = (system: System, match: string[]) => Reply | Promise<Reply>;
 
-/** The commands of docker-machine's Ubuntu provisioner, with sudo taken out. The first match answers. */
+/** What docker-machine and rancher-machine ask of Ubuntu, with sudo taken out. The first match answers. */
 const SCRIPT: [RegExp, Answer][] = [
+  [/^cat <<'OEOF' >(\/tmp\/[\w.-]+)\n(.*\n)OEOF$/s, writeScript],
+  [/^sh (\/tmp\/[\w.-]+)$/, runScript],
   [/^exit (\d{1,3})$/, (_, [, status]) => ({ status: Number(status) })],
   [/^cat \/etc\/os-release$/, () => ok(OS_RELEASE)],
   [/^cloud-init status\b/, cloudInitStatus],
@@ -43,7 +45,8 @@ const SCRIPT: [RegExp, Answer][] = [
 export async function answer(command: string, system: System): Promise<Reply> {
   const plain = command.replaceAll(/\bsudo (-[En] )?/g, '').trim();
   for (const [pattern, reply] of SCRIPT) {
-    const match = pattern.exec(plain);
+    // The command as sent goes first, so that an uploaded script keeps its own sudo.
+    const match = pattern.exec(command) ?? pattern.exec(plain);
     if (match) return reply(system, match);
   }
   return {
@@ -60,6 +63,15 @@ function cloudInitStatus({ cloudInitErrors: errors }: System): Reply {
 function upload({ files }: System, [, content = '', path = '']: string[]): Reply {
   files[path] = content;
   return ok(content);
+}
+
+function writeScript({ files }: System, [, path = '', content = '']: string[]): Reply {
+  files[path] = content;
+  return ok();
+}
+
+function runScript({ files }: System, [, path = '']: string[]): Reply {
+  return path in files ? ok() : { status: 2, stderr: `sh: 0: cannot open ${path}: No such file\n` };
 }
 
 function startDocker(system: System): Promise<Reply> {

@@ -87,6 +87,15 @@ test('a command outside the script fails', async () => {
   expect(await run('echo hello')).toEqual({ status: 127, stdout: '' });
 });
 
+test("Rancher's install script is kept as sent, and cannot be run before it is there", async () => {
+  const { guests, run } = await start([guest()]);
+  const script = "#!/bin/sh\nsudo systemctl start 'agent'\n";
+  expect((await run('sudo sh /tmp/install_script.sh')).status).toBe(2);
+  expect((await run(`cat <<'OEOF' >/tmp/install_script.sh\n${script}OEOF`)).status).toBe(0);
+  expect((await run('sudo sh /tmp/install_script.sh')).status).toBe(0);
+  expect(guests.snapshot().files.a).toEqual({ '/tmp/install_script.sh': script });
+});
+
 test('a stopped guest does not listen', async () => {
   const { guests, run } = await start([guest()]);
   await guests.sync([guest({ running: false })]);
