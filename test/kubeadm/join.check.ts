@@ -1,7 +1,7 @@
 /** The real kubeadm on rendered files. It runs without root, with no programs on its PATH, and only as a dry run. */
 import { execFile } from 'node:child_process';
 import { once } from 'node:events';
-import { chmodSync, readdirSync, readFileSync } from 'node:fs';
+import { chmodSync, existsSync, readdirSync, readFileSync } from 'node:fs';
 import { createServer } from 'node:net';
 import { resolve } from 'node:path';
 import { promisify } from 'node:util';
@@ -11,9 +11,11 @@ import { kubeletFlags, kubeletSettingNames } from '../../service/join/kubelet.ts
 import { joinPhases } from '../../service/join/schema.ts';
 import { boot, serverId } from '../service/join/guest.ts';
 
+if (!existsSync('.cache/kubernetes/bin/kubeadm')) throw new Error('Run test/kubernetes/install.sh first');
+
 const nobody = process.getuid() === 0 ? { uid: 65534, gid: 65534 } : {};
 const run = async (program, args, env = {}) =>
-  promisify(execFile)(resolve('.cache/kubeadm/bin', program), args, {
+  promisify(execFile)(resolve('.cache/kubernetes/bin', program), args, {
     ...nobody,
     env: { PATH: '/nonexistent', ...env },
     timeout: 40_000,
