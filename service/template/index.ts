@@ -29,10 +29,10 @@ export interface PoolTemplate {
 const exportedMax = 10;
 const poolKeys = [...Object.keys(poolFields), 'machine', 'join'];
 
-function readExported(value: unknown, exportedName: string, at: Path, report: Report): PoolTemplate {
+function readExported(value: unknown, name: string, at: Path, report: Report): PoolTemplate {
   const { machine } = readMachine(value, at, report);
-  const name = poolNameFor(exportedName, longestName);
-  if (!name) {
+  if (name) check(poolFields.name, name, [...at, 'name'], report.problems);
+  else {
     report.problems.push({
       path: at,
       message: 'this export has no name that suits a pool; put it under the key machine of a pool',
@@ -104,13 +104,20 @@ function anchorPaths(
   if (join?.tokenFile) join.tokenFile = anchored(join.tokenFile, 'join', 'tokenFile');
 }
 
-function readPool(value: unknown, at: Path, report: Report, folder?: string): PoolTemplate | undefined {
+function readPool(
+  value: unknown,
+  at: Path,
+  report: Report,
+  { folder, name }: { folder?: string; name?: string },
+): PoolTemplate | undefined {
   if (!isMapping(value)) {
     report.problems.push({ path: at, message: 'a pool must be a mapping with name, max and machine' });
     return undefined;
   }
   const exported = readExport(value);
-  const template = exported ? readExported(value, exported.name, at, report) : readWritten(value, at, report);
+  const template = exported
+    ? readExported(value, name ?? poolNameFor(exported.name, longestName), at, report)
+    : readWritten({ name, ...value }, at, report);
   anchorPaths(template, folder, at, report);
   return template;
 }
@@ -134,7 +141,7 @@ export function parsePoolFile(
   for (const { value, place } of readDocuments(text, source)) {
     const report: Report = { problems: [], warnings: [] };
     for (const [member, at] of membersOf(value)) {
-      const template = readPool(member, at, report, dirname(source));
+      const template = readPool(member, at, report, { folder: dirname(source) });
       if (template?.name && templates.some(({ name }) => name === template.name)) {
         report.problems.push({
           path: [...at, 'name'],
@@ -153,12 +160,12 @@ export function parsePoolFile(
   return { templates, warnings };
 }
 
-/** One pool, from JSON. Reading its own result changes nothing. */
-export function readTemplate(value: unknown): { template: PoolTemplate; warnings: string[] } {
+/** One pool, from JSON. Reading its own result changes nothing. `name` is for an export, or a pool without one. */
+export function readTemplate(value: unknown, name?: string): { template: PoolTemplate; warnings: string[] } {
   const excess = limitProblem(value);
   if (excess) throw new TemplateError([`the template ${excess}`]);
   const report: Report = { problems: [], warnings: [] };
-  const template = readPool(value, [], report);
+  const template = readPool(value, [], report, { name });
   if (!template || report.problems.length > 0) throw new TemplateError(report.problems.map(describe));
   return { template, warnings: report.warnings.map(describe) };
 }

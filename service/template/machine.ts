@@ -49,9 +49,6 @@ export function fieldSchema(option: Option): z.ZodType<Options[OptionName]> {
   return option.name === 'cloudInit' ? verbatim : schemas[option.type];
 }
 
-/** Defaults of earlier releases of IONOS's driver, which Rancher still has stored. */
-const formerDefaults: Partial<Options> = { template: 'CUBES XS', cpuFamily: 'AMD_OPTERON' };
-
 /** Options that Rancher's form fills in whatever else is chosen, and why they may have no effect. */
 const overruled: Partial<Record<OptionName, (options: Options) => string | false>> = {
   datacenterName: ({ datacenterId }) => datacenterId && 'has no effect beside datacenterId',
@@ -70,6 +67,7 @@ export function inFieldNames(message: string): string {
   );
 }
 
+/** Reading a spec warns only of options that cannot apply. A test lists them, and so notices any other warning. */
 class Judgement extends Findings {
   readonly unused = new Map<OptionName, string>();
 
@@ -79,12 +77,12 @@ class Judgement extends Findings {
   }
 
   override warn(option: OptionName, message: string): void {
-    if (message.startsWith('has no effect')) this.unused.set(option, inFieldNames(message));
+    this.unused.set(option, inFieldNames(message));
   }
 }
 
 /** The driver is silent about a default value, so it is asked about another one. */
-function whyUnused({ name, type }: Option, options: Options): string | undefined {
+export function whyUnused({ name, type }: Option, options: Options): string | undefined {
   const other = { string: 'other', int: 1, bool: true, stringSlice: ['other'] }[type];
   return new Judgement({ ...options, [name]: other }).unused.get(name);
 }
@@ -166,11 +164,12 @@ export function readMachine(
     if (!given.has(option)) return false;
     const { name } = option;
     const isDefault = isDeepStrictEqual(all[name], option.default) || all[name] === '';
-    const overruledBy = overruled[name]?.(all);
-    const reason = overruledBy || whyUnused(option, all);
-    const filledIn = exported && (isDefault || overruledBy || all[name] === formerDefaults[name]);
-    if (reason && !filledIn)
-      report.problems.push({ path: [...at, name], atKey: true, message: `${reason}; remove it` });
+    const reason = overruled[name]?.(all) || whyUnused(option, all);
+    const place = { path: [...at, name], atKey: true };
+    // Rancher's form keeps the values of fields that it hides, and always sets skipDefaultNatRules.
+    if (reason && !exported) report.problems.push({ ...place, message: `${reason}; remove it` });
+    else if (reason && !isDefault && name !== 'skipDefaultNatRules')
+      report.warnings.push({ ...place, message: `was dropped: it ${reason}` });
     return !reason && !isDefault;
   });
   const machine: Partial<Options> = Object.fromEntries(kept.map(({ name }) => [name, all[name]]));

@@ -8,8 +8,11 @@ export interface RancherExport {
   path: Path;
 }
 
-/** What Kubernetes and Rancher's API put beside the options of an `IonoscloudConfig`. */
+/** What Kubernetes and Rancher's API put beside the options. */
 const envelope = ['apiVersion', 'kind', 'metadata', 'status', 'id', 'type', 'links', 'actions', 'common'];
+
+const optionsOf = (object: Record<string, unknown>): Record<string, unknown> =>
+  Object.fromEntries(Object.entries(object).filter(([key]) => !envelope.includes(key)));
 
 export function readExport(value: unknown): RancherExport | undefined {
   if (!isMapping(value)) return undefined;
@@ -19,14 +22,13 @@ export function readExport(value: unknown): RancherExport | undefined {
   if (ionoscloudConfig !== undefined || type === 'nodeTemplate' || kind === 'NodeTemplate') {
     return {
       name,
-      fields: isMapping(ionoscloudConfig) ? ionoscloudConfig : undefined,
+      fields: isMapping(ionoscloudConfig) ? optionsOf(ionoscloudConfig) : undefined,
       path: ['ionoscloudConfig'],
     };
   }
   if (kind !== 'IonoscloudConfig' && !String(value.apiVersion).startsWith('rke-machine-config.'))
     return undefined;
-  const fields = Object.fromEntries(Object.entries(value).filter(([key]) => !envelope.includes(key)));
-  return { name, fields: kind === 'IonoscloudConfig' ? fields : undefined, path: [] };
+  return { name, fields: kind === 'IonoscloudConfig' ? optionsOf(value) : undefined, path: [] };
 }
 
 /** The members of a list of pools, of `kubectl get -o json` or of a collection of Rancher's API. */

@@ -1,6 +1,8 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
+import { defaultOptions } from '../../../driver/options/table.ts';
 import { parsePoolFile, readTemplate } from '../../../service/template/index.ts';
+import { machineFields, whyUnused } from '../../../service/template/machine.ts';
 import { poolFileJsonSchema } from '../../../service/template/schema.ts';
 
 const parse = (text) => parsePoolFile(text, '/pools/p.yaml');
@@ -68,8 +70,43 @@ test("an export loses its credentials and Rancher's filled-in defaults, whole or
   expect(readTemplate({ name: 'a', max: 1, machine: exported }).template.machine).toEqual({
     serverType: 'CUBE',
   });
-  ionoscloudConfig.cores = '8';
-  expect(() => readTemplate(exported)).toThrow('cores: has no effect');
+  expect(whole.warnings).toHaveLength(2);
+});
+
+test.each([
+  [{ serverType: 'CUBE' }, { cores: '8', ram: '100', cpuFamily: 'INTEL_SKYLAKE', diskType: 'SSD' }],
+  [{ serverType: 'VCPU' }, { template: 'CUBES XS', cpuFamily: 'AMD_OPTERON' }],
+  [{ lanId: '1' }, { lanName: 'old', natPublicIps: ['192.0.2.1'], waitForIpChangeTimeout: '5' }],
+])('an export with %o loses each of %o with a warning', (chosen, leftovers) => {
+  const fields = { ...chosen, ...leftovers };
+  for (const machine of [
+    { kind: 'IonoscloudConfig', ...fields },
+    { ionoscloudConfig: { type: 'ionoscloudConfig', ...fields } },
+  ]) {
+    const { template, warnings } = readTemplate({ name: 'a', max: 1, machine });
+    expect(template.machine).toEqual(chosen);
+    const dropped = warnings.map((warning) => /(\w+): was dropped: it has no effect/.exec(warning)[1]);
+    expect(dropped.sort()).toEqual(Object.keys(leftovers).sort());
+  }
+});
+
+test('the driver warns of exactly those options that cannot apply, which is how a template tells them', () => {
+  const nat = ['natFlowlogs', 'natLansToGateways', 'natPublicIps', 'natRules'];
+  const families = ['cpuFamily', 'fallbackCpuFamilies'];
+  const sizes = ['cores', 'diskSize', 'diskType', 'ram'];
+  for (const [chosen, unused] of [
+    [{}, ['template', ...nat]],
+    [{ createNat: true }, ['template']],
+    [{ serverType: 'VCPU', createNat: true }, ['template', ...families]],
+    [
+      { serverType: 'CUBE', createNat: true },
+      [...families, ...sizes, 'fallbackZones', 'nicMultiQueue', 'serverAvailabilityZone'],
+    ],
+  ]) {
+    const options = { ...defaultOptions, ...chosen };
+    const warned = machineFields.filter((option) => whyUnused(option, options));
+    expect(warned.map(({ name }) => name).sort()).toEqual(unused.sort());
+  }
 });
 
 test.each(
