@@ -6,6 +6,7 @@ import { type Session, sessionOf } from './session.ts';
 interface Flags {
   listen: string;
   apiTokenFile?: string;
+  secretsDir?: string;
   store: 'files' | 'kubernetes';
   cluster?: boolean;
   kubeconfig?: string;
@@ -21,10 +22,11 @@ const usage = (message: string): CliError => new CliError(message, exitCodes.usa
 function readFlags(
   session: Session,
   flags: Flags,
-): Pick<ServeOptions, 'listen' | 'apiTokenFile' | 'kubernetes' | 'grpc'> {
+): Pick<ServeOptions, 'listen' | 'apiTokenFile' | 'secretsFolder' | 'kubernetes' | 'grpc'> {
   const { namespace, grpcListen: address } = flags;
-  const [apiTokenFile, kubeconfig, cert, key, clientCa] = [
+  const [apiTokenFile, secretsFolder, kubeconfig, cert, key, clientCa] = [
     flags.apiTokenFile,
+    flags.secretsDir,
     flags.kubeconfig,
     flags.grpcCert,
     flags.grpcKey,
@@ -44,6 +46,7 @@ function readFlags(
   return {
     listen: { host, port: Number(port) },
     apiTokenFile,
+    secretsFolder,
     kubernetes: store || flags.cluster ? { store, kubeconfig, namespace } : undefined,
     grpc: address === undefined ? undefined : { address, tls },
   };
@@ -94,6 +97,10 @@ export function addServeCommand(program: Command): void {
     .option(
       '--api-token-file <file>',
       "The API's token (default: $IONOS_MACHINE_API_TOKEN, else one made in the store)",
+    )
+    .option(
+      '--secrets-dir <folder>',
+      'Join tokens and SSH keys that templates sent to the API may name (default: ionoscloud/secrets in the store)',
     )
     .addOption(
       new Option('--store <kind>', 'Where the state is kept')

@@ -9,6 +9,7 @@ import { CheckError, type Runtime } from '../driver/index.ts';
 import { createApp } from './http/app.ts';
 import { publishRecord, serviceToken } from './http/discovery.ts';
 import { listen } from './http/listen.ts';
+import { confineSecrets, defaultSecretsFolder } from './http/secrets.ts';
 import { createMetrics } from './metrics.ts';
 import {
   type Backend,
@@ -16,6 +17,7 @@ import {
   openFileBackend,
   PoolError,
   type Pools,
+  StoreLockedError,
   startPools,
 } from './pools/index.ts';
 import type { PoolTemplate } from './template/index.ts';
@@ -25,6 +27,8 @@ export interface ServeOptions {
   templates: PoolTemplate[];
   listen: { host: string; port: number };
   apiTokenFile?: string;
+  /** An absolute path. Templates sent over HTTP may name the files in it. */
+  secretsFolder?: string;
   /** Given when the service is to use the cluster's Nodes. With `store`, its state is there too. */
   kubernetes?: { store: boolean; kubeconfig?: string; namespace?: string };
   grpc?: { address: string; tls?: { cert: string; key: string; clientCa: string } };
@@ -102,12 +106,15 @@ export async function serve(options: ServeOptions): Promise<void> {
     }
   }
 
+  /** Another writer is waited out here, and an outage by the election. Waiting cures nothing else, such as a 403. */
   async function standBy(): Promise<Backend | undefined> {
     for (let attempt = 0; !signal.aborted; attempt++) {
       try {
         return await acquire();
       } catch (error) {
-        if (!signal.aborted) logger.warn({ error: messageOf(error) }, 'cannot take the lead yet');
+        if (signal.aborted) break;
+        if (!(error instanceof StoreLockedError)) throw error;
+        logger.warn({ error: messageOf(error) }, 'cannot take the lead yet');
         await pause(attempt, signal);
       }
     }
@@ -124,8 +131,13 @@ export async function serve(options: ServeOptions): Promise<void> {
     );
     const instance = randomUUID();
     const metrics = createMetrics(pools, () => clock.now());
+    const confine = (template: PoolTemplate): void =>
+      confineSecrets(template, options.secretsFolder ?? defaultSecretsFolder(storePath), [
+        ...options.templates,
+        ...(leading?.list() ?? []).map((pool) => pool.template),
+      ]);
     const { url, close } = await listen(
-      createApp({ pools, token, instance, metrics, logger }),
+      createApp({ pools, confine, token, instance, metrics, logger }),
       options.listen,
     );
     closers.push(close);
@@ -155,7 +167,9 @@ export async function serve(options: ServeOptions): Promise<void> {
       await lead(backend);
       if (signal.aborted) break;
       logger.warn({ reason: messageOf(backend.lost.reason) }, 'lost the lead; standing by');
-      await backend
+      const lost = backend;
+      backend = undefined;
+      await lost
         .close()
         .catch((error) => logger.warn({ error: messageOf(error) }, 'cannot release the store'));
     }

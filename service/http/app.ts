@@ -12,12 +12,14 @@ import { CheckError } from '../../driver/options/problems.ts';
 import { version } from '../../driver/version.ts';
 import type { Metrics } from '../metrics.ts';
 import { PoolError, type Pools } from '../pools/types.ts';
-import { poolTemplateSchema, TemplateError } from '../template/index.ts';
+import { type PoolTemplate, poolTemplateSchema, TemplateError } from '../template/index.ts';
 import { addPoolRoutes } from './routes.ts';
 
 export interface AppOptions {
   /** Undefined while this replica is not the leader. */
   pools: () => Pools | undefined;
+  /** Throws when a template names a file or variable that callers may not have the service read. */
+  confine(template: PoolTemplate): void;
   token: string;
   /** Tells this run of the service from whatever listens on its port later. */
   instance: string;
@@ -43,15 +45,15 @@ function openApiDocument(app: OpenAPIHono): object {
     info: { title: 'ionos-machine', version },
     security: [{ token: [] }],
   });
-  const PoolTemplate = z.toJSONSchema(poolTemplateSchema, { io: 'input' });
-  const schemas = { ...document.components?.schemas, PoolTemplate };
+  const template = z.toJSONSchema(poolTemplateSchema, { io: 'input' });
+  const schemas = { ...document.components?.schemas, PoolTemplate: template };
   return {
     ...document,
     components: { schemas, securitySchemes: { token: { type: 'http', scheme: 'bearer' } } },
   };
 }
 
-export function createApp({ pools, token, instance, metrics, logger }: AppOptions): OpenAPIHono {
+export function createApp({ pools, confine, token, instance, metrics, logger }: AppOptions): OpenAPIHono {
   const expected = digest(token);
   const app = new OpenAPIHono({
     defaultHook(result) {
@@ -115,7 +117,7 @@ export function createApp({ pools, token, instance, metrics, logger }: AppOption
     c.text(await metrics.registry.metrics(), 200, { 'Content-Type': metrics.registry.contentType }),
   );
   app.get('/openapi.json', (c) => c.json(openApiDocument(app)));
-  addPoolRoutes(app, leader);
+  addPoolRoutes(app, leader, confine);
 
   app.notFound((c) => refuse(c, 404, 'unknown-route', 'there is no such route; /openapi.json lists them'));
   app.onError((error, c) => {

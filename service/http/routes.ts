@@ -3,7 +3,7 @@ import type { OpenAPIHono } from '@hono/zod-openapi';
 import { z } from 'zod';
 import { quote } from '../../driver/options/problems.ts';
 import { PoolError, type Pools, type PoolView } from '../pools/types.ts';
-import { readTemplate } from '../template/index.ts';
+import { type PoolTemplate, readTemplate } from '../template/index.ts';
 import { changesSchema, failureSchema, nodeSchema, poolSchema } from './schemas.ts';
 
 const json = <Schema extends z.ZodType>(schema: Schema) => ({ 'application/json': { schema } });
@@ -26,7 +26,11 @@ const query = z.strictObject({
 const dryRunOf = ({ dryRun }: z.output<typeof query>): { dryRun: boolean } => ({ dryRun: dryRun === 'true' });
 const changed = answers('What changed, or would', changesSchema);
 
-export function addPoolRoutes(app: OpenAPIHono, pools: () => Pools): void {
+export function addPoolRoutes(
+  app: OpenAPIHono,
+  pools: () => Pools,
+  confine: (template: PoolTemplate) => void,
+): void {
   function poolNamed(name: string): PoolView {
     const pool = pools().get(name);
     if (!pool) throw new PoolError('unknown-pool', `there is no pool ${quote(name)}`);
@@ -63,14 +67,13 @@ export function addPoolRoutes(app: OpenAPIHono, pools: () => Pools): void {
     },
     async (c) => {
       const { name } = c.req.valid('param');
-      const { template, warnings } = readTemplate({ name, ...c.req.valid('json') });
+      const { template, warnings } = readTemplate(c.req.valid('json'), name);
       if (template.name !== name) {
         throw new PoolError('invalid', `the template is named ${quote(template.name)}, not ${quote(name)}`);
       }
-      return c.json(
-        { changes: await pools().apply(template, dryRunOf(c.req.valid('query'))), warnings },
-        200,
-      );
+      const leader = pools();
+      confine(template);
+      return c.json({ changes: await leader.apply(template, dryRunOf(c.req.valid('query'))), warnings }, 200);
     },
   );
   app.openapi(

@@ -161,6 +161,20 @@ it('starts nothing when it wakes from a pause that outlasted its Lease, and can 
   await expectExactly(leader, 2);
 });
 
+it('ends with the cause when it wins the Lease and finds a store of a later release', async () => {
+  const { leader, addReplica } = await deploy();
+  await leader.stop('SIGTERM');
+  const metadata = {
+    name: 'ionos-machine.document.pool.later',
+    labels: { 'ionos-machine/store': 'true' },
+    annotations: { 'ionos-machine/format': '2' },
+  };
+  await admin.post(secrets, { metadata });
+  const next = await addReplica();
+  expect(await next.exited).toEqual([1, null]);
+  await expect.poll(next.output).toContain('needs a newer ionos-machine');
+});
+
 it('waits for a ready Node, drains within the disruption budget, and deletes the Node with the server', async () => {
   const { cloud, template, leader, expectExactly } = await deploy({ size: 1, join: joinBlock });
   const inState = async (wanted) => (await leader.pool()).nodes.find(({ state }) => state === wanted);

@@ -1,4 +1,4 @@
-import { statSync } from 'node:fs';
+import { readFileSync, statSync } from 'node:fs';
 import { expect, test, vi } from 'vitest';
 import { createPoolCli } from '../../cli/pool-support.ts';
 
@@ -51,6 +51,19 @@ test('a repeated size change or removal counts once, and a stuck removal shows i
     20_000,
   );
   expect((await call('GET', '/metrics')).body).toContain('ionos_machine_pool_target_nodes{pool="web"} 1');
+});
+
+test("a Rancher export is taken as it is, under the path's name", async () => {
+  const { call } = await setUp();
+  const config = JSON.parse(readFileSync('examples/rancher-export.json', 'utf8'));
+  const nodeTemplate = { type: 'nodeTemplate', name: 'Other Name', ionoscloudConfig: { cores: '4' } };
+  for (const exported of [config, nodeTemplate]) {
+    expect((await call('PUT', '/v1/pools/shop', exported)).body.warnings).toEqual([
+      expect.stringContaining('"shop"'),
+    ]);
+    expect((await call('GET', '/v1/pools/shop')).body.template.machine.cores).toBe(4);
+    expect((await call('PUT', '/v1/pools/Shop', exported)).status).toBe(400);
+  }
 });
 
 test('a bad request is refused with its cause, and changes nothing', async () => {
