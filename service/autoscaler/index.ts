@@ -14,6 +14,8 @@ export interface AutoscalerOptions {
   /** `HOST:PORT`. Anything but loopback needs `tls`. */
   address: string;
   tls?: TlsFiles;
+  /** The autoscaler keeps one connection for good. Made to dial again, it leaves a deposed leader for the new one. */
+  connectionAgeMs?: number;
   logger: { warn(fields: object, message: string): void };
 }
 
@@ -21,8 +23,6 @@ const serviceName = 'clusterautoscaler.cloudprovider.v1.externalgrpc.CloudProvid
 const shutdownMs = 5000;
 
 const serverOptions = {
-  // The autoscaler keeps one connection for good. Made to dial again, it leaves a deposed leader for the new one.
-  'grpc.max_connection_age_ms': 30_000,
   'grpc.max_connection_age_grace_ms': 30_000,
   // A batch of nodes comes with all their labels and annotations.
   'grpc.max_receive_message_length': 16 * 1024 * 1024,
@@ -39,7 +39,7 @@ const codes: Record<PoolErrorKind, status> = {
 export async function serveAutoscaler(
   options: AutoscalerOptions,
 ): Promise<{ port: number; close(): Promise<void> }> {
-  const { pools, tls, logger } = options;
+  const { pools, tls, logger, connectionAgeMs = 30_000 } = options;
   const { host, target } = parseAddress(options.address);
   const credentials = await credentialsFor(host, tls);
 
@@ -57,7 +57,7 @@ export async function serveAutoscaler(
     };
   }
 
-  const server = new Server(serverOptions);
+  const server = new Server({ ...serverOptions, 'grpc.max_connection_age_ms': connectionAgeMs });
   const handlers = Object.entries(createProvider(pools)).map(([name, answer]) => [
     name,
     handler(name, answer),
