@@ -1,5 +1,7 @@
 /** The pools of a store that no service runs. */
 import { openFileBackend, readPools, startPools } from '../../service/pools/index.ts';
+import { inFieldNames } from '../../service/template/machine.ts';
+import { printable } from '../output.ts';
 import type { Session } from '../session.ts';
 import type { PoolControl } from './control.ts';
 import { accessOf, requireAccess } from './input.ts';
@@ -36,6 +38,15 @@ export async function localControl(session: Session, dryRun: boolean): Promise<P
       throw error;
     },
   );
+  // The check's warnings are for the end, where they do not break into the live table. Errors show on their nodes.
+  const warnings = new Set<string>();
+  const collector = {
+    debug: quiet,
+    info: quiet,
+    warn(fields: object, message: string) {
+      if ('pool' in fields && !('error' in fields)) warnings.add(`${fields.pool}: ${inFieldNames(message)}`);
+    },
+  };
   return {
     carriesOn: false,
     list: async () => engine.list(),
@@ -50,8 +61,11 @@ export async function localControl(session: Session, dryRun: boolean): Promise<P
     remove: (...given) => engine.remove(...given),
     async drive(name) {
       await engine.stop();
-      engine = await startPools({ ...shared, only: name });
+      engine = await startPools({ ...shared, only: name, logger: collector });
     },
-    close: () => engine.stop().finally(() => backend.close()),
+    async close() {
+      await engine.stop().finally(() => backend.close());
+      for (const warning of warnings) session.say(`warning: ${printable(warning)}`);
+    },
   };
 }

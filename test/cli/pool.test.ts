@@ -69,6 +69,17 @@ describe.each(['alone', 'through a service'])('the pool commands, %s', (mode) =>
   });
 });
 
+test("a command that does the work itself passes on the check's warnings", async () => {
+  const { run, file } = createPoolCli();
+  await run(`pool apply ${file('name: first\nsize: 1')}`);
+  expect(
+    await run(`pool apply ${file('name: web\nsize: 1\nmachine: {privateLan: true, nicDhcp: true}')}`),
+  ).toMatchObject({
+    code: 0,
+    stderr: expect.stringMatching(/^warning: web: privateLan: LAN 1 exists and is public/m),
+  });
+});
+
 test.each(readdirSync('examples'))('examples/%s makes running nodes', async (example) => {
   const { run, servers } = createPoolCli();
   const { pools } = JSON.parse((await run(`pool apply examples/${example} --json`)).stdout);
