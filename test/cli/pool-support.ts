@@ -15,12 +15,12 @@ export function createPoolCli(cloudOptions = {}) {
   const store = `${home}/store`;
   const clock = {
     time: Date.parse('2026-01-05T10:00:00Z'),
+    skipsUpToMs: 9000,
     now: () => clock.time,
     async sleep(ms, signal) {
       const due = clock.time + ms;
-      await pause(ms > 9000 ? 2 ** 30 : 1, null, { signal, ref: ms <= 9000 }).catch(() =>
-        signal.throwIfAborted(),
-      );
+      const skips = ms <= clock.skipsUpToMs;
+      await pause(skips ? 1 : 2 ** 30, null, { signal, ref: skips }).catch(() => signal.throwIfAborted());
       clock.time = Math.max(clock.time, due);
     },
   };

@@ -1,4 +1,5 @@
 import { rmSync, writeFileSync } from 'node:fs';
+import { resolve } from 'node:path';
 import { build } from 'esbuild';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { startSandbox } from '../../sandbox/index.ts';
@@ -11,9 +12,12 @@ test('a service killed in the middle of a scale-up converges after a restart, an
   onTestFinished(close);
   const [home, { bundle }] = [scratch(), await built()];
   writeFileSync(`${home}/p.yaml`, 'name: web\nsize: 3');
-  const start = (...args) =>
-    launch(process.execPath, [bundle, ...args], { HOME: home, IONOS_TOKEN: token, IONOS_API_URL: endpoint });
-  const serve = () => start('serve', `${home}/p.yaml`, '--listen', '127.0.0.1:0');
+  const node = (...args) =>
+    launch(process.execPath, args, { HOME: home, IONOS_TOKEN: token, IONOS_API_URL: endpoint });
+  const start = (...args) => node(bundle, ...args);
+  // A write with no known outcome is looked for over 10 s.
+  const fast = ['--require', resolve('test/cli/pool-fast-clock.cjs')];
+  const serve = () => node(...fast, bundle, 'serve', `${home}/p.yaml`, '--listen', '127.0.0.1:0');
   const hold = cloud.inject({ when: { method: 'POST', path: /servers$/ }, kind: 'held' });
   const first = serve();
   await vi.waitFor(() => expect(hold.hits).toBeGreaterThan(0), 30_000);
@@ -56,9 +60,13 @@ test("the autoscaler's provider listens when asked for, and ends with the servic
 });
 
 test('a cloud outage at the start is waited out', async () => {
-  const { serve, file, cloud } = createPoolCli();
-  const outage = cloud.inject({ when: () => true, kind: 'refused' });
+  const { serve, file, cloud, clock } = createPoolCli();
+  // The client's retries pause for long.
+  clock.skipsUpToMs = 59_000;
+  const outage = cloud.inject({ when: () => true, kind: 'refused', times: Infinity });
   const { says, call } = await serve(file('name: web\nmax: 1\nmachine: {serverType: CUBE}'));
+  await says('cannot apply the pool file yet', 2);
+  expect((await call('GET', '/v1/pools/web')).status).toBe(404);
   outage.release();
   await says('applied the pool file');
   expect((await call('GET', '/v1/pools/web')).status).toBe(200);
