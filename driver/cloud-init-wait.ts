@@ -51,8 +51,9 @@ function check({ status, output }: Outcome, address: string): void {
   if (FINISHED.includes(status)) return;
   if (status === COMMAND_NOT_FOUND)
     throw new Error(`Cannot wait for cloud-init: ${address} does not have it`);
-  // `--wait` prints a dot for each poll.
-  throw new Error(`cloud-init failed on ${address}:\n${output.replace(/^\.+/, '').trim()}`);
+  // `--wait` prints a dot for each poll. The rest becomes one line of progress, which must not drive a terminal.
+  const text = output.replace(/^\.+/, '').replaceAll(/[\s\p{Cc}]+/gu, ' ');
+  throw new Error(`cloud-init failed on ${address}: ${text.trim()}`);
 }
 
 /** Gives undefined when the connection ends without an exit status, as it does when the user data reboots. */

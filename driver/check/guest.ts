@@ -3,6 +3,7 @@ import { messageOf } from '../errors.ts';
 import { readText } from '../files.ts';
 import { type Findings, quote } from '../options/problems.ts';
 import type { MachineSpec } from '../options/spec.ts';
+import { flagOf } from '../options/table.ts';
 import { isPublicKey, type KeyPair, readKeyPair } from '../ssh-key.ts';
 import { buildUserData, UserDataError } from '../user-data/index.ts';
 import type { ImageChoice } from './image.ts';
@@ -107,11 +108,13 @@ export async function planGuest(
       extraCloudConfig,
     });
   const option = userData.base64.trim() ? 'cloudInitB64' : 'cloudInit';
+  // A finding is printed after its flag already.
+  const withoutFlag = (message: string): string => message.replace(new RegExp(`^--${flagOf(option)} `), '');
   try {
-    for (const warning of build([futureKey]).warnings) findings.warn(option, warning);
+    for (const warning of build([futureKey]).warnings) findings.warn(option, withoutFlag(warning));
   } catch (error) {
     if (!(error instanceof UserDataError)) throw error;
-    findings.problem(option, error.message);
+    findings.problem(option, withoutFlag(error.message));
   }
 
   return {

@@ -23,11 +23,18 @@ export function checkAddressChoice(findings: Findings, spec: MachineSpec, networ
   if (spec.hostAddress === 'public' && !publicity.includes(true) && !network.usesGateway) {
     findings.problem('hostAddress', 'the machine is on no public LAN and has no NAT gateway');
   }
-  if (network.usesGateway && !spec.hostAddress && !spec.userData.rancherFile) {
-    findings.warn(
-      'hostAddress',
-      "the host will dial the NAT gateway's address, which admits no inbound connection",
+  const dialsGateway =
+    network.usesGateway &&
+    (!spec.hostAddress || (spec.hostAddress === 'public' && !publicity.includes(true)));
+  const closed = "the NAT gateway's address, which admits no inbound connection";
+  if (dialsGateway && spec.userData.waitForCloudInit) {
+    // The wait could only run into the timeout, with the server billed all the while.
+    findings.problem(
+      'waitForCloudInit',
+      `would dial ${closed}; set --ionoscloud-host-address, or do not wait`,
     );
+  } else if (dialsGateway && !spec.userData.rancherFile) {
+    findings.warn('hostAddress', `the host will dial ${closed}`);
   }
 }
 

@@ -53,7 +53,9 @@ export function suggest(typed: string, choices: readonly string[]): string {
   const guess = `did you mean ${quote(choices[lowered.indexOf(nearest)] ?? nearest)}?`;
   if (choices.length > mostChoicesListed) return guess;
   const all = `choices: ${choices.join(', ')}`;
-  return distance(wanted, nearest) <= Math.min(3, nearest.length / 2) ? `${guess} (${all})` : all;
+  const gap = distance(wanted, nearest);
+  const isTie = lowered.some((choice) => choice !== nearest && distance(wanted, choice) === gap);
+  return gap <= Math.min(3, nearest.length / 2) && !isTie ? `${guess} (${all})` : all;
 }
 
 /** Compares as people type: in any letter case, with a space, hyphen or underscore between words. */

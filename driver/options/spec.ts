@@ -76,7 +76,9 @@ function readLogin(findings: Findings, options: Options): MachineSpec['login'] {
 export function readSpec(findings: Findings, name: string, options: Options): MachineSpec {
   const badName = nameProblem(name);
   if (badName) findings.problems.push({ message: badName });
-  if (options.timeout.trim() && !readDuration(options.timeout)) {
+  const timeout = readDuration(options.timeout);
+  if (timeout === 0) findings.problem('timeout', 'must be more than 0; leave it out for the default');
+  if (options.timeout.trim() && timeout === undefined) {
     findings.problem(
       'timeout',
       `${quote(options.timeout)} is not a duration with a unit, such as 90s, 20m or 2h`,

@@ -53,11 +53,9 @@ test.each([0, 2])('exit status %i means finished', async (status) => {
   expect(commands).toEqual(['cloud-init status --wait --long']);
 });
 
-test("a failure carries cloud-init's text", async () => {
-  const { target } = await machine([1, '....\nstatus: error\nerrors:\n\t- runcmd failed\n']);
-  await expect(waitForCloudInit(target)).rejects.toThrow(
-    '127.0.0.1:\nstatus: error\nerrors:\n\t- runcmd failed',
-  );
+test("a failure carries cloud-init's text, as one plain line", async () => {
+  const { target } = await machine([1, '....\nstatus: error\nerrors:\n\t- runcmd\u001b failed\n']);
+  await expect(waitForCloudInit(target)).rejects.toThrow(/127.0.0.1: status: error errors: - runcmd failed$/);
 });
 
 test('an image without cloud-init is named as the cause', async () => {
