@@ -144,6 +144,9 @@ test('gc is silent when there is nothing, reports by default, and minds the age 
   expect((await json('gc --delete --limit 0')).deferred).toHaveLength(1);
   expect((await run('gc --delete')).code).toBe(4);
   fault.release();
+  // The age counts from the last attempt, which might still be at work.
+  expect((await json('gc --delete')).deferred).toHaveLength(1);
+  clock.time += 7_200_000;
   expect((await run('gc')).stdout).toMatch(/^Orphan a [\s\S]*^delete +IP block[\s\S]*Add --delete/m);
   for (const flag of ['--min-age 5', '--limit many']) expect((await run(`gc --delete ${flag}`)).code).toBe(2);
   expect(kinds()).toEqual(['ipblock']);

@@ -2,28 +2,32 @@ import { once } from 'node:events';
 import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:net';
 import { dirname, join } from 'node:path';
-import { expect, onTestFinished, test } from 'vitest';
+import { expect, test } from 'vitest';
 import { built } from '../support/built.ts';
 import { createCli, launch, scratch } from './support.ts';
 
-async function setUp(given = {}) {
+async function setUp(onTestFinished, given = {}) {
   const { bundle } = await built();
-  const home = scratch();
+  const home = scratch(onTestFinished);
   const folder = join(home, "it's a $folder");
   const env = { HOME: home, TMPDIR: home, PATH: `${dirname(process.execPath)}:/usr/bin:/bin`, ...given };
-  const cli = (...args) => launch(process.execPath, [bundle, ...args], env);
+  const cli = (...args) => launch(process.execPath, [bundle, ...args], env, onTestFinished);
   return { home, folder, env, cli, sandbox: (...args) => cli('sandbox', '--state-dir', folder, ...args) };
 }
 
-test('the demo creates and removes a machine through the plugin, and leaves no file', async () => {
-  const { cli, home } = await setUp();
+test.concurrent('the demo creates and removes a machine through the plugin, and leaves no file', async ({
+  onTestFinished,
+}) => {
+  const { cli, home } = await setUp(onTestFinished);
   const { code, stdout } = await cli('sandbox', 'demo').ended;
   expect(stdout).toMatch(/^created +server +web1 [\s\S]*Deleted server web1[\s\S]*The sandbox is empty/m);
   expect([code, readdirSync(home)]).toEqual([0, []]);
 });
 
-test('state lasts between commands, a closed stdout harms nothing, and --reset takes only what is its own', async () => {
-  const { sandbox, folder } = await setUp();
+test.concurrent('state lasts between commands, a closed stdout harms nothing, and --reset takes only what is its own', async ({
+  onTestFinished,
+}) => {
+  const { sandbox, folder } = await setUp(onTestFinished);
   const create = sandbox('--', 'ionos-machine', 'create', 'web1');
   create.child.stdout.destroy();
   expect(await create.ended).toMatchObject({ code: 0, stderr: expect.not.stringContaining('EPIPE') });
@@ -38,7 +42,9 @@ test('state lasts between commands, a closed stdout harms nothing, and --reset t
   expect(readFileSync(join(folder, 'store'), 'utf8')).toBe('mine');
 });
 
-test('neither a command nor a shell given the printed lines keeps a way to the real cloud', async () => {
+test.concurrent('neither a command nor a shell given the printed lines keeps a way to the real cloud', async ({
+  onTestFinished,
+}) => {
   const names = [
     'IONOSCLOUD_TOKEN',
     'IONOSCLOUD_PASSWORD',
@@ -52,14 +58,17 @@ test('neither a command nor a shell given the printed lines keeps a way to the r
     'DOCKER_HOST',
     'MACHINE_STORAGE_PATH',
   ];
-  const { sandbox, folder, env } = await setUp({
+  const { sandbox, folder, env } = await setUp(onTestFinished, {
     ...Object.fromEntries(names.map((name) => [name, 'the-real-one'])),
     IONOSCLOUD_CORES: '4',
   });
   const server = sandbox();
   const { stdout: lines } = await server.says('export PATH');
   const probe = 'env; command -v docker-machine-driver-ionoscloud';
-  for (const { ended } of [sandbox('--', 'sh', '-c', probe), launch('sh', ['-c', `${lines}${probe}`], env)]) {
+  for (const { ended } of [
+    sandbox('--', 'sh', '-c', probe),
+    launch('sh', ['-c', `${lines}${probe}`], env, onTestFinished),
+  ]) {
     const { stdout } = await ended;
     expect(stdout).not.toContain('the-real-one');
     expect(stdout).toMatch(/^IONOSCLOUD_ENDPOINT=http:\/\/127\.0\.0\.1:/m);
@@ -79,8 +88,10 @@ test('neither a command nor a shell given the printed lines keeps a way to the r
   expect((await server.ended).code).toBe(0);
 });
 
-test('a second command uses the server of the first, which waits for it', async () => {
-  const { sandbox } = await setUp();
+test.concurrent('a second command uses the server of the first, which waits for it', async ({
+  onTestFinished,
+}) => {
+  const { sandbox } = await setUp(onTestFinished);
   const first = sandbox('--', 'sh', '-c', 'echo ready; read line; exit 7');
   await first.says('ready');
   const second = sandbox('--', 'sh', '-c', 'echo ready; read line; ionos-machine gc');
@@ -91,8 +102,10 @@ test('a second command uses the server of the first, which waits for it', async 
   expect([(await second.ended).code, (await first.ended).code]).toEqual([0, 7]);
 });
 
-test('a killed sandbox leaves no lock, and commands that start together agree on one server', async () => {
-  const { sandbox } = await setUp();
+test.concurrent('a killed sandbox leaves no lock, and commands that start together agree on one server', async ({
+  onTestFinished,
+}) => {
+  const { sandbox } = await setUp(onTestFinished);
   const server = sandbox('--json');
   const { set } = JSON.parse((await server.says('\n}')).stdout);
   server.child.kill('SIGKILL');
@@ -101,8 +114,10 @@ test('a killed sandbox leaves no lock, and commands that start together agree on
   for (const result of results) expect(result).toMatchObject({ code: 0, stdout: `${set.IONOS_API_URL}\n` });
 });
 
-test('a signal reaches the command, and a command that is missing is named', async () => {
-  const { sandbox } = await setUp();
+test.concurrent('a signal reaches the command, and a command that is missing is named', async ({
+  onTestFinished,
+}) => {
+  const { sandbox } = await setUp(onTestFinished);
   const running = sandbox('--', 'sh', '-c', 'echo ready; read line');
   await running.says('ready');
   running.child.kill('SIGTERM');
@@ -113,8 +128,10 @@ test('a signal reaches the command, and a command that is missing is named', asy
   });
 });
 
-test("another program on the lock's port is not taken for the sandbox", async () => {
-  const { cli, home } = await setUp();
+test.concurrent("another program on the lock's port is not taken for the sandbox", async ({
+  onTestFinished,
+}) => {
+  const { cli, home } = await setUp(onTestFinished);
   const stranger = createServer((socket) => socket.end('hello'));
   await once(stranger.listen(0, '127.0.0.1'), 'listening');
   onTestFinished(() => void stranger.close());

@@ -11,9 +11,10 @@ import { createCloud } from '../../cloud-client/index.ts';
 import { SandboxCloud } from '../../sandbox/index.ts';
 import { endpoint, publicKey } from '../support/world.ts';
 
-export function scratch() {
+/** A concurrent test passes its own `onTestFinished`, here and to `launch`. */
+export function scratch(whenDone = onTestFinished) {
   const folder = realpathSync(mkdtempSync(join(tmpdir(), 'ionos-machine-cli-')));
-  onTestFinished(() => rmSync(folder, { recursive: true, force: true }));
+  whenDone(() => rmSync(folder, { recursive: true, force: true }));
   return folder;
 }
 
@@ -83,7 +84,7 @@ export function createCli() {
 }
 
 /** A real process. */
-export function launch(command: string, args: string[], env: NodeJS.ProcessEnv) {
+export function launch(command: string, args: string[], env: NodeJS.ProcessEnv, whenDone = onTestFinished) {
   const child = spawn(command, args, { env });
   const output = { stdout: '', stderr: '' };
   for (const name of ['stdout', 'stderr']) {
@@ -93,7 +94,7 @@ export function launch(command: string, args: string[], env: NodeJS.ProcessEnv) 
     });
   }
   const ended = once(child, 'close').then(([code]) => ({ code, ...output }));
-  onTestFinished(async () => {
+  whenDone(async () => {
     child.kill();
     child.stdin.end();
     await ended;

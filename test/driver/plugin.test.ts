@@ -78,23 +78,6 @@ test('a rollback that cannot finish ends two minutes after the host left', async
   expect(await creating).toContain('Remove web1 to finish the rollback');
 });
 
-test('the process rolls back and exits when its host dies mid-Create', async () => {
-  const { plugin, cloud, place, token, store } = await realPlugin(() => {});
-  await check(plugin, store, { ...place, token });
-  const exit = new Promise((resolve) => {
-    // A rule that never strikes, to learn of the call before it is answered.
-    const when = ({ method, path }) => {
-      if (method === 'POST' && path.endsWith('/servers')) resolve(plugin.disconnect());
-      return false;
-    };
-    cloud.inject({ when, kind: 'refused' });
-  });
-  await expect(plugin.create()).rejects.toThrow();
-  expect(await exit).toEqual({ code: 0, signal: null });
-  expect(cloud.history.map(({ kind }) => kind)).toContain('server');
-  expect(cloud.resources().map(({ kind }) => kind)).toEqual(['datacenter', 'lan']);
-});
-
 test('no secret reaches stdout, the debug log or an error, even when the API quotes it', async () => {
   const output = { stdout: '', stderr: '' };
   const { plugin, cloud, place, store } = await realPlugin((line, stream) => {

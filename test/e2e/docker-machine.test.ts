@@ -1,36 +1,24 @@
-import { existsSync, readdirSync } from 'node:fs';
+import { existsSync, readdirSync, writeFileSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
-import { expect, onTestFinished, test } from 'vitest';
-import { startSandbox } from '../../sandbox/index.ts';
-import { launch, scratch } from '../cli/support.ts';
-import { built } from '../support/built.ts';
+import { expect, test } from 'vitest';
+import { computer } from './computer.ts';
 
 const path = process.env.PATH ?? '';
-const installed = path.split(delimiter).some((folder) => existsSync(join(folder, 'docker-machine')));
-if (!installed)
-  process.stderr.write('Skipping the test with the real docker-machine: there is none on PATH.\n');
 
-test.skipIf(!installed)(
+/** The tests mostly wait for processes, so they run side by side. */
+function testWith(program: string) {
+  const installed = path.split(delimiter).some((folder) => existsSync(join(folder, program)));
+  if (!installed)
+    process.stderr.write(`Skipping the tests with the real ${program}: there is none on PATH.\n`);
+  return test.concurrent.skipIf(!installed);
+}
+
+const withDockerMachine = testWith('docker-machine');
+
+withDockerMachine(
   'the real docker-machine runs a whole life through the plugin, and shares its store with ionos-machine',
-  async () => {
-    const home = scratch();
-    const sandbox = await startSandbox();
-    onTestFinished(sandbox.close);
-    const env = {
-      HOME: home,
-      PATH: [(await built()).folder, path].join(delimiter),
-      MACHINE_STORAGE_PATH: join(home, 'store'),
-      IONOSCLOUD_ENDPOINT: sandbox.endpoint,
-      IONOSCLOUD_TOKEN: sandbox.token,
-      IONOSCLOUD_SSH_PORT: String(sandbox.sshPort),
-    };
-    async function run(command: string, line: string) {
-      const { code, stdout, stderr } = await launch(command, line.split(' '), env).ended;
-      expect(code, `${command} ${line}\n${stdout}${stderr}`).toBe(0);
-      return stdout;
-    }
-    const theirs = (line: string) => run('docker-machine', `--bugsnag-api-token=no-report ${line}`);
-    const ours = (line: string) => run('ionos-machine', line);
+  async ({ onTestFinished }) => {
+    const { home, sandbox, theirs, ours } = await computer(onTestFinished, 'docker-machine');
     const server = () => sandbox.cloud.resources('server')[0];
 
     expect(await theirs('create -d ionoscloud --ionoscloud-cores 3 web1')).toContain(
@@ -63,6 +51,37 @@ test.skipIf(!installed)(
     await theirs('rm -y web1 web2');
     expect(sandbox.cloud.resources()).toEqual([]);
     expect(readdirSync(join(home, 'store/machines'))).toEqual([]);
+  },
+  120_000,
+);
+
+withDockerMachine(
+  'docker-machine installs Docker on a machine of ionos-machine, in a store that has no certificates yet',
+  async ({ onTestFinished }) => {
+    const { theirs, ours } = await computer(onTestFinished, 'docker-machine');
+    await ours('create web1');
+    await theirs('regenerate-certs --force --client-certs web1');
+    expect(await theirs('ls')).toMatch(/web1 .*Running +tcp:\S+ +v\d/);
+  },
+);
+
+testWith('rancher-machine')(
+  'the real rancher-machine runs its script over SSH once, and not at all when cloud-init has it',
+  async ({ onTestFinished }) => {
+    const { home, sandbox, theirs } = await computer(onTestFinished, 'rancher-machine');
+    writeFileSync(join(home, 'install.sh'), 'echo joined\n');
+    const create = `--debug create --driver=ionoscloud --custom-install-script=${join(home, 'install.sh')}`;
+    const runsOverSsh = async (rest: string) =>
+      (await theirs(`${create} ${rest}`)).match(/^About to run SSH command: .sudo sh /gm)?.length ?? 0;
+    expect([await runsOverSsh('off'), await runsOverSsh('--ionoscloud-append-rke-cloud-init on')]).toEqual([
+      1, 0,
+    ]);
+    expect(sandbox.cloud.guests().map(({ userData }) => atob(userData).includes('install.sh'))).toEqual([
+      false,
+      true,
+    ]);
+    await theirs('rm -y --update-config off on');
+    expect(sandbox.cloud.resources()).toEqual([]);
   },
   120_000,
 );

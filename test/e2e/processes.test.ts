@@ -1,12 +1,16 @@
+/** Real processes that must wait in real time. They share a file, so that all their waits overlap. */
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { test } from 'vitest';
+import { expect, test, vi } from 'vitest';
 import { startPlugin } from '../../rpc/host.ts';
 import { startSandbox } from '../../sandbox/index.ts';
 import { built } from '../support/built.ts';
+import { computer } from './computer.ts';
 
-async function checkedMachine(onTestFinished) {
+vi.setConfig({ maxConcurrency: 8 });
+
+async function checkedMachine(onTestFinished, { inTheirNetwork = false } = {}) {
   const { bundle } = await built();
   const home = mkdtempSync(join(tmpdir(), 'ionos-machine-sigkill-'));
   const { cloud, endpoint, token, close } = await startSandbox({ guests: false });
@@ -21,18 +25,21 @@ async function checkedMachine(onTestFinished) {
     await plugin.setConfigRaw(JSON.stringify({ ...config, StorePath: join(home, store) }));
     return plugin;
   }
-  cloud.outsider().create('/datacenters', { name: 'production', location: 'us/las' });
+  const production = cloud.outsider().create('/datacenters', { name: 'production', location: 'us/las' });
+  const network = inTheirNetwork && {
+    'ionoscloud-datacenter-id': production.id,
+    'ionoscloud-lan-id': cloud.outsider().create(`${production.path}/lans`, { public: true }).id,
+  };
   cloud.outsider().create('/ipblocks', { name: 'web1', location: 'us/las', size: 1 });
   const theirs = cloud.resources();
 
   const doomed = await start({ MachineName: 'web1' }, 'first');
-  await doomed.setConfigFromFlags({ 'ionoscloud-endpoint': endpoint, 'ionoscloud-token': token });
+  await doomed.setConfigFromFlags({ 'ionoscloud-endpoint': endpoint, 'ionoscloud-token': token, ...network });
   await doomed.preCreateCheck();
   const saved = JSON.parse(await doomed.getConfigRaw());
   return { cloud, theirs, doomed, saved, start, home };
 }
 
-// A removal that has no ledger waits for writes still on their way, so the cases run side by side.
 test.concurrent.for([
   { moment: 'the IP block is posted', method: 'POST', path: /^\/ipblocks$/, leaves: 'ipblock' },
   { moment: 'the LAN is posted', method: 'POST', path: /\/lans$/, leaves: 'lan' },
@@ -40,7 +47,7 @@ test.concurrent.for([
   { moment: 'the server is deleted', method: 'DELETE', path: /\/servers\/[^/]+$/, leaves: 'volume' },
 ])(
   'killed just after $moment, a machine is removed elsewhere with only the config saved before Create',
-  async ({ method, path, leaves }, { expect, onTestFinished }) => {
+  async ({ method, path, leaves }, { onTestFinished }) => {
     const { cloud, theirs, doomed, saved, start, home } = await checkedMachine(onTestFinished);
     const fault = cloud.inject({
       kind: 'lost-after',
@@ -66,7 +73,6 @@ test.concurrent.for([
 );
 
 test.concurrent('a plugin that gets the Ctrl-C of its host rolls back before it exits', async ({
-  expect,
   onTestFinished,
 }) => {
   const { cloud, theirs, doomed } = await checkedMachine(onTestFinished);
@@ -79,4 +85,44 @@ test.concurrent('a plugin that gets the Ctrl-C of its host rolls back before it 
   expect([await doomed.exited, fault.hits]).toEqual([{ code: 0, signal: null }, 1]);
   cloud.settle();
   expect(cloud.resources()).toEqual(theirs);
+});
+
+test.concurrent('the process rolls back and exits when its host dies mid-Create', async ({
+  onTestFinished,
+}) => {
+  const { cloud, theirs, doomed } = await checkedMachine(onTestFinished, { inTheirNetwork: true });
+  const exit = new Promise((resolve) => {
+    // A rule that never strikes, to learn of the call before it is answered.
+    const when = ({ method, path }) => {
+      if (method === 'POST' && path.endsWith('/servers')) resolve(doomed.disconnect());
+      return false;
+    };
+    cloud.inject({ when, kind: 'refused' });
+  });
+  await expect(doomed.create()).rejects.toThrow();
+  expect(await exit).toEqual({ code: 0, signal: null });
+  expect(cloud.history.map(({ kind }) => kind)).toContain('server');
+  expect(cloud.resources().map(({ path }) => path)).toEqual(theirs.map(({ path }) => path));
+});
+
+test.concurrent('a create that waits for cloud-init logs in as the user that the user data made', async ({
+  onTestFinished,
+}) => {
+  const { run } = await computer(onTestFinished);
+  const { stderr } = await run('ionos-machine', 'create web1 --wait-for-cloud-init --ssh-user deploy');
+  expect(stderr).toMatch(/Waiting for cloud-init\nServer web1 is running/);
+});
+
+test.concurrent("a create whose cloud-init fails is rolled back, with the guest's reason", async ({
+  onTestFinished,
+}) => {
+  const { run, sandbox } = await computer(onTestFinished);
+  const unknownPart = btoa('Content-Type: multipart/mixed; boundary=b\n\n--b\n\nhello\n--b--\n');
+  const { stderr } = await run(
+    'ionos-machine',
+    `create web1 --wait-for-cloud-init --cloud-init-b64 ${unknownPart}`,
+    1,
+  );
+  expect(stderr).toMatch(/^error: cloud-init failed on 127.*Unhandled non-multipart.*rolled back/m);
+  expect(sandbox.cloud.resources()).toEqual([]);
 });
