@@ -153,7 +153,7 @@ test.each([
   [{ cloudInitB64: base64(Buffer.from('#cloud-config\na: s3cret', 'utf16le')) }, 'not UTF-8'],
   [{ rancherCloudConfig: '#cloud-config\na: [s3cret' }, "Rancher's cloud-config"],
 ])('bad input is refused with its cause and without its content (%#)', (input, cause) => {
-  expect(() => build(input)).toThrow(UserDataError);
-  expect(() => build(input)).toThrow(cause);
-  expect(() => build(input)).not.toThrow('s3cret');
+  const isRefusal = (error) =>
+    error instanceof UserDataError && error.message.includes(cause) && !error.message.includes('s3cret');
+  expect(() => build(input)).toThrow(expect.toSatisfy(isRefusal, `a UserDataError about ${cause}`));
 });
