@@ -1,5 +1,5 @@
 // For `node --require`: the clock and short pauses run ten times as fast. Time-outs stay real, for slow machines.
-const [speed, longestPauseMs] = [10, 4000];
+const [speed, longestPauseMs] = [10, 10_000];
 const [{ now }, { setTimeout }] = [Date, globalThis];
 const start = now();
 Date.now = () => start + (now() - start) * speed;

@@ -2,12 +2,22 @@ import { EventEmitter, once } from 'node:events';
 import { readFileSync, writeFileSync } from 'node:fs';
 import { PassThrough, Readable } from 'node:stream';
 import { setTimeout as pause } from 'node:timers/promises';
-import { onTestFinished } from 'vitest';
+import { onTestFinished, vi } from 'vitest';
 import { runCli } from '../../cli/program.ts';
 import { createCloud } from '../../cloud-client/index.ts';
+import { fileKeys } from '../../driver/ssh-key.ts';
 import { SandboxCloud } from '../../sandbox/index.ts';
-import { endpoint } from '../support/world.ts';
+import { endpoint, publicKey } from '../support/world.ts';
 import { scratch } from './support.ts';
+
+// Making an RSA key costs more than all the rest of a node. The file backend's tests make real ones.
+const { provide } = fileKeys;
+vi.spyOn(fileKeys, 'provide').mockImplementation((path, pair) =>
+  provide(path, pair ?? { privateKey: '', publicKey }),
+);
+
+/** A command's poll of a service, which would take the processor from the work if it came every millisecond. */
+const pollMs = 200;
 
 /** Commands and services in this process, with real files and real HTTP between them. Short pauses are skipped, and deadlines never come. */
 export function createPoolCli(cloudOptions = {}) {
@@ -20,7 +30,9 @@ export function createPoolCli(cloudOptions = {}) {
     async sleep(ms, signal) {
       const due = clock.time + ms;
       const skips = ms <= clock.skipsUpToMs;
-      await pause(skips ? 1 : 2 ** 30, null, { signal, ref: skips }).catch(() => signal.throwIfAborted());
+      await pause(skips ? (ms === pollMs ? 15 : 1) : 2 ** 30, null, { signal, ref: skips }).catch(() =>
+        signal.throwIfAborted(),
+      );
       clock.time = Math.max(clock.time, due);
     },
   };
