@@ -5,7 +5,10 @@ async function plugin(): Promise<void> {
   const { servePlugin } = await import('../rpc/index.ts');
   // Ctrl-C on the host reaches us too. The first rolls a create back, and a second ends the process.
   const leaving = new AbortController();
-  for (const name of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.once(name, () => leaving.abort());
+  // Not `once`: during a file write, write-file-atomic ends the process on a signal that has no listener left.
+  for (const name of ['SIGINT', 'SIGTERM', 'SIGHUP']) {
+    process.on(name, () => (leaving.signal.aborted ? process.exit(130) : leaving.abort()));
+  }
   await servePlugin(
     async (host) => {
       const [{ createPluginDriver }, { createDebugLog }] = await Promise.all([
