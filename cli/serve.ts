@@ -54,6 +54,10 @@ function readFlags(
 
 async function run(session: Session, files: string[], flags: Flags): Promise<void> {
   const settings = readFlags(session, flags);
+  // On a large computer V8 lets garbage grow to several times the live heap, and the service is idle for most of its life.
+  const { setFlagsFromString } = await import('node:v8');
+  setFlagsFromString('--heap-growing-percent=30');
+  setFlagsFromString('--semi-space-growth-factor=1');
   const { signal } = session.interruptions();
   const [{ pino }, { secretPaths }, { serve }, { accessOf, readPoolFiles, requireAccess, asCliError }] =
     await Promise.all([
