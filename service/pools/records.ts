@@ -1,7 +1,7 @@
 /** The stored form of pools and nodes. docs/pools.md describes it; a change here needs a new version and a migration. */
 import { z } from 'zod';
 import { NewerFormatError } from '../../driver/ledger/format.ts';
-import { type PoolTemplate, readTemplate, TemplateError } from '../template/index.ts';
+import { type PoolTemplate, poolTemplateSchema, readTemplate, TemplateError } from '../template/index.ts';
 
 export const stateVersion = 1;
 
@@ -68,8 +68,12 @@ export function parsePool(name: string, stored: unknown): PoolRecord | undefined
     const { template } = readTemplate(data.template);
     return template.name === name ? { ...data, template } : undefined;
   } catch (error) {
-    if (error instanceof TemplateError) return undefined;
-    throw error;
+    if (!(error instanceof TemplateError)) throw error;
+    // A rule may have been tightened since it was stored. The pool lives on, and a create says what is wrong.
+    const template = data.template as PoolTemplate;
+    return poolTemplateSchema.safeParse(template).success && template.name === name
+      ? { ...data, template }
+      : undefined;
   }
 }
 
