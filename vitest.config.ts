@@ -1,10 +1,33 @@
 import { defineConfig } from 'vitest/config';
 
+// These replace modules or globals, so each needs a process of its own. The rest share theirs, which saves a third.
+const isolated = [
+  'test/cli/{pool,serve}.test.ts',
+  'test/cloud-client/clock.test.ts',
+  'test/cloud-client/transport/axios-send.test.ts',
+  'test/driver/options/effects.test.ts',
+  'test/rpc/{host,plugin}.test.ts',
+  'test/service/http/{app,secrets}.test.ts',
+  'test/service/serve.test.ts',
+];
+
+// Several tests wait for real processes, so one more worker than a small computer has cores keeps it busy.
+const common = { testTimeout: 60_000, hookTimeout: 60_000, maxWorkers: 3 };
+
 export default defineConfig({
   test: {
-    include: ['test/**/*.test.ts'],
     globalSetup: ['test/support/built.ts'],
-    testTimeout: 60_000,
-    hookTimeout: 60_000,
+    projects: [
+      {
+        test: {
+          ...common,
+          name: 'shared',
+          include: ['test/**/*.test.ts'],
+          exclude: isolated,
+          isolate: false,
+        },
+      },
+      { test: { ...common, name: 'isolated', include: isolated } },
+    ],
   },
 });
