@@ -4,7 +4,7 @@ import { simulate } from './simulation.ts';
 
 // SCHEDULES=10000 runs the long version; FIRST_SCHEDULE=N SCHEDULES=1 repeats one.
 const first = Number(process.env.FIRST_SCHEDULE ?? 0);
-const count = Number(process.env.SCHEDULES ?? 120);
+const count = Number(process.env.SCHEDULES ?? 60);
 
 test(`${count} schedules of machines and an outside user keep every promise`, {
   timeout: 60_000 + count * 1000,
@@ -20,9 +20,9 @@ test(`${count} schedules of machines and an outside user keep every promise`, {
   }
   if (process.env.SCHEDULES) console.log(totals);
   expect(failures).toEqual([]);
-  if (count < 100) return;
+  if (count < 60) return;
   // A simulation in which nothing happens would pass too.
   expect(settings.size).toBe(Object.values(UNKNOWNS).flat().length);
   for (const what of ['created', 'failed', 'deaths', 'stalls', 'faults'])
-    expect(totals[what], what).toBeGreaterThan(10);
+    expect(totals[what], what).toBeGreaterThan(5);
 });

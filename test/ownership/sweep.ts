@@ -21,8 +21,9 @@ const writeFaults = [
   'death before, files kept',
   ...deaths,
 ];
-// A read changes nothing and is repeated, so one run can meet it with each passing fault in turn.
-const readFaults = ['refused', 'lost-before+5xx-before+429+proxy-404'];
+// A read changes nothing and is repeated, so a single run can meet every read with each of these in turn.
+const passingFaults = ['lost-before', '5xx-before', '429', 'proxy-404'];
+const everyRead = 'lost-before, 5xx, 429 and a 404 page at every read';
 
 // Requests end by their first poll, and what they make stays out of sight a while longer.
 const settings = {
@@ -39,14 +40,18 @@ const settings = {
 
 function strike(world, at: number, fault: string) {
   const struck = { hit: false };
-  const toCome = fault.split('+');
-  let target: string;
+  const tries = new Map<string, number>();
+  const faultFor = ({ method, url }, index: number) => {
+    if (fault !== everyRead) return index === at ? fault : undefined;
+    if (method !== 'GET') return undefined;
+    const tried = tries.get(url) ?? 0;
+    tries.set(url, (tried + 1) % (passingFaults.length + 1));
+    return passingFaults[tried];
+  };
   const onCall = async ({ request, index, deliver, die }) => {
-    const call = `${request.method} ${request.url}`;
-    if (index === at) target = call;
-    if (call !== target || struck.hit) return deliver();
-    const kind = toCome.shift();
-    struck.hit = toCome.length === 0;
+    const kind = faultFor(request, index);
+    if (!kind) return deliver();
+    struck.hit = true;
     if (kind.startsWith('death before')) return die();
     if (kind.startsWith('death')) return deliver().then(die);
     // With no latency the call is handled at once, so the fault meets no other.
@@ -93,7 +98,7 @@ async function sweep(requests, tryFault) {
   for (const [index, { method, url, moment }] of requests.entries()) {
     // Dying at a read leaves what dying at the read before did, unless time, the cloud or the disk has changed.
     const repeatsDeath = requests[index - 1]?.moment === moment;
-    for (const fault of method === 'GET' ? [...readFaults, ...(repeatsDeath ? [] : deaths)] : writeFaults) {
+    for (const fault of method === 'GET' ? ['refused', ...(repeatsDeath ? [] : deaths)] : writeFaults) {
       runs++;
       await tryFault(index, fault).catch((error) => {
         const detail = error.actual ? JSON.stringify(error.actual) : error.stack;
@@ -103,8 +108,9 @@ async function sweep(requests, tryFault) {
       });
     }
   }
+  await tryFault(0, everyRead);
   expect(failures.slice(0, 3), `${failures.length} of ${runs} runs`).toEqual([]);
-  expect(runs).toBeGreaterThan(50);
+  expect(runs).toBeGreaterThan(40);
 }
 
 function judge(world, asItWas) {
