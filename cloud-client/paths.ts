@@ -29,9 +29,6 @@ export const natGatewayPath = (datacenter: ids.DatacenterId, id: ids.NatGatewayI
 export const ipBlockPath = (id: ids.IpBlockId): string =>
   `/ipblocks/${checkedId(ids.ipBlockId, id, 'IP block')}`;
 
-export const imagePath = (collection: 'images' | 'snapshots', id: ids.ImageId): string =>
-  `/${collection}/${checkedId(ids.imageId, id, 'image or snapshot')}`;
-
 export const requestStatusPath = (id: ids.RequestId): string =>
   `/requests/${checkedId(ids.requestId, id, 'request')}/status`;
 

@@ -8,13 +8,11 @@ import { listenOnLoopback } from './http.ts';
 import { type Delay, millisecondsOf } from './settings.ts';
 import { readStateFile, type SavedSandbox, writeStateFile } from './state-file.ts';
 
-export type { Actor } from './actor.ts';
-export { FAULT_KINDS, type FaultKind, type FaultRule } from './api/faults.ts';
-export type { Call, HttpCall, Outcome } from './api/front-door.ts';
-export { type CloudOptions, type CloudState, type LiveResource, SandboxCloud } from './cloud.ts';
-export { DEFAULT_CONTRACT, DEFAULT_TOKEN, type User } from './model/accounts.ts';
+export { FAULT_KINDS, type FaultKind } from './api/faults.ts';
+export { type CloudOptions, SandboxCloud } from './cloud.ts';
+export { DEFAULT_CONTRACT } from './model/accounts.ts';
 export type { HistoryEntry } from './model/types.ts';
-export { type Delays, UNKNOWNS, type Unknowns } from './settings.ts';
+export { type Delays, UNKNOWNS } from './settings.ts';
 
 export interface SandboxOptions extends CloudOptions {
   /** Default for both: the state file's, or else a free one. */

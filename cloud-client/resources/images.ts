@@ -1,6 +1,5 @@
 import { z } from 'zod';
 import { type ImageId, imageId } from '../ids.ts';
-import { imagePath } from '../paths.ts';
 import type { Api } from '../transport/api.ts';
 import { amount, type Base, flag, flat, text, texts } from './fields.ts';
 
@@ -17,7 +16,6 @@ export interface Image extends Base<ImageId> {
 
 export interface Images {
   list(): Promise<Image[]>;
-  get(id: ImageId): Promise<Image | undefined>;
 }
 
 const image: z.ZodType<Image> = flat(
@@ -37,5 +35,4 @@ const image: z.ZodType<Image> = flat(
 
 export const images = (api: Api): Images => ({
   list: () => api.list('/images', { depth: 1 }, image),
-  get: async (id) => api.get(imagePath('images', id), 0, image),
 });

@@ -13,7 +13,6 @@ export interface Location {
 
 export interface Locations {
   list(): Promise<Location[]>;
-  get(id: string): Promise<Location | undefined>;
 }
 
 const location: z.ZodType<Location> = z
@@ -28,14 +27,6 @@ const location: z.ZodType<Location> = z
   })
   .transform(({ id, properties }) => ({ id, ...properties }));
 
-/** The path has two segments, so `de/fra/2` is region `de` and location `fra/2`. */
-function locationPath(id: string): string {
-  const [, region, place] = /^([\w-]+)\/([\w-]+(?:\/[\w-]+)*)$/.exec(id) ?? [];
-  if (!region || !place) throw new TypeError(`${JSON.stringify(id)} is not a location id such as de/fra`);
-  return `/locations/${region}/${encodeURIComponent(place)}`;
-}
-
 export const locations = (api: Api): Locations => ({
   list: () => api.list('/locations', { depth: 1 }, location),
-  get: async (id) => api.get(locationPath(id), 0, location),
 });

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { type DatacenterId, type LanId, type NicId, nicId, type ServerId } from '../ids.ts';
-import { nicPath, serverPath } from '../paths.ts';
+import { nicPath } from '../paths.ts';
 import type { Api } from '../transport/api.ts';
 import { type Base, flat, lanReference, optional, text, texts } from './fields.ts';
 
@@ -11,7 +11,6 @@ export interface Nic extends Base<NicId> {
 }
 
 export interface Nics {
-  list(datacenter: DatacenterId, server: ServerId): Promise<Nic[]>;
   get(datacenter: DatacenterId, server: ServerId, id: NicId): Promise<Nic | undefined>;
 }
 
@@ -21,6 +20,5 @@ export const nic: z.ZodType<Nic> = flat(
 );
 
 export const nics = (api: Api): Nics => ({
-  list: async (datacenter, server) => api.list(`${serverPath(datacenter, server)}/nics`, { depth: 1 }, nic),
   get: async (datacenter, server, id) => api.get(nicPath(datacenter, server, id), 0, nic),
 });

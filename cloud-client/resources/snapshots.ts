@@ -1,6 +1,5 @@
 import { z } from 'zod';
 import { type ImageId, imageId } from '../ids.ts';
-import { imagePath } from '../paths.ts';
 import type { Api } from '../transport/api.ts';
 import { amount, type Base, flat, text } from './fields.ts';
 
@@ -13,12 +12,10 @@ export interface Snapshot extends Base<ImageId> {
 
 export interface Snapshots {
   list(): Promise<Snapshot[]>;
-  get(id: ImageId): Promise<Snapshot | undefined>;
 }
 
 const snapshot: z.ZodType<Snapshot> = flat(imageId, z.object({ name: text, location: text, size: amount }));
 
 export const snapshots = (api: Api): Snapshots => ({
   list: () => api.list('/snapshots', { depth: 1 }, snapshot),
-  get: async (id) => api.get(imagePath('snapshots', id), 0, snapshot),
 });

@@ -1,7 +1,7 @@
 /** The stored form of a ledger. docs/ownership.md describes it; a change here needs a new version and a migration. */
 import { z } from 'zod';
 
-export const ledgerVersion = 1;
+const ledgerVersion = 1;
 
 const entry = z.object({
   kind: z.enum([

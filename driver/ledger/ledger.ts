@@ -4,7 +4,7 @@ import type { Mark } from './marks.ts';
 
 export type NewEntry = Omit<Entry, 'at'>;
 
-export function isOpen(entry: Entry): boolean {
+function isOpen(entry: Entry): boolean {
   return entry.state !== 'gone';
 }
 

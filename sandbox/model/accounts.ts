@@ -31,7 +31,7 @@ export interface AccountState {
 }
 
 export const DEFAULT_CONTRACT = 31_000_001;
-export const DEFAULT_TOKEN = 'sandbox-token';
+const DEFAULT_TOKEN = 'sandbox-token';
 const LONGEST_TTL_SECONDS = 31_536_000;
 
 const encode = (value: unknown): string => Buffer.from(JSON.stringify(value)).toString('base64url');

@@ -28,7 +28,7 @@ export interface AppOptions {
 }
 
 /** Twice a template's limit, for JSON's escapes. */
-export const mostBodyBytes: number = 512 * 1024;
+const mostBodyBytes: number = 512 * 1024;
 
 const statuses = { 'unknown-pool': 404, 'unknown-node': 404, invalid: 400, conflict: 409 } as const;
 

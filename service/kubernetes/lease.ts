@@ -23,7 +23,7 @@ const leaseSchema = z.object({
 
 type Lease = z.infer<typeof leaseSchema>;
 
-export class DeposedError extends Error {
+class DeposedError extends Error {
   override readonly name: string = 'DeposedError';
 
   constructor(reason: string) {

@@ -1,5 +1,4 @@
-export type { EngineOptions, PoolLogger } from './context.ts';
-export { type RunningPools, startPools } from './engine.ts';
+export { startPools } from './engine.ts';
 export { openFileBackend, readPools } from './file-backend.ts';
 export { StoreLockedError } from './lock.ts';
 export * from './types.ts';

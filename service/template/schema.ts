@@ -5,7 +5,7 @@ import { closed, text, whole } from './values.ts';
 
 /** Leaves room for a node's suffix within the 63 characters of a host name. */
 export const longestName = 40;
-export const mostNodes = 1000;
+const mostNodes = 1000;
 
 const namePattern = new RegExp(`^[a-z0-9]([a-z0-9-]{0,${longestName - 2}}[a-z0-9])?$`);
 const nameRule = `must be 1 to ${longestName} lower-case letters, digits and inner hyphens`;
@@ -28,7 +28,7 @@ const machineSchema = closed(
   ),
 );
 
-export const exportSchema: z.ZodType = z
+const exportSchema: z.ZodType = z
   .union([
     z.looseObject({ kind: z.literal('IonoscloudConfig') }),
     z.looseObject({ ionoscloudConfig: z.looseObject({}) }),

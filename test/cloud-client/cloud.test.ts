@@ -10,11 +10,13 @@ async function connect() {
 
 test("the sandbox's catalogue is readable", async () => {
   const cloud = await connect();
-  const [image] = await cloud.images.list();
-  expect(await cloud.images.get(image.id)).toEqual(image);
-  expect(await cloud.snapshots.get(image.id)).toBeUndefined();
-  expect((await cloud.locations.list()).map(({ id }) => id)).toContain('de/fra/2');
-  expect(await cloud.locations.get('de/fra/2')).toMatchObject({ metroRegion: 'de/fra' });
+  expect(await cloud.images.list()).toContainEqual(
+    expect.objectContaining({ public: true, imageType: 'HDD' }),
+  );
+  expect(await cloud.snapshots.list()).toContainEqual(expect.objectContaining({ name: 'golden-snapshot' }));
+  expect(await cloud.locations.list()).toContainEqual(
+    expect.objectContaining({ id: 'de/fra/2', metroRegion: 'de/fra' }),
+  );
   expect((await cloud.templates.list())[0].cores).toBeGreaterThan(0);
   expect((await cloud.contracts.list())[0].limits.reservableIps).toBeGreaterThan(0);
   expect(await cloud.users.canAdminister()).toBe(true);
@@ -66,7 +68,7 @@ test('a network and a server are made, read back and deleted in the sandbox', as
     nics: [{ lan: lan.id }],
   });
   expect(await cloud.servers.get(dc, id)).toEqual(server);
-  expect(await cloud.nics.list(dc, id)).toEqual(server.nics);
+  expect(await cloud.nics.get(dc, id, server.nics[0].id)).toEqual(server.nics[0]);
   expect(await cloud.volumes.list(dc)).toEqual(server.volumes);
   expect(await cloud.lans.list(dc)).toEqual([await cloud.lans.get(dc, lan.id)]);
   expect((await cloud.lans.list(dc))[0].nics).toEqual([{ id: server.nics[0].id, serverId: id }]);

@@ -8,7 +8,7 @@ import { actAsOutsider, withdrawOutsider } from './outsider.ts';
 
 const passingFaults = FAULT_KINDS.filter((kind) => kind !== 'held');
 
-export function dice(seed: number) {
+function dice(seed: number) {
   const random = seededRandom(seed);
   return {
     chance: (odds: number) => random() < odds,
@@ -17,7 +17,7 @@ export function dice(seed: number) {
   };
 }
 
-export function drawUnknowns({ oneOf }: ReturnType<typeof dice>) {
+function drawUnknowns({ oneOf }: ReturnType<typeof dice>) {
   return Object.fromEntries(Object.entries(UNKNOWNS).map(([key, values]) => [key, oneOf<unknown>(values)]));
 }
 

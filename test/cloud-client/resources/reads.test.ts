@@ -135,13 +135,6 @@ test.each<[string, (cloud: Cloud) => Promise<unknown>, object]>([
   expect((await failure(get(cloud))).message).toMatch(/unexpected reply \(entities/);
 });
 
-test('a location id is split at its first slash, and cannot leave /locations', async () => {
-  const { cloud, calls, run } = scripted([apiError(404)]);
-  await run(cloud.locations.get('de/fra/2'));
-  await expect(cloud.locations.get('../um')).rejects.toThrow(/such as de\/fra/);
-  expect(calls.map(({ path }) => path)).toEqual(['/locations/de/fra%2F2']);
-});
-
 test('only a user who may list users administers, and a 401 is no answer', async () => {
   const { cloud, run, failure } = scripted([ok({ items: [] }), apiError(403), apiError(401)]);
   expect([await run(cloud.users.canAdminister()), await run(cloud.users.canAdminister())]).toEqual([
