@@ -58,7 +58,7 @@ export function addMachineCommands(program: Command): void {
   addCreate(program);
   program
     .command('ls')
-    .description('List the machines of the store, with their state')
+    .description('List the machines of the store, with their state; pool ls lists pools')
     .action(async (_flags, command) => (await import('./list.ts')).list(sessionOf(command)));
   for (const [change, description] of [
     ['start', 'Power machines on'],

@@ -18,7 +18,9 @@ export async function readPoolFiles(
   for (const file of files) {
     // One byte past the limit is enough to refuse a file of any size.
     const bytes = await buffer(createReadStream(file, { end: limits.bytes })).catch((error: unknown) => {
-      throw new TemplateError([`${file}: cannot read the file (${errorCode(error)})`]);
+      const code = errorCode(error);
+      const cause = code === 'ENOENT' ? 'there is no such file' : `cannot read the file (${code})`;
+      throw new TemplateError([`${file}: ${cause}`]);
     });
     if (bytes.length > limits.bytes) throw new TemplateError([`${file}: the file ${tooLarge}`]);
     const { templates, warnings } = parsePoolFile(new TextDecoder().decode(bytes), file);

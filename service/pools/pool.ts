@@ -121,7 +121,7 @@ export class Pool {
     this.update(node, {
       record: { ...node.record, error: undefined },
       leaving: { since: this.#now(), drain },
-      progress: `Deleting: ${reason}`,
+      progress: reason,
       resting: false,
       setbacks: 0,
     });

@@ -20,7 +20,10 @@ describe.each(['alone', 'through a service'])('the pool commands, %s', (mode) =>
     expect(applied.stderr).toMatch(/^web-\S+: running$/m);
     expect((await run('pool stop web')).stdout).toContain('2 of 2 stopped');
     expect((await run('pool start web', { terminal: true })).stderr).toMatch(/NODE +STATE/);
-    expect(JSON.parse((await run('pool scale web 1 --json')).stdout).pools[0].pool.nodes).toHaveLength(1);
+    const shrunk = await run('pool scale web 1 --json');
+    expect(JSON.parse(shrunk.stdout).pools[0].pool.nodes).toHaveLength(1);
+    expect(shrunk.stderr).toMatch(/^web-\S+: gone$/m);
+    expect(shrunk.stderr).not.toMatch(/deleting: deleting:/i);
     await run(`pool apply ${file(`${web}machine: {cores: 3}`)}`);
     expect((await run('pool status web')).stdout).toContain('outdated');
     expect((await run('pool roll web')).code).toBe(0);
@@ -77,6 +80,13 @@ test("a command that does the work itself passes on the check's warnings", async
   ).toMatchObject({
     code: 0,
     stderr: expect.stringMatching(/^warning: web: privateLan: LAN 1 exists and is public/m),
+  });
+});
+
+test('a mistyped pool file is named in plain words', async () => {
+  expect(await createPoolCli().run('pool apply wrokers.yaml')).toMatchObject({
+    code: 2,
+    stderr: 'error: wrokers.yaml: there is no such file\n',
   });
 });
 
