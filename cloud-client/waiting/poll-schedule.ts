@@ -15,7 +15,7 @@ function idealPause(elapsed: number, expected: number | undefined): number {
   if (expected >= LONG_WORK_MS) {
     const earliest = (expected * 2) / 3;
     if (elapsed < earliest) return Math.min(doubling + 2 * elapsed, earliest - elapsed);
-    return expected / 40 + Math.max(0, elapsed - 2 * earliest) / 8;
+    return expected / 44 + Math.max(0, elapsed - 2 * earliest) / 8;
   }
 
   if (elapsed >= expected) return Math.min(Math.max(expected / 30, 100), 350) + (elapsed - expected) / 8;

@@ -63,12 +63,13 @@ async function planInCloud(
   spec: MachineSpec,
   extraCloudConfig?: string,
 ): Promise<Plan> {
-  const [contracts, datacenter] = await allEnded([
+  const [contracts, locations, datacenter] = await allEnded([
     unlessForbidden(cloud.contracts.list()),
+    unlessForbidden(cloud.locations.list()),
     findDatacenter(findings, cloud, spec),
   ]);
-  const [place, network, securityGroups, template] = await allEnded([
-    findPlace(findings, cloud, datacenter?.location ?? spec.datacenter.location),
+  const place = findPlace(findings, locations, datacenter?.location ?? spec.datacenter.location);
+  const [network, securityGroups, template] = await allEnded([
     findNetwork(findings, cloud, spec, datacenter),
     chooseSecurityGroups(findings, cloud, spec, datacenter),
     spec.server.type === 'CUBE' ? chooseTemplate(findings, cloud, spec.server.template) : undefined,

@@ -1,5 +1,4 @@
-import type { Cloud, Location } from '../../cloud-client/index.ts';
-import { unlessForbidden } from '../errors.ts';
+import type { Location } from '../../cloud-client/index.ts';
 import { choose, type Findings, quote, suggest } from '../options/problems.ts';
 import type { ServerSpec } from '../options/server.ts';
 
@@ -15,8 +14,7 @@ export interface Place extends Pick<Location, 'imageAliases' | 'cpuArchitecture'
  * A location that the account may not read is taken on trust. For one that does not exist, the check goes on
  * with a stand-in that offers what any location does.
  */
-export async function findPlace(findings: Findings, cloud: Cloud, id: string): Promise<Place> {
-  const locations = await unlessForbidden(cloud.locations.list());
+export function findPlace(findings: Findings, locations: Location[] | undefined, id: string): Place {
   const location = locations?.find((known) => known.id === id);
   if (locations && !location) {
     const ids = locations.map((known) => known.id);

@@ -36,6 +36,8 @@ export async function standing(stock: Stocktaking, owner: string): Promise<Stand
       is: 'unknown',
       reason: `this store has no record of it (installation ${holding?.mark.installation})`,
     };
+  if (removing && ledger.pool)
+    return { is: 'orphan', reason: 'its pool began to remove it, and did not finish' };
   if (removing) return { is: 'orphan', reason: 'it was dropped from the store after a removal failed' };
   if (ledger.phase !== 'ready')
     return { is: 'orphan', reason: 'its create never finished, and it is not in the store' };

@@ -106,8 +106,10 @@ const judged = figures.map((figure) => ({ ...figure, result: verdict(figure) }))
 const report = { version: 1, hardware: hardware(), seed, drivers, errors, figures: judged };
 mkdirSync(dirname(options.json), { recursive: true });
 writeFileSync(options.json, `${JSON.stringify(report, null, 2)}\n`);
+// A row that failed leaves the page, rather than keep figures that no longer hold.
+const standing = rowNames.filter((row) => !errors[row]);
 const whole = figures.filter(({ row }) => !errors[row]);
-if (options.docs) writeFileSync(page, refreshPage(readFileSync(page, 'utf8'), whole, rowNames));
+if (options.docs) writeFileSync(page, refreshPage(readFileSync(page, 'utf8'), whole, standing));
 
 const missed = judged.some(({ subject, result }) => subject === ours && result === 'missed');
 process.exitCode = missed || Object.keys(errors).length > 0 ? 1 : 0;

@@ -7,7 +7,7 @@ test('one machine is bound by the delays alone', () => {
 });
 
 test('many machines are bound by the write limit', () => {
-  expect([50, 100].map((count) => createLimitMs(usualDelays, count))).toEqual([71_000, 121_000]);
+  expect([50, 100].map((count) => createLimitMs(usualDelays, count))).toEqual([70_000, 120_000]);
   expect(removeLimitMs(usualDelays, 100)).toBe(187_000);
 });
 

@@ -18,10 +18,10 @@ function lastCallMs(calls: number, { perMinute, burst }: Bucket) {
   return (Math.max(0, calls - burst) * 60_000) / perMinute;
 }
 
-/** A machine is an IP block and a server. The servers wait for the datacenter and the LAN, which are two more writes. */
+/** A machine is an IP block and a server. The servers wait for the datacenter and the LAN. */
 export function createLimitMs(delays: Delays, machines = 1) {
   const network = Math.max(delays['datacenter.create'] + delays['lan.create'], delays['ipblock.create']);
-  return Math.max(network, lastCallMs(2 * machines + 2, USUAL_RATE_LIMITS.write)) + delays['server.create'];
+  return Math.max(network, lastCallMs(2 * machines, USUAL_RATE_LIMITS.write)) + delays['server.create'];
 }
 
 /** A machine is a label, a server, a volume and an IP block. Then go the LAN and the datacenter, one after the other. */

@@ -14,16 +14,18 @@ export function recordGrowth(bench: Bench, job: string, small, large, clock = 'r
   }
 }
 
-/** Every ten are an IP block, a datacenter with its LAN, a loose volume, and two servers with a disk and a NIC. */
+/** Every ten are an IP block, a datacenter with its LAN, two servers with a disk and a NIC, and a volume in the first datacenter. */
 function addForeign(cloud, count: number) {
   const user = cloud.outsider();
   const disk = { name: 'theirs', size: 10, type: 'HDD', licenceType: 'LINUX' };
+  let first: string;
   for (let index = 0; index < count / 10; index++) {
     user.create('/ipblocks', { name: `theirs-${index}`, size: 1, location: 'us/las' });
     const { path } = user.create('/datacenters', { name: `theirs-${index}`, location: 'us/las' });
     user.call('POST', `${path}/labels`, { properties: { key: 'team', value: 'theirs' } });
     const lan = Number(user.create(`${path}/lans`, { name: 'theirs', public: true }).id);
-    user.create(`${path}/volumes`, disk);
+    first ??= path;
+    user.create(`${first}/volumes`, disk);
     const parts = { volumes: [{ properties: disk }], nics: [{ properties: { lan } }] };
     for (const name of ['a', 'b']) user.create(`${path}/servers`, { name, cores: 1, ram: 1024 }, parts);
   }
@@ -35,8 +37,9 @@ async function virtualLife(options, foreign: number) {
   const world = createWorld(options);
   addForeign(world.cloud, foreign);
   const { ms, calls } = await measureIn(world, async () => {
-    const { config, runtime } = await world.create('web1');
-    await world.remove(config, runtime);
+    const { before } = await world.create('web1', { datacenterName: 'theirs-0' });
+    // The dearest removal: on another computer, from the first config, which has to search.
+    await world.remove(before);
   });
   expectCount('resources', world.cloud.resources().length, foreign);
   return { time: ms, calls };
