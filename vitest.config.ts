@@ -3,7 +3,7 @@ import { defineConfig } from 'vitest/config';
 // These replace modules or globals, so each needs a process of its own. The rest share theirs, which saves a third.
 const isolated = [
   'test/cli/{pool,serve}.test.ts',
-  'test/cloud-client/clock.test.ts',
+  'test/support/clock.test.ts',
   'test/cloud-client/transport/axios-send.test.ts',
   'test/driver/options/effects.test.ts',
   'test/rpc/{host,plugin}.test.ts',

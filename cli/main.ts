@@ -13,7 +13,7 @@ async function plugin(): Promise<void> {
     async (host) => {
       const [{ createPluginDriver }, { createDebugLog }] = await Promise.all([
         import('../driver/plugin.ts'),
-        import('../driver/log.ts'),
+        import('../support/log.ts'),
       ]);
       // The hosts show this stream only under --debug.
       return createPluginDriver(host, { logger: createDebugLog(process.stderr) });

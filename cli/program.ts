@@ -1,6 +1,6 @@
 /** The `ionos-machine` command. Declaring a command is cheap: each loads its work only when it runs. */
 import { type Command, CommanderError } from 'commander';
-import { version } from '../driver/version.ts';
+import { version } from '../driver/internal.ts';
 import { DiscreetCommand } from './command.ts';
 import { exitCodeOf, exitCodes } from './exit.ts';
 import { addMachineCommands } from './machine/index.ts';

@@ -62,7 +62,7 @@ async function run(session: Session, files: string[], flags: Flags): Promise<voi
   const [{ pino }, { secretPaths }, { serve }, { accessOf, readPoolFiles, requireAccess, asCliError }] =
     await Promise.all([
       import('pino'),
-      import('../driver/log.ts'),
+      import('../support/log.ts'),
       import('../service/serve.ts'),
       import('./pool/input.ts'),
     ]);

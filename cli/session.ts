@@ -4,7 +4,7 @@ import { homedir } from 'node:os';
 import { join, resolve } from 'node:path';
 import type { Readable, Writable } from 'node:stream';
 import type { Command } from 'commander';
-import type { HostStore, Runtime } from '../driver/index.ts';
+import { HostStore, type Runtime } from '../driver/internal.ts';
 import { CliError, exitCodes } from './exit.ts';
 import { type Cell, formatJson, formatTable, printable, printableLines } from './output.ts';
 
@@ -128,12 +128,11 @@ export class Session {
   /** For the driver: this session's environment, progress lines and debug log. */
   async runtime(): Promise<Partial<Runtime>> {
     const { env, stderr, runtime } = this.surroundings;
-    const logging = this.debug && { logger: (await import('../driver/log.ts')).createDebugLog(stderr) };
+    const logging = this.debug && { logger: (await import('../support/log.ts')).createDebugLog(stderr) };
     return { ...runtime, ...logging, env, say: (line) => this.say(printable(line)) };
   }
 
   async openStore(): Promise<HostStore> {
-    const { HostStore } = await import('../driver/host-store.ts');
     return new HostStore(this.storePath, await this.runtime());
   }
 

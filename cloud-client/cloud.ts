@@ -1,4 +1,4 @@
-import { type Clock, systemClock } from './clock.ts';
+import { type Clock, systemClock } from '../support/clock.ts';
 import { normalizeEndpoint } from './endpoint.ts';
 import { type Contracts, contracts } from './resources/contracts.ts';
 import { type Datacenters, datacenters } from './resources/datacenters.ts';

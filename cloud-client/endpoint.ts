@@ -1,4 +1,4 @@
-const DEFAULT_ENDPOINT = 'https://api.ionos.com/cloudapi/v6';
+const defaultEndpoint = 'https://api.ionos.com/cloudapi/v6';
 
 /**
  * The API's base URL, from an endpoint as people type it.
@@ -6,7 +6,7 @@ const DEFAULT_ENDPOINT = 'https://api.ionos.com/cloudapi/v6';
  */
 export function normalizeEndpoint(text: string): string {
   const typed = text.trim();
-  if (typed === '') return DEFAULT_ENDPOINT;
+  if (typed === '') return defaultEndpoint;
   const withScheme = typed.includes('://') ? typed : `https://${typed.replace(/^\/\//, '')}`;
   const mistyped = /[\s"'\\]|^(https?(:\/?|\/\/)|\/)[^/]/i.test(typed);
   if (mistyped || !URL.canParse(withScheme)) throw invalid('is not a URL');
@@ -23,5 +23,5 @@ export function normalizeEndpoint(text: string): string {
 }
 
 function invalid(problem: string): Error {
-  return new Error(`The IONOS API endpoint ${problem}; it should look like ${DEFAULT_ENDPOINT}`);
+  return new Error(`The IONOS API endpoint ${problem}; it should look like ${defaultEndpoint}`);
 }

@@ -67,7 +67,7 @@ export function hasKind(error: unknown, ...kinds: CloudErrorKind[]): error is Cl
   return error instanceof CloudError && kinds.includes(error.kind);
 }
 
-const SUMMARIES: Record<CloudErrorKind, string> = {
+const summaries: Record<CloudErrorKind, string> = {
   unauthorized: 'the credentials were not accepted',
   forbidden: 'access was denied',
   absent: 'not found',
@@ -81,6 +81,6 @@ const SUMMARIES: Record<CloudErrorKind, string> = {
 
 function describe({ kind, method, path, status, requestId, apiMessage, detail }: CloudErrorFields): string {
   const references = [status && `HTTP ${status}`, requestId && `request ${requestId}`].filter(Boolean);
-  const text = [`${method} ${path}`, SUMMARIES[kind], detail, apiMessage].filter(Boolean).join(': ');
+  const text = [`${method} ${path}`, summaries[kind], detail, apiMessage].filter(Boolean).join(': ');
   return references.length > 0 ? `${text} (${references.join(', ')})` : text;
 }

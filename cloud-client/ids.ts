@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 
 type IdSchema<Brand extends string> = z.ZodType<string & z.$brand<Brand>, string>;
 

@@ -1,4 +1,4 @@
-export { type Clock, systemClock } from './clock.ts';
+export { type Clock, systemClock } from '../support/clock.ts';
 export { type Cloud, type CloudOptions, createCloud } from './cloud.ts';
 export { normalizeEndpoint } from './endpoint.ts';
 export { CloudError, type CloudErrorKind, hasKind } from './errors.ts';

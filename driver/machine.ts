@@ -1,29 +1,18 @@
 import { type Cloud, normalizeEndpoint, type Server } from '../cloud-client/index.ts';
+import { withDeadline } from '../support/deadline.ts';
+import { quote, suggest } from '../support/text.ts';
 import { type Access, type AccessOptions, resolveAccess } from './account/access.ts';
 import { identityOf } from './account/identity.ts';
 import { check, describePlan, type Plan } from './check/check.ts';
 import { connectForCreate } from './check/connect.ts';
 import { futureKey } from './check/guest.ts';
 import { pinImage } from './check/image.ts';
-import { waitForCloudInit } from './cloud-init-wait.ts';
-import {
-  asUnderstood,
-  keyPathOf,
-  type MachineConfig,
-  newConfig,
-  optionsOf,
-  parseConfig,
-  readOptions,
-} from './config.ts';
-import { despite } from './errors.ts';
 import { type LedgerData, parseLedger } from './ledger/format.ts';
 import { corroborate, inheritedOwner, inheritLedger } from './ledger/inherit.ts';
 import { installationIdLength, ownerIdLength, randomId } from './ledger/marks.ts';
 import { newestLedger, newLedger } from './ledger/open.ts';
-import { create, markForRemoval, previewRemoval, remove } from './lifecycle.ts';
-import { CheckError, Findings, quote, suggest } from './options/problems.ts';
-import { readSpec, timeoutMs } from './options/spec.ts';
-import { defaultOptions, type Options } from './options/table.ts';
+import { waitForCloudInit } from './lifecycle/cloud-init-wait.ts';
+import { create, markForRemoval, previewRemoval, remove } from './lifecycle/lifecycle.ts';
 import {
   changedAddresses,
   changePower,
@@ -32,11 +21,23 @@ import {
   powerState,
   type ServerHandle,
   serverHandle,
-} from './power.ts';
-import type { Line } from './receipt.ts';
-import { withDeadline } from './run.ts';
+} from './lifecycle/power.ts';
+import { CheckError, Findings } from './options/problems.ts';
+import { readSpec, timeoutMs } from './options/spec.ts';
+import { defaultOptions, type Options } from './options/table.ts';
+import { despite } from './run/cloud-errors.ts';
+import type { Line } from './run/receipt.ts';
 import { createRuntime, type Runtime } from './runtime.ts';
-import type { KeyPair } from './ssh-key.ts';
+import {
+  asUnderstood,
+  keyPathOf,
+  type MachineConfig,
+  newConfig,
+  optionsOf,
+  parseConfig,
+  readOptions,
+} from './store/config.ts';
+import type { KeyPair } from './store/ssh-key.ts';
 
 export interface MachineDefinition {
   name: string;

@@ -1,16 +1,18 @@
 /** The driver as docker-machine, Rancher and GitLab Runner see it. */
 import { isIPv6 } from 'node:net';
-import { CloudError, systemClock } from '../cloud-client/index.ts';
+import { CloudError } from '../cloud-client/index.ts';
 import type { Flag, PluginDriver, PluginHost } from '../rpc/index.ts';
-import { keyPathOf, type MachineConfig, parseConfig, readOptions } from './config.ts';
-import { messageOf, withoutNotFound } from './errors.ts';
-import { parseJson } from './files.ts';
+import { systemClock } from '../support/clock.ts';
+import { messageOf } from '../support/errors.ts';
+import { parseJson } from '../support/json.ts';
+import { type PowerState, ServerGoneError } from './lifecycle/power.ts';
 import { Machine } from './machine.ts';
 import { dockerPort } from './options/firewall.ts';
 import { optionTable } from './options/table.ts';
-import { type PowerState, ServerGoneError } from './power.ts';
-import { describeLine } from './receipt.ts';
+import { withoutNotFound } from './run/cloud-errors.ts';
+import { describeLine } from './run/receipt.ts';
 import type { Runtime } from './runtime.ts';
+import { keyPathOf, type MachineConfig, parseConfig, readOptions } from './store/config.ts';
 
 /** How long a rollback may go on once the host has left. */
 const lastRollbackMs = 120_000;

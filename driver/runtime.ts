@@ -1,9 +1,10 @@
 /** Everything that the driver takes from the world around it, so that a test or a service can supply its own. */
 import { randomInt } from 'node:crypto';
-import { type Clock, type Cloud, createCloud, type Logger, systemClock } from '../cloud-client/index.ts';
+import { type Cloud, createCloud, type Logger } from '../cloud-client/index.ts';
+import { type Clock, systemClock } from '../support/clock.ts';
 import type { Access, Environment } from './account/access.ts';
 import { fileLedgers, type LedgerStore } from './ledger/store.ts';
-import { fileKeys, type KeyStore } from './ssh-key.ts';
+import { fileKeys, type KeyStore } from './store/ssh-key.ts';
 import { version } from './version.ts';
 
 export interface Runtime {

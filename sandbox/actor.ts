@@ -1,4 +1,4 @@
-import { API_PATH } from './api/exchange.ts';
+import { apiPath } from './api/exchange.ts';
 import type { HttpCall, Outcome } from './api/front-door.ts';
 import type { User } from './model/accounts.ts';
 import type { Properties } from './model/types.ts';
@@ -31,11 +31,11 @@ export class Actor {
       'user-agent': 'sandbox-actor',
       'x-contract-number': String(this.user.contracts[0]),
     };
-    const reply = this.#send({ method, url: API_PATH + path, headers, body: JSON.stringify(body) });
+    const reply = this.#send({ method, url: apiPath + path, headers, body: JSON.stringify(body) });
     if (reply.dropped) throw new Error(`${method} ${path} got no reply`);
     if (reply.status >= 400) throw new Error(`${method} ${path} answered ${reply.status}: ${reply.body}`);
     const document = JSON.parse(reply.body || '{}');
-    return { ...document, path: document.href?.split(API_PATH)[1] ?? path };
+    return { ...document, path: document.href?.split(apiPath)[1] ?? path };
   }
 
   get(path: string): Document {

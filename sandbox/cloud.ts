@@ -4,7 +4,7 @@ import type { FaultRule } from './api/faults.ts';
 import { type Call, FrontDoor, type HttpCall, type Outcome } from './api/front-door.ts';
 import { type AccountState, Accounts, type User } from './model/accounts.ts';
 import { Addresses, type AddressState } from './model/addresses.ts';
-import { IMAGES, imageOffer, type Offer } from './model/catalog.ts';
+import { imageOffer, type Offer, offeredImages } from './model/catalog.ts';
 import { Ids } from './model/ids.ts';
 import { link } from './model/links.ts';
 import { leaseAddress } from './model/network.ts';
@@ -19,13 +19,13 @@ import {
 } from './model/types.ts';
 import { type Shortage, World } from './model/world.ts';
 import {
-  DEFAULT_QUOTAS,
-  DEFAULT_UNKNOWNS,
   type Delays,
+  defaultQuotas,
+  defaultUnknowns,
   type Quotas,
   type RateLimits,
   type Unknowns,
-  USUAL_RATE_LIMITS,
+  usualRateLimits,
 } from './settings.ts';
 
 export interface CloudOptions {
@@ -83,7 +83,7 @@ export interface GuestFacts {
   userData: string;
 }
 
-const OUTSIDER = 'outsider@example.com';
+const outsiderName = 'outsider@example.com';
 
 /** A simulated IONOS Cloud API with no I/O and no timers: whatever is due happens when it is next looked at. */
 export class SandboxCloud {
@@ -106,15 +106,15 @@ export class SandboxCloud {
     const addresses = new Addresses(options.addresses !== 'single', ids.next());
     this.#now = options.now ?? Date.now;
     this.delays = { ...options.delays };
-    this.unknowns = { ...DEFAULT_UNKNOWNS, ...options.unknowns };
-    this.quotas = { ...DEFAULT_QUOTAS, ...options.quotas };
+    this.unknowns = { ...defaultUnknowns, ...options.unknowns };
+    this.quotas = { ...defaultQuotas, ...options.quotas };
     this.accounts = new Accounts(ids, this.#now, state?.accounts);
     this.#world = new World(ids, addresses, this.unknowns, this.quotas);
     this.#queue = new Queue(this.#world);
     const { rateLimits, callLog = 100_000 } = options;
     this.#door = new FrontDoor(
       { world: this.#world, queue: this.#queue, accounts: this.accounts, delays: this.delays },
-      rateLimits ? { ...USUAL_RATE_LIMITS, ...(rateLimits !== true && rateLimits) } : undefined,
+      rateLimits ? { ...usualRateLimits, ...(rateLimits !== true && rateLimits) } : undefined,
       callLog || 0,
     );
     if (state) this.#restore(state);
@@ -155,8 +155,8 @@ export class SandboxCloud {
 
   /** Acts as another administrator of the default contract. */
   outsider(options?: { instant?: boolean }): Actor {
-    const known = [...this.accounts.users.values()].find(({ email }) => email === OUTSIDER);
-    return this.as(known ?? this.accounts.addUser({ email: OUTSIDER }), options);
+    const known = [...this.accounts.users.values()].find(({ email }) => email === outsiderName);
+    return this.as(known ?? this.accounts.addUser({ email: outsiderName }), options);
   }
 
   /** Ends every pending request that is not held, and every lag, without moving the clock. */
@@ -294,7 +294,7 @@ export class SandboxCloud {
       history: [...world.history.values()],
       requests: [...this.#queue.log.values()],
       shortages: world.shortages,
-      images: world.images === IMAGES ? undefined : world.images,
+      images: world.images === offeredImages ? undefined : world.images,
     });
   }
 
@@ -305,7 +305,7 @@ export class SandboxCloud {
     world.epoch = state.epoch;
     world.addresses.state = state.addresses;
     world.shortages = state.shortages;
-    world.images = state.images ?? IMAGES;
+    world.images = state.images ?? offeredImages;
     for (const resource of state.resources) world.insert(resource);
     for (const entry of state.history) world.history.set(entry.key, entry);
     // Nobody is left to release a held request.

@@ -3,7 +3,7 @@ import { createServer, type IncomingMessage, type Server } from 'node:http';
 import { errorReply, type HttpCall, type Outcome } from './api/front-door.ts';
 import { Refusal } from './model/refusal.ts';
 
-const MAX_BODY_BYTES = 4 * 1024 * 1024;
+const maxBodyBytes = 4 * 1024 * 1024;
 
 /** Undefined as soon as the body is too large; the rest is read and thrown away. */
 function readBody(request: IncomingMessage): Promise<string | undefined> {
@@ -12,7 +12,7 @@ function readBody(request: IncomingMessage): Promise<string | undefined> {
     let size = 0;
     request.on('data', (chunk: Buffer) => {
       size += chunk.length;
-      if (size > MAX_BODY_BYTES) resolve(undefined);
+      if (size > maxBodyBytes) resolve(undefined);
       else chunks.push(chunk);
     });
     request.on('end', () => resolve(Buffer.concat(chunks).toString()));
@@ -27,7 +27,7 @@ export async function listenOnLoopback(
   async function outcomeOf(request: IncomingMessage): Promise<Outcome> {
     const body = await readBody(request);
     if (body === undefined)
-      return errorReply(new Refusal(413, '413', `The body exceeds ${MAX_BODY_BYTES} bytes`));
+      return errorReply(new Refusal(413, '413', `The body exceeds ${maxBodyBytes} bytes`));
     const { method = 'GET', url = '/', headers } = request;
     return handle({ method, url, headers, body: body || undefined });
   }

@@ -1,18 +1,18 @@
 import { once } from 'node:events';
 import type { AddressInfo } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { API_PATH } from './api/exchange.ts';
+import { apiPath } from './api/exchange.ts';
 import { type CloudOptions, SandboxCloud } from './cloud.ts';
 import type { Guests } from './guest/index.ts';
 import { listenOnLoopback } from './http.ts';
 import { type Delay, millisecondsOf } from './settings.ts';
 import { readStateFile, type SavedSandbox, writeStateFile } from './state-file.ts';
 
-export { FAULT_KINDS, type FaultKind } from './api/faults.ts';
+export { type FaultKind, faultKinds } from './api/faults.ts';
 export { type CloudOptions, SandboxCloud } from './cloud.ts';
-export { DEFAULT_CONTRACT } from './model/accounts.ts';
+export { defaultContract } from './model/accounts.ts';
 export type { HistoryEntry } from './model/types.ts';
-export { type Delays, UNKNOWNS } from './settings.ts';
+export { type Delays, unknownChoices } from './settings.ts';
 
 export interface SandboxOptions extends CloudOptions {
   /** Default for both: the state file's, or else a free one. */
@@ -36,7 +36,7 @@ export interface Sandbox {
 }
 
 /** How often guests and the state file catch up with requests that nobody polls. */
-const CATCH_UP_MS = 250;
+const catchUpMs = 250;
 
 async function guestsFor(
   options: SandboxOptions,
@@ -109,7 +109,7 @@ export async function startSandbox(options: SandboxOptions = {}): Promise<Sandbo
   });
   const { port } = server.address() as AddressInfo;
   // A failure here comes up again in the next call, which has someone to tell.
-  const timer = setInterval(() => catchUp().catch(() => {}), CATCH_UP_MS).unref();
+  const timer = setInterval(() => catchUp().catch(() => {}), catchUpMs).unref();
 
   async function stop(lastStep?: () => void): Promise<void> {
     if (isClosed) return;
@@ -130,6 +130,6 @@ export async function startSandbox(options: SandboxOptions = {}): Promise<Sandbo
     await stop();
     throw error;
   }
-  const endpoint = `http://127.0.0.1:${port}${API_PATH}`;
+  const endpoint = `http://127.0.0.1:${port}${apiPath}`;
   return { endpoint, token: cloud.token, sshPort: guests?.sshPort ?? 0, cloud, close: () => stop(save) };
 }

@@ -1,7 +1,7 @@
 import type { Kind, Verb } from './model/types.ts';
 
 /** What could not be established about the real API, with every value to try. The first is the default. */
-export const UNKNOWNS = {
+export const unknownChoices = {
   serialisation: ['resource', 'datacenter'],
   /** A number is the window, in ms after acceptance, in which a new resource is 404 and unlisted. */
   newResourceVisible: ['at-once', 3000, 'when-done'],
@@ -29,14 +29,16 @@ export const UNKNOWNS = {
 } as const;
 
 type AnyNumber<T> = T extends number ? number : T;
-export type Unknowns = { -readonly [K in keyof typeof UNKNOWNS]: AnyNumber<(typeof UNKNOWNS)[K][number]> };
+export type Unknowns = {
+  -readonly [K in keyof typeof unknownChoices]: AnyNumber<(typeof unknownChoices)[K][number]>;
+};
 
-export const DEFAULT_UNKNOWNS = Object.fromEntries(
-  Object.entries(UNKNOWNS).map(([name, values]) => [name, values[0]]),
+export const defaultUnknowns = Object.fromEntries(
+  Object.entries(unknownChoices).map(([name, values]) => [name, values[0]]),
 ) as Unknowns;
 
 /** Named as in a contract's `resourceLimits`; sizes are in MB. Roomy, so that only a chosen quota binds. */
-export const DEFAULT_QUOTAS = {
+export const defaultQuotas = {
   coresPerServer: 62,
   coresPerContract: 100_000,
   ramPerServer: 245_760,
@@ -51,7 +53,7 @@ export const DEFAULT_QUOTAS = {
   securityGroupsPerResource: 10,
   rulesPerSecurityGroup: 100,
 };
-export type Quotas = typeof DEFAULT_QUOTAS;
+export type Quotas = typeof defaultQuotas;
 
 /** Milliseconds. */
 export type Delay = number | (() => number);
@@ -59,7 +61,7 @@ export type Delay = number | (() => number);
 /** The most specific key wins: `server.create`, then `create`, then `default`. */
 export type Delays = Partial<Record<`${Kind}.${Verb}` | Verb | 'default', Delay>>;
 
-export const DEFAULT_DELAY_MS = 20;
+export const defaultDelayMs = 20;
 
 export function millisecondsOf(delay: Delay): number {
   return typeof delay === 'function' ? delay() : delay;
@@ -67,7 +69,7 @@ export function millisecondsOf(delay: Delay): number {
 
 export type RateLimits = Record<'read' | 'write', { perMinute: number; burst: number }>;
 
-export const USUAL_RATE_LIMITS: RateLimits = {
+export const usualRateLimits: RateLimits = {
   read: { perMinute: 600, burst: 300 },
   write: { perMinute: 120, burst: 50 },
 };

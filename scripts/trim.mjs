@@ -21,15 +21,6 @@ export const withoutUnusedParts = {
     );
     bundler.onLoad({ filter: /./, namespace: 'empty' }, () => ({ contents: 'export default {};' }));
 
-    // esbuild can drop the unused members of an imported namespace, and not those of a re-exported one.
-    bundler.onLoad({ filter: /\.ts$/ }, async ({ path }) => {
-      const source = await readFile(path, 'utf8');
-      return {
-        contents: source.replace("import { z } from 'zod';", "import * as z from 'zod';"),
-        loader: 'ts',
-      };
-    });
-
     // One look at the global FormData makes Node load its whole fetch client.
     bundler.onLoad({ filter: inAxios('utils.js') }, async ({ path }) => {
       const source = await readFile(path, 'utf8');

@@ -1,8 +1,8 @@
 /** Has the launcher do, against the sandbox, what hosts and people ask most often. That fills its code caches. */
 import { execFile } from 'node:child_process';
 import { promisify } from 'node:util';
-import { HostStore } from '../driver/host-store.ts';
 import { Machine } from '../driver/index.ts';
+import { HostStore } from '../driver/store/host-store.ts';
 import { startPlugin } from '../rpc/host.ts';
 import { startSandbox } from '../sandbox/index.ts';
 

@@ -1,11 +1,13 @@
 /** The running service: listeners that stay up, and pools that run while this replica leads. */
+
 import { randomUUID } from 'node:crypto';
 import type { Logger } from 'pino';
-import { onAbort } from '../cloud-client/abort.ts';
-import { systemClock } from '../cloud-client/index.ts';
-import type { AccessOptions } from '../driver/account/access.ts';
-import { messageOf } from '../driver/errors.ts';
-import { CheckError, type Runtime } from '../driver/index.ts';
+import type { AccessOptions } from '../driver/internal.ts';
+import { CheckError, type Runtime } from '../driver/internal.ts';
+import { onAbort } from '../support/abort.ts';
+import { backOffMs } from '../support/back-off.ts';
+import { systemClock } from '../support/clock.ts';
+import { messageOf } from '../support/errors.ts';
 import { createApp } from './http/app.ts';
 import { publishRecord, serviceToken } from './http/discovery.ts';
 import { listen } from './http/listen.ts';
@@ -39,15 +41,14 @@ export interface ServeOptions {
   signal: AbortSignal;
 }
 
-const firstPauseMs = 1000;
-const longestPauseMs = 15_000;
+const retryBackOff = { firstMs: 1000, longestMs: 15_000 };
 
 /** Resolves after a shutdown, and rejects when the service cannot start. */
 export async function serve(options: ServeOptions): Promise<void> {
   const { storePath, logger, signal, runtime, access, kubernetes, grpc } = options;
   const clock = runtime?.clock ?? systemClock;
   const pause = (attempt: number, until: AbortSignal): Promise<void> =>
-    clock.sleep(Math.min(firstPauseMs * 2 ** attempt, longestPauseMs), until).catch(() => {});
+    clock.sleep(backOffMs(attempt, retryBackOff), until).catch(() => {});
   const closers: (() => unknown)[] = [];
   let leading: Pools | undefined;
   let cluster: (Cluster & { close(): void }) | undefined;

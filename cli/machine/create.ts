@@ -1,7 +1,13 @@
-import { messageOf } from '../../driver/errors.ts';
-import { CreateError, type HostStore, Machine, type Options, type Preview } from '../../driver/index.ts';
-import { nameProblem } from '../../driver/options/spec.ts';
-import { describeUserData } from '../../driver/user-data/index.ts';
+import {
+  CreateError,
+  describeUserData,
+  type HostStore,
+  Machine,
+  nameProblem,
+  type Options,
+  type Preview,
+} from '../../driver/internal.ts';
+import { messageOf } from '../../support/errors.ts';
 import { CliError, exitCodes } from '../exit.ts';
 import type { Session } from '../session.ts';
 import { errorOf } from './find.ts';

@@ -1,7 +1,6 @@
-import { messageOf } from '../../driver/errors.ts';
-import { type HostStore, Machine } from '../../driver/index.ts';
-import { quote, suggest } from '../../driver/options/problems.ts';
-import { nameProblem } from '../../driver/options/spec.ts';
+import { type HostStore, Machine, nameProblem } from '../../driver/internal.ts';
+import { messageOf } from '../../support/errors.ts';
+import { quote, suggest } from '../../support/text.ts';
 import { CliError, exitCodes } from '../exit.ts';
 
 export async function findMachine(store: HostStore, name: string): Promise<Machine> {

@@ -1,6 +1,11 @@
-import { collectGarbage, type Finding, type GcReport, type Options } from '../../driver/index.ts';
-import { quote } from '../../driver/options/problems.ts';
-import { readDuration } from '../../driver/options/values.ts';
+import {
+  collectGarbage,
+  type Finding,
+  type GcReport,
+  type Options,
+  readDuration,
+} from '../../driver/internal.ts';
+import { quote } from '../../support/text.ts';
 import { CliError, exitCodes } from '../exit.ts';
 import { printable } from '../output.ts';
 import type { Session } from '../session.ts';

@@ -1,4 +1,4 @@
-import { Machine, type PowerState, ServerGoneError } from '../../driver/index.ts';
+import { Machine, type PowerState, ServerGoneError } from '../../driver/internal.ts';
 import type { Session } from '../session.ts';
 
 interface Row {

@@ -1,6 +1,6 @@
 /** The option table as command-line options and environment variables. */
 import { type Command, Option as Flag } from 'commander';
-import { type Option, type Options, optionTable } from '../../driver/options/table.ts';
+import { type Option, type Options, optionTable } from '../../driver/internal.ts';
 import { CliError, exitCodes } from '../exit.ts';
 
 const placeholders: Record<Option['type'], string> = {

@@ -1,4 +1,4 @@
-import type { Machine } from '../../driver/index.ts';
+import type { Machine } from '../../driver/internal.ts';
 import { exitCodes } from '../exit.ts';
 import type { Session } from '../session.ts';
 import { errorOf, failOnErrors, findMachines } from './find.ts';

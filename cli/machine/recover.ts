@@ -1,4 +1,4 @@
-import { type Options, recoverMachines } from '../../driver/index.ts';
+import { type Options, recoverMachines } from '../../driver/internal.ts';
 import { exitCodes } from '../exit.ts';
 import type { Session } from '../session.ts';
 import { failOnErrors } from './find.ts';

@@ -1,5 +1,5 @@
-import { messageOf } from '../../driver/errors.ts';
-import { type Line, type Machine, RemovalError } from '../../driver/index.ts';
+import { type Line, type Machine, RemovalError } from '../../driver/internal.ts';
+import { messageOf } from '../../support/errors.ts';
 import { exitCodes } from '../exit.ts';
 import type { Session } from '../session.ts';
 import { errorOf, failOnErrors, findMachines } from './find.ts';

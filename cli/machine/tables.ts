@@ -1,7 +1,6 @@
 /** The tables that several commands print. */
-import type { LedgerData, Line } from '../../driver/index.ts';
-import { unmarked } from '../../driver/ledger/marks.ts';
-import { nouns } from '../../driver/network/shared.ts';
+import type { LedgerData, Line } from '../../driver/internal.ts';
+import { nouns, unmarked } from '../../driver/internal.ts';
 import type { Session } from '../session.ts';
 
 /** A plan, a preview or a receipt. */

@@ -1,6 +1,7 @@
 /** The one path of every command that changes a pool: ask, follow the work, judge the outcome. */
-import { systemClock } from '../../cloud-client/index.ts';
+
 import type { Change, DryRun, NodeView, PoolView } from '../../service/pools/types.ts';
+import { systemClock } from '../../support/clock.ts';
 import { CliError, exitCodes } from '../exit.ts';
 import { printable } from '../output.ts';
 import type { Session } from '../session.ts';

@@ -1,12 +1,11 @@
 /** What the pool commands and `serve` both take from the user, and how they word a refusal. */
 import { createReadStream } from 'node:fs';
 import { buffer } from 'node:stream/consumers';
-import { type AccessOptions, resolveAccess } from '../../driver/account/access.ts';
-import { errorCode } from '../../driver/files.ts';
-import { optionTable } from '../../driver/options/table.ts';
+import { type AccessOptions, optionTable, resolveAccess } from '../../driver/internal.ts';
 import { PoolError } from '../../service/pools/types.ts';
 import { limits, tooLarge } from '../../service/template/document.ts';
 import { type PoolTemplate, parsePoolFile, TemplateError } from '../../service/template/index.ts';
+import { errorCode } from '../../support/errors.ts';
 import { CliError, exitCodes } from '../exit.ts';
 import type { Session } from '../session.ts';
 

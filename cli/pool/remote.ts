@@ -1,10 +1,10 @@
 /** The pools of a running service. */
 import axios from 'axios';
-import { z } from 'zod';
-import { errorCode } from '../../driver/files.ts';
+import * as z from 'zod';
 import { givenToken, readRecord, tokenVariable } from '../../service/http/discovery.ts';
 import { changesSchema, failureSchema, poolSchema } from '../../service/http/schemas.ts';
 import { type DryRun, PoolError } from '../../service/pools/types.ts';
+import { errorCode } from '../../support/errors.ts';
 import { CliError, exitCodes } from '../exit.ts';
 import type { Session } from '../session.ts';
 import type { PoolControl } from './control.ts';

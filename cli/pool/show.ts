@@ -1,5 +1,5 @@
-import { quote, suggest } from '../../driver/options/problems.ts';
 import { PoolError, type PoolView } from '../../service/pools/types.ts';
+import { quote, suggest } from '../../support/text.ts';
 import type { Session } from '../session.ts';
 import { nodeTable, summaryOf } from './progress.ts';
 import { findService, type ServiceFlags } from './remote.ts';

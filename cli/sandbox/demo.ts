@@ -2,7 +2,7 @@
 import { mkdtemp, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { type LedgerData, Machine } from '../../driver/index.ts';
+import { type LedgerData, Machine } from '../../driver/internal.ts';
 import { type RunningPlugin, startPlugin } from '../../rpc/host.ts';
 import { type SandboxCloud, startSandbox } from '../../sandbox/index.ts';
 import { CliError, exitCodes } from '../exit.ts';

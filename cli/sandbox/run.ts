@@ -3,7 +3,7 @@ import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { constants } from 'node:os';
 import { join } from 'node:path';
-import { errorCode } from '../../driver/files.ts';
+import { errorCode } from '../../support/errors.ts';
 import { CliError, exitCodes } from '../exit.ts';
 import type { Session } from '../session.ts';
 import { applyVariables, sandboxVariables, type Variables } from './environment.ts';

@@ -7,9 +7,11 @@ import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
 import { link, rm, writeFile } from 'node:fs/promises';
 import { type AddressInfo, connect, createServer, type Server, type Socket } from 'node:net';
-import { z } from 'zod';
-import { errorCode, parseJson, readText } from '../../driver/files.ts';
+import * as z from 'zod';
 import type { Sandbox } from '../../sandbox/index.ts';
+import { errorCode } from '../../support/errors.ts';
+import { readText } from '../../support/files.ts';
+import { parseJson } from '../../support/json.ts';
 import type { SandboxAddress } from './environment.ts';
 import type { SandboxFolder } from './folder.ts';
 

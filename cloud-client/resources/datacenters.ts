@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { type DatacenterId, datacenterId, type RequestId } from '../ids.ts';
 import { datacenterPath } from '../paths.ts';
 import type { Accepted, Api } from '../transport/api.ts';

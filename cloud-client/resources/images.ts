@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { type ImageId, imageId } from '../ids.ts';
 import type { Api } from '../transport/api.ts';
 import { amount, type Base, flag, flat, text, texts } from './fields.ts';

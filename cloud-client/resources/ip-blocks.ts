@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import * as ids from '../ids.ts';
 import { ipBlockPath } from '../paths.ts';
 import type { Accepted, Api } from '../transport/api.ts';

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { hasKind } from '../errors.ts';
 import type { DatacenterId, IpBlockId, ServerId, VolumeId } from '../ids.ts';
 import { datacenterPath, ipBlockPath, segment, serverPath, volumePath } from '../paths.ts';
@@ -31,7 +31,7 @@ export interface Labels {
   remove(target: LabelTarget, key: string): Promise<void>;
 }
 
-const MOST_POSTS = 4;
+const mostPosts = 4;
 
 const pair = z.object({ key: z.string(), value: text });
 const label = z.object({ properties: pair }).transform(({ properties }) => properties);
@@ -74,7 +74,7 @@ async function set(api: Api, target: LabelTarget, key: string, value: string): P
         return;
       }
       // Posting again cannot make two labels. A refusal gets one more try, as the duplicate may just have gone.
-      if (posts >= (error.kind === 'refused' ? 2 : MOST_POSTS)) throw error;
+      if (posts >= (error.kind === 'refused' ? 2 : mostPosts)) throw error;
     }
   }
 }

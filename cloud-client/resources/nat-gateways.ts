@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { type DatacenterId, type LanId, type NatGatewayId, natGatewayId, type RequestId } from '../ids.ts';
 import { datacenterPath, natGatewayPath } from '../paths.ts';
 import type { Accepted, Api } from '../transport/api.ts';

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { type DatacenterId, type LanId, type NicId, nicId, type ServerId } from '../ids.ts';
 import { nicPath } from '../paths.ts';
 import type { Api } from '../transport/api.ts';

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { type RequestId, requestId } from '../ids.ts';
 import { requestStatusPath } from '../paths.ts';
 import type { Api } from '../transport/api.ts';
@@ -43,7 +43,7 @@ export interface Requests {
   wait(id: RequestId, options?: { expectedMs?: number }): Promise<void>;
 }
 
-const WIDEST_TIME_ZONE_MS = 14 * 3_600_000;
+const widestTimeZoneMs = 14 * 3_600_000;
 
 function pathOf(url: string): string {
   const path = url.replace(/^https?:\/\/[^/]*|[?#].*/g, '').replace(/\/+$/, '');
@@ -93,8 +93,7 @@ function matches({ metadata, properties }: z.output<typeof logEntry>, filter: Re
 }
 
 export async function listRequests(api: Api, filter: RequestFilter): Promise<LoggedRequest[]> {
-  const createdAfter =
-    filter.createdAfter === undefined ? undefined : filter.createdAfter - WIDEST_TIME_ZONE_MS;
+  const createdAfter = filter.createdAfter === undefined ? undefined : filter.createdAfter - widestTimeZoneMs;
   const query = {
     depth: 2,
     'filter.status': filter.status?.toUpperCase(),

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { type DatacenterId, type SecurityGroupId, securityGroupId } from '../ids.ts';
 import { datacenterPath } from '../paths.ts';
 import type { Api } from '../transport/api.ts';

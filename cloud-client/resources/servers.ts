@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { type DatacenterId, type RequestId, type SecurityGroupId, type ServerId, serverId } from '../ids.ts';
 import { datacenterPath, segment, serverPath } from '../paths.ts';
 import type { Accepted, Api } from '../transport/api.ts';

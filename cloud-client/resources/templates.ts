@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { type TemplateId, templateId } from '../ids.ts';
 import type { Api } from '../transport/api.ts';
 import { amount, type Base, flat, text } from './fields.ts';

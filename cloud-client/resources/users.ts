@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { hasKind } from '../errors.ts';
 import type { Api } from '../transport/api.ts';
 

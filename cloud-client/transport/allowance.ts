@@ -1,13 +1,13 @@
 import { type HttpReply, header } from './send.ts';
 
 /** Until a reply has shown the limits, only this many calls are out at once. */
-const BLIND_CALLS = 16;
+const blindCalls = 16;
 /** How long a sign of other clients on the contract is believed. */
-const RIVALS_REMEMBERED_MS = 30_000;
+const rivalsRememberedMs = 30_000;
 /** The part of the burst below which clients that share it start to leave gaps. */
-const RESERVE = 0.4;
+const reserve = 0.4;
 /** The longest mean gap leaves room for one call from each of this many clients. */
-const MOST_RIVALS = 60;
+const mostRivals = 60;
 
 export interface Spent {
   serial: number;
@@ -33,7 +33,7 @@ export class Allowance {
   /** Milliseconds until a call may go; infinite when that depends on a reply. */
   delay(now: number, skipGap = false): number {
     if (this.#limits === 'none') return 0;
-    if (this.#limits === 'unknown') return this.#inFlight < BLIND_CALLS ? 0 : Number.POSITIVE_INFINITY;
+    if (this.#limits === 'unknown') return this.#inFlight < blindCalls ? 0 : Number.POSITIVE_INFINITY;
     this.#refill(now);
     const gap = skipGap ? 0 : this.#gapUntil - now;
     return Math.ceil(Math.max(0, gap, (1 - this.#tokens) / this.#limits.perMs));
@@ -47,7 +47,7 @@ export class Allowance {
 
   /** From 0 to 1: how far other clients have drained the bucket. */
   scarcity(now: number): number {
-    return now - this.#rivalsSeenAt > RIVALS_REMEMBERED_MS ? 0 : 1 - this.#reportedShare;
+    return now - this.#rivalsSeenAt > rivalsRememberedMs ? 0 : 1 - this.#reportedShare;
   }
 
   settle(spent: Spent, reply: HttpReply | undefined, now: number): void {
@@ -79,8 +79,8 @@ export class Allowance {
 
     // Separate processes would all go for the same next token. Gaps that widen as the bucket empties
     // settle where their joint rate is the refill rate, without their knowing how many they are.
-    const shortage = Math.max(0, 1 - (1 - this.scarcity(now)) / RESERVE);
-    const meanGap = (shortage ** 2 * Math.min(MOST_RIVALS, burst / 2)) / perMs;
+    const shortage = Math.max(0, 1 - (1 - this.scarcity(now)) / reserve);
+    const meanGap = (shortage ** 2 * Math.min(mostRivals, burst / 2)) / perMs;
     this.#gapUntil = meanGap > 0 ? now + meanGap * 2 * this.#random() : 0;
   }
 

@@ -1,7 +1,7 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { CloudError, hasKind } from '../errors.ts';
 import type { RequestId } from '../ids.ts';
-import { allPages, PAGE_SIZE, readPage } from './paging.ts';
+import { allPages, itemsPerPage, readPage } from './paging.ts';
 import type { Scrubber } from './scrubber.ts';
 import type { Method } from './send.ts';
 import type { Answer, Scope, Transport } from './transport.ts';
@@ -45,7 +45,7 @@ export class Api {
 
   async list<T>(path: string, query: Query, item: z.ZodType<T>): Promise<T[]> {
     const items = await allPages((offset) =>
-      this.read(path, { ...query, offset, limit: PAGE_SIZE }, (json) => readPage(json, item)),
+      this.read(path, { ...query, offset, limit: itemsPerPage }, (json) => readPage(json, item)),
     );
     if (items) return items;
     throw new CloudError({

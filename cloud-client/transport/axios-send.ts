@@ -2,7 +2,7 @@ import { Agent as HttpAgent } from 'node:http';
 import { Agent as HttpsAgent } from 'node:https';
 import { createSecureContext } from 'node:tls';
 import axios from 'axios';
-import { onAbort } from '../abort.ts';
+import { onAbort } from '../../support/abort.ts';
 import { proxyFor } from './proxy.ts';
 import type { Environment, HttpReply, Send } from './send.ts';
 import { trustedRoots } from './trusted-roots.ts';
@@ -14,20 +14,27 @@ export interface CallLimits {
   replyBytes: number;
 }
 
-const LIMITS: CallLimits = { timeoutMs: 60_000, replyBytes: 64 * 1024 * 1024 };
+const defaultLimits: CallLimits = { timeoutMs: 60_000, replyBytes: 64 * 1024 * 1024 };
 
 /** A write sent on a connection that the server is just closing has an unknown outcome, so idle ones go early. */
-const KEEP_ALIVE = { keepAlive: true, timeout: 4000 };
+const agentOptions = { keepAlive: true, timeout: 4000 };
 
-export async function createAxiosSend(endpoint: string, env: Environment, limits = LIMITS): Promise<Send> {
+export async function createAxiosSend(
+  endpoint: string,
+  env: Environment,
+  limits = defaultLimits,
+): Promise<Send> {
   const target = new URL(endpoint);
   const proxy = proxyFor(target, env);
   const ca = target.protocol === 'https:' ? await trustedRoots(env) : undefined;
   const client = axios.create({
     adapter: 'http',
     proxy: proxy ?? false,
-    httpAgent: new HttpAgent(KEEP_ALIVE),
-    httpsAgent: new HttpsAgent({ ...KEEP_ALIVE, ...(ca && { secureContext: createSecureContext({ ca }) }) }),
+    httpAgent: new HttpAgent(agentOptions),
+    httpsAgent: new HttpsAgent({
+      ...agentOptions,
+      ...(ca && { secureContext: createSecureContext({ ca }) }),
+    }),
     maxRedirects: 0,
     maxContentLength: limits.replyBytes,
     responseType: 'text',

@@ -1,5 +1,5 @@
-import { onAbort } from '../abort.ts';
-import type { Clock } from '../clock.ts';
+import { onAbort } from '../../support/abort.ts';
+import type { Clock } from '../../support/clock.ts';
 import { Allowance, type Spent } from './allowance.ts';
 import type { HttpReply } from './send.ts';
 

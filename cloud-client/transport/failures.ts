@@ -1,6 +1,6 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import type { CloudErrorFields, CloudErrorKind } from '../errors.ts';
-import { BAD_ENVIRONMENT, type HttpReply, header, type Method } from './send.ts';
+import { badEnvironmentCode, type HttpReply, header, type Method } from './send.ts';
 
 export type Failure = Omit<CloudErrorFields, 'method' | 'path'>;
 
@@ -9,8 +9,8 @@ const apiError = z.object({
   messages: z.array(z.object({ message: z.string().nullish() })),
 });
 
-const NEVER_CONNECTED = new Set(['ECONNREFUSED', 'ENOTFOUND', 'EAI_AGAIN']);
-const UNTRUSTED_CERTIFICATE = /^(ERR_TLS_)?CERT_|SELF_SIGNED_CERT|^UNABLE_TO_(GET_ISSUER|VERIFY_LEAF)/;
+const neverConnected = new Set(['ECONNREFUSED', 'ENOTFOUND', 'EAI_AGAIN']);
+const untrustedCertificate = /^(ERR_TLS_)?CERT_|SELF_SIGNED_CERT|^UNABLE_TO_(GET_ISSUER|VERIFY_LEAF)/;
 
 /** The kind for a call that got no answer to rely on. */
 export const inDoubt = (method: Method): CloudErrorKind =>
@@ -28,12 +28,12 @@ export function parseJson(text: string): unknown {
 export function sendFailure(method: Method, error: unknown): Failure {
   const { message, code = '', syscall } = Object(error) as Partial<NodeJS.ErrnoException>;
   const detail = message || code || 'no reply';
-  if (code === BAD_ENVIRONMENT) return { kind: 'unavailable', detail, permanent: true };
-  if (UNTRUSTED_CERTIFICATE.test(code)) {
+  if (code === badEnvironmentCode) return { kind: 'unavailable', detail, permanent: true };
+  if (untrustedCertificate.test(code)) {
     const advice = 'to trust a private authority, set SSL_CERT_FILE or SSL_CERT_DIR';
     return { kind: 'unavailable', detail: `${detail}; ${advice}`, permanent: true };
   }
-  const neverLeft = NEVER_CONNECTED.has(code) || syscall === 'connect';
+  const neverLeft = neverConnected.has(code) || syscall === 'connect';
   return { kind: neverLeft ? 'unavailable' : inDoubt(method), detail };
 }
 

@@ -1,8 +1,8 @@
-import { z } from 'zod';
+import * as z from 'zod';
 
-export const PAGE_SIZE = 1000;
+export const itemsPerPage = 1000;
 /** How many pages may bring nothing new before the list counts as unreadable. */
-const MOST_SETBACKS = 20;
+const mostSetbacks = 20;
 
 const envelope = z.object({
   items: z.array(z.looseObject({})),
@@ -19,7 +19,7 @@ export interface Page<T> {
 
 export function readPage<T>(json: unknown, item: z.ZodType<T>): Page<T> {
   const { items, limit, _links: links } = envelope.parse(json);
-  const full = !links && items.length > 0 && items.length === (limit ?? PAGE_SIZE);
+  const full = !links && items.length > 0 && items.length === (limit ?? itemsPerPage);
   return {
     items: new Map(
       items.map((raw) => [typeof raw.id === 'string' ? raw.id : JSON.stringify(raw), item.parse(raw)]),
@@ -38,7 +38,7 @@ type FetchPage<T> = (offset: number) => Promise<Page<T>>;
  */
 export async function allPages<T>(fetchPage: FetchPage<T>): Promise<T[] | undefined> {
   const found = new Map<string, T>();
-  for (let pass = 0; pass < MOST_SETBACKS; pass++) {
+  for (let pass = 0; pass < mostSetbacks; pass++) {
     const walked = await walk(fetchPage);
     if (!walked) return undefined;
     const known = found.size;
@@ -56,7 +56,7 @@ async function walk<T>(
   let overlapped = true;
   let offset = 0;
   let stride = 0;
-  for (let setbacks = 0; setbacks <= MOST_SETBACKS; ) {
+  for (let setbacks = 0; setbacks <= mostSetbacks; ) {
     const page = await fetchPage(offset);
     if (offset > 0 && overlapped && ![...page.items.keys()].some((id) => items.has(id))) {
       offset = Math.max(0, offset - stride);

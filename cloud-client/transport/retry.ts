@@ -1,11 +1,12 @@
 import pRetry from 'p-retry';
-import type { Clock } from '../clock.ts';
+import { backOffMs } from '../../support/back-off.ts';
+import type { Clock } from '../../support/clock.ts';
 import { CloudError, hasKind } from '../errors.ts';
 import type { Method } from './send.ts';
 
-const FAILING_FOR_MS = 30_000;
+const failingForMs = 30_000;
 /** Applies only when no signal would end the wait. */
-const THROTTLED_FOR_MS = 300_000;
+const throttledForMs = 300_000;
 
 export interface RetryContext {
   method: Method;
@@ -24,19 +25,19 @@ export async function withRetries<T>(context: RetryContext, attempt: () => Promi
   function pauseAfter(error: CloudError, attempts: number): number | undefined {
     const now = clock.now();
     const backOff = (firstMs: number, longestMs: number): number =>
-      Math.min(firstMs * 2 ** (attempts - 1), longestMs) * (0.5 + random());
+      backOffMs(attempts - 1, { firstMs, longestMs, jitter: 0.5, random });
     if (error.kind === 'throttled') {
       throttledSince ??= now;
       // Jitter comes on top of Retry-After, or all who were refused together would return together.
       const pause = (error.retryAfterMs ?? 0) + backOff(error.retryAfterMs ? 250 : 1000, 16_000);
-      return signal || now + pause - throttledSince <= THROTTLED_FOR_MS ? pause : undefined;
+      return signal || now + pause - throttledSince <= throttledForMs ? pause : undefined;
     }
     if (error.kind === 'unknown-outcome') {
       doubt = error;
       if (method === 'POST' || method === 'PATCH') return undefined;
     } else if (error.kind !== 'unavailable') return undefined;
     failingSince ??= now;
-    const left = failingSince + FAILING_FOR_MS - now;
+    const left = failingSince + failingForMs - now;
     return error.permanent || left <= 0 ? undefined : Math.min(backOff(200, 5000), left);
   }
 

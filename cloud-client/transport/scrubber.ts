@@ -1,13 +1,13 @@
-const REDACTED = '[redacted]';
-const SECRET_FIELD = /("(?:imagePassword|userData|password)"\s*:\s*")(?:[^"\\]|\\.)*/g;
+const redactedText = '[redacted]';
+const secretField = /("(?:imagePassword|userData|password)"\s*:\s*")(?:[^"\\]|\\.)*/g;
 /** User data or a token that is cut short, or that another process sent. */
-const LONG_BASE64 = /[A-Za-z0-9+/]{64,}={0,2}/g;
-const MOST_REMEMBERED_CHARACTERS = 2_000_000;
-const LONGEST_MESSAGE = 2000;
+const longBase64 = /[A-Za-z0-9+/]{64,}={0,2}/g;
+const mostRememberedCharacters = 2_000_000;
+const longestMessage = 2000;
 
 /** Blanks the secret fields of a JSON text, which stays valid JSON. */
 export function redactFields(json: string): string {
-  return json.replace(SECRET_FIELD, `$1${REDACTED}`);
+  return json.replace(secretField, `$1${redactedText}`);
 }
 
 /** Takes secrets out of what the API says, since its messages can quote what was sent. */
@@ -26,7 +26,7 @@ export class Scrubber {
     if (!this.#sent.delete(secret)) this.#sentCharacters += secret.length;
     this.#sent.add(secret);
     for (const oldest of this.#sent) {
-      if (this.#sentCharacters <= MOST_REMEMBERED_CHARACTERS || oldest === secret) break;
+      if (this.#sentCharacters <= mostRememberedCharacters || oldest === secret) break;
       this.#sent.delete(oldest);
       this.#sentCharacters -= oldest.length;
     }
@@ -40,8 +40,8 @@ export class Scrubber {
       if (secret.length <= clean.length)
         clean = blank(blank(clean, secret), JSON.stringify(secret).slice(1, -1));
     }
-    return redactFields(clean.slice(0, LONGEST_MESSAGE))
-      .replace(LONG_BASE64, REDACTED)
+    return redactFields(clean.slice(0, longestMessage))
+      .replace(longBase64, redactedText)
       .replace(/[\s\p{Cc}]+/gu, ' ')
       .trim();
   }
@@ -51,6 +51,6 @@ export class Scrubber {
 function blank(text: string, secret: string): string {
   return text.replaceAll(secret, (_, at: number) => {
     const insideWord = /[a-z]/i.test(text.charAt(at - 1) + text.charAt(at + secret.length));
-    return secret.length < 6 && insideWord ? secret : REDACTED;
+    return secret.length < 6 && insideWord ? secret : redactedText;
   });
 }

@@ -25,10 +25,10 @@ export type Send = (request: HttpRequest) => Promise<HttpReply>;
 export type Environment = Record<string, string | undefined>;
 
 /** The `code` of a failure to make sense of the proxy or certificate variables. */
-export const BAD_ENVIRONMENT = 'ERR_BAD_ENVIRONMENT';
+export const badEnvironmentCode = 'ERR_BAD_ENVIRONMENT';
 
 export function badEnvironment(message: string): Error {
-  return Object.assign(new Error(message), { code: BAD_ENVIRONMENT });
+  return Object.assign(new Error(message), { code: badEnvironmentCode });
 }
 
 export function header(reply: HttpReply, lowerCaseName: string): string | undefined {

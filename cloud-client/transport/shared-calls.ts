@@ -1,4 +1,4 @@
-import { onAbort } from '../abort.ts';
+import { onAbort } from '../../support/abort.ts';
 
 export interface SharedWork {
   /** Aborts once every caller has given up. */

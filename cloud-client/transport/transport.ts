@@ -1,5 +1,5 @@
-import { z } from 'zod';
-import type { Clock } from '../clock.ts';
+import * as z from 'zod';
+import type { Clock } from '../../support/clock.ts';
 import { CloudError } from '../errors.ts';
 import { type RequestId, requestId } from '../ids.ts';
 import { Budget, type Claim } from './budget.ts';
@@ -51,7 +51,7 @@ export interface Answer {
   requestId?: RequestId;
 }
 
-const PROOF_KEEPS_MS = 2000;
+const proofKeepsMs = 2000;
 
 /** Puts the transport's concerns in order: retries, shared reads, credentials, budget, one exchange. */
 export class Transport {
@@ -97,7 +97,7 @@ export class Transport {
     if (call.method === 'GET') {
       return this.#reads.join(url, { signal, urgent }, (work) => this.#exchange(call, url, tag, work));
     }
-    const patienceMs = call.needsFreshProof ? PROOF_KEEPS_MS : undefined;
+    const patienceMs = call.needsFreshProof ? proofKeepsMs : undefined;
     return this.#exchange(call, url, tag, { signal, urgent, patienceMs });
   }
 

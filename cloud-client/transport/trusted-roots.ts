@@ -3,7 +3,7 @@ import { delimiter, join } from 'node:path';
 import { rootCertificates } from 'node:tls';
 import { badEnvironment, type Environment } from './send.ts';
 
-const CERTIFICATE = /-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----/g;
+const certificatePattern = /-----BEGIN certificatePattern-----[^-]+-----END certificatePattern-----/g;
 
 /**
  * Node's roots plus those of SSL_CERT_FILE and SSL_CERT_DIR, which Go programs honour and Node does not.
@@ -29,5 +29,5 @@ export async function trustedRoots(env: Environment): Promise<string[] | undefin
 
 async function certificatesIn(file: string): Promise<string[]> {
   const text = await readFile(file, 'utf8').catch(() => '');
-  return text.match(CERTIFICATE) ?? [];
+  return text.match(certificatePattern) ?? [];
 }

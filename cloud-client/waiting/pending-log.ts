@@ -1,12 +1,12 @@
-import type { Clock } from '../clock.ts';
+import type { Clock } from '../../support/clock.ts';
 import type { RequestId } from '../ids.ts';
 import { SharedCalls } from '../transport/shared-calls.ts';
 import type { Scope } from '../transport/transport.ts';
 
 /** With fewer requests than this, asking for each status is as cheap as reading the log. */
-const CROWD = 4;
-const ROUND_MS = 1000;
-const REST_AFTER_FAILURE_MS = 60_000;
+const crowdSize = 4;
+const roundMs = 1000;
+const restAfterFailureMs = 60_000;
 
 export type ListRequests = (status: string, scope: Scope) => Promise<{ id: RequestId }[]>;
 
@@ -25,7 +25,7 @@ export class PendingLog {
   }
 
   worthAsking(awaited: number): boolean {
-    return awaited >= CROWD && this.#clock.now() >= this.#restUntil;
+    return awaited >= crowdSize && this.#clock.now() >= this.#restUntil;
   }
 
   /** False proves nothing: the log lags, and may hide requests. */
@@ -42,7 +42,7 @@ export class PendingLog {
   async #round(scope: Scope): Promise<Set<RequestId>> {
     const asked = [...this.#asked];
     this.#asked = new Set();
-    this.#nextRoundAt = this.#clock.now() + ROUND_MS;
+    this.#nextRoundAt = this.#clock.now() + roundMs;
     const pending = new Set<RequestId>();
     try {
       for (const status of ['RUNNING', 'QUEUED']) {
@@ -52,7 +52,7 @@ export class PendingLog {
       }
     } catch {
       // The log only saves calls. If the fault is a wider one, the status calls will report it.
-      if (!scope.signal?.aborted) this.#restUntil = this.#clock.now() + REST_AFTER_FAILURE_MS;
+      if (!scope.signal?.aborted) this.#restUntil = this.#clock.now() + restAfterFailureMs;
     }
     return pending;
   }

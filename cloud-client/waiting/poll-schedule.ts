@@ -1,18 +1,18 @@
-const FIRST_POLL_MS = 30;
-const LONGEST_PAUSE_MS = 30_000;
+const firstPollMs = 30;
+const longestPauseMs = 30_000;
 /** Work that takes this long varies by about a third either way; shorter work is punctual. */
-const LONG_WORK_MS = 20_000;
+const longWorkMs = 20_000;
 
 /** How long to wait before the next poll of a request that has been awaited for `elapsedMs`. */
 export function pollPause(elapsedMs: number, expectedMs: number | undefined): number {
-  return Math.min(Math.ceil(idealPause(elapsedMs, expectedMs)), LONGEST_PAUSE_MS);
+  return Math.min(Math.ceil(idealPause(elapsedMs, expectedMs)), longestPauseMs);
 }
 
 function idealPause(elapsed: number, expected: number | undefined): number {
-  const doubling = elapsed + FIRST_POLL_MS;
+  const doubling = elapsed + firstPollMs;
   if (!expected) return Math.min(doubling, 500 + elapsed / 8);
 
-  if (expected >= LONG_WORK_MS) {
+  if (expected >= longWorkMs) {
     const earliest = (expected * 2) / 3;
     if (elapsed < earliest) return Math.min(doubling + 2 * elapsed, earliest - elapsed);
     return expected / 44 + Math.max(0, elapsed - 2 * earliest) / 8;

@@ -1,4 +1,4 @@
-import type { Clock } from '../clock.ts';
+import type { Clock } from '../../support/clock.ts';
 import { CloudError, hasKind } from '../errors.ts';
 import type { RequestId } from '../ids.ts';
 import { requestStatusPath } from '../paths.ts';
@@ -7,12 +7,12 @@ import { type ListRequests, PendingLog } from './pending-log.ts';
 import { politePause, pollPause } from './poll-schedule.ts';
 
 /** A status can be 404 for a while after the 202. */
-const NOT_FOUND_GRACE_MS = 30_000;
+const notFoundGraceMs = 30_000;
 /** Applies only when no signal would end the wait. */
-const LONGEST_OUTAGE_MS = 600_000;
+const longestOutageMs = 600_000;
 /** The log can be stale, so it stands in for the status only this long; longer in a large crowd. */
-const LOG_TRUSTED_MS = 60_000;
-const LOG_TRUSTED_MS_PER_REQUEST = 500;
+const logTrustedMs = 60_000;
+const logTrustedMsPerRequest = 500;
 
 export interface WaiterOptions {
   clock: Clock;
@@ -50,7 +50,7 @@ export class Waiter {
     let missingSince: number | undefined;
     for (;;) {
       await clock.sleep(this.#pause(clock.now() - startedAt, expectedMs), scope.signal);
-      const trustedMs = Math.max(LOG_TRUSTED_MS, this.#awaited * LOG_TRUSTED_MS_PER_REQUEST);
+      const trustedMs = Math.max(logTrustedMs, this.#awaited * logTrustedMsPerRequest);
       const useLog = this.#log.worthAsking(this.#awaited) && clock.now() - answeredAt < trustedMs;
       if (useLog && (await this.#log.showsPending(id, scope))) {
         missingSince = undefined;
@@ -61,7 +61,7 @@ export class Waiter {
       try {
         found = await status(id, scope);
       } catch (error) {
-        const patient = scope.signal !== undefined || clock.now() - answeredAt < LONGEST_OUTAGE_MS;
+        const patient = scope.signal !== undefined || clock.now() - answeredAt < longestOutageMs;
         if (patient && hasKind(error, 'unavailable', 'throttled')) continue;
         throw error;
       }
@@ -71,7 +71,7 @@ export class Waiter {
         throw new CloudError({ ...about, kind: 'request-failed', apiMessage: found.message });
       }
       missingSince = found ? undefined : (missingSince ?? answeredAt);
-      if (missingSince !== undefined && answeredAt - missingSince >= NOT_FOUND_GRACE_MS) {
+      if (missingSince !== undefined && answeredAt - missingSince >= notFoundGraceMs) {
         throw new CloudError({ ...about, kind: 'request-vanished', status: 404 });
       }
     }

@@ -1,10 +1,10 @@
 /** Who a credential is, and whether its "there is no such thing" can be believed. */
 import { createHash } from 'node:crypto';
-import { z } from 'zod';
+import * as z from 'zod';
 import type { Cloud, Credential, DatacenterId } from '../../cloud-client/index.ts';
-import { unlessForbidden } from '../errors.ts';
-import { parseJson } from '../files.ts';
+import { parseJson } from '../../support/json.ts';
 import type { LedgerData } from '../ledger/format.ts';
+import { unlessForbidden } from '../run/cloud-errors.ts';
 
 const tokenClaims = z.object({
   exp: z.number().optional(),

@@ -1,8 +1,10 @@
 /** `~/.ionos/config`, the file that IONOS's SDKs share. */
 import { join } from 'node:path';
-import { z } from 'zod';
-import { errorCode, readText } from '../files.ts';
-import { CheckError, quote, suggest } from '../options/problems.ts';
+import * as z from 'zod';
+import { errorCode } from '../../support/errors.ts';
+import { readText } from '../../support/files.ts';
+import { quote, suggest } from '../../support/text.ts';
+import { CheckError } from '../options/problems.ts';
 
 const mostCharacters = 256 * 1024;
 

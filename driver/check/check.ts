@@ -2,11 +2,13 @@
 
 import type { Cloud, Datacenter, SecurityGroupId, TemplateId } from '../../cloud-client/index.ts';
 import { hasKind, templateId } from '../../cloud-client/index.ts';
+import { allEnded } from '../../support/promises.ts';
+import { quote, sameWords, suggest } from '../../support/text.ts';
 import { claimsOf, type Identity, identityOf } from '../account/identity.ts';
-import { allEnded, unlessForbidden } from '../errors.ts';
-import { CheckError, type Findings, quote, sameWords, suggest } from '../options/problems.ts';
+import { CheckError, type Findings } from '../options/problems.ts';
 import type { MachineSpec } from '../options/spec.ts';
-import type { Line } from '../receipt.ts';
+import { unlessForbidden } from '../run/cloud-errors.ts';
+import type { Line } from '../run/receipt.ts';
 import { type Guest, planGuest } from './guest.ts';
 import { chooseImage, type ImageChoice } from './image.ts';
 import { chooseCpuFamilies, findPlace, type Place } from './location.ts';

@@ -1,6 +1,6 @@
 import type { Cloud } from '../../cloud-client/index.ts';
+import { messageOf } from '../../support/errors.ts';
 import { type Access, type AccessOptions, resolveAccess } from '../account/access.ts';
-import { messageOf } from '../errors.ts';
 import { CheckError, type Findings } from '../options/problems.ts';
 import type { Runtime } from '../runtime.ts';
 

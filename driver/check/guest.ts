@@ -1,10 +1,11 @@
 /** How the keys and the user data reach the guest, which depends on the kind of image. */
-import { messageOf } from '../errors.ts';
-import { readText } from '../files.ts';
-import { type Findings, quote } from '../options/problems.ts';
+import { messageOf } from '../../support/errors.ts';
+import { readText } from '../../support/files.ts';
+import { quote } from '../../support/text.ts';
+import type { Findings } from '../options/problems.ts';
 import type { MachineSpec } from '../options/spec.ts';
 import { flagOf } from '../options/table.ts';
-import { isPublicKey, type KeyPair, readKeyPair } from '../ssh-key.ts';
+import { isPublicKey, type KeyPair, readKeyPair } from '../store/ssh-key.ts';
 import { buildUserData, UserDataError } from '../user-data/index.ts';
 import type { ImageChoice } from './image.ts';
 

@@ -1,7 +1,8 @@
 import { type Cloud, type ImageId, imageId } from '../../cloud-client/index.ts';
-import { unlessForbidden } from '../errors.ts';
-import { type Findings, quote, suggest } from '../options/problems.ts';
+import { quote, suggest } from '../../support/text.ts';
+import type { Findings } from '../options/problems.ts';
 import type { ServerSpec } from '../options/server.ts';
+import { unlessForbidden } from '../run/cloud-errors.ts';
 import type { Place } from './location.ts';
 
 export interface ImageChoice {

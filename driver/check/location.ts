@@ -1,5 +1,6 @@
 import type { Location } from '../../cloud-client/index.ts';
-import { choose, type Findings, quote, suggest } from '../options/problems.ts';
+import { quote, suggest } from '../../support/text.ts';
+import { choose, type Findings } from '../options/problems.ts';
 import type { ServerSpec } from '../options/server.ts';
 
 export interface Place extends Pick<Location, 'imageAliases' | 'cpuArchitecture'> {

@@ -1,6 +1,6 @@
 /** Finds the datacenter, LANs and gateway that exist already. Create looks again, since others may be at work. */
 import type { Cloud, Datacenter, Label, Lan, NatGateway } from '../../cloud-client/index.ts';
-import { despite, unlessForbidden } from '../errors.ts';
+import { quote, suggest } from '../../support/text.ts';
 import { closings } from '../ledger/labels.ts';
 import { publicEvidence } from '../ledger/proof.ts';
 import {
@@ -12,9 +12,10 @@ import {
   hasName,
   pick,
 } from '../network/shared.ts';
-import { type Findings, quote, suggest } from '../options/problems.ts';
+import type { Findings } from '../options/problems.ts';
 import type { MachineSpec } from '../options/spec.ts';
 import { defaultOptions, type OptionName } from '../options/table.ts';
+import { despite, unlessForbidden } from '../run/cloud-errors.ts';
 
 export interface ExistingNetwork {
   lan?: Lan;

@@ -5,11 +5,12 @@ import {
   type SecurityGroupId,
   securityGroupId,
 } from '../../cloud-client/index.ts';
-import { unlessForbidden } from '../errors.ts';
+import { quote, suggest } from '../../support/text.ts';
 import { admits } from '../options/firewall.ts';
-import { type Findings, quote, suggest } from '../options/problems.ts';
+import type { Findings } from '../options/problems.ts';
 import type { MachineSpec } from '../options/spec.ts';
 import { subnetVersion } from '../options/values.ts';
+import { unlessForbidden } from '../run/cloud-errors.ts';
 import type { Place } from './location.ts';
 import type { ExistingNetwork } from './network.ts';
 

@@ -2,7 +2,7 @@
 import { type IpBlock, ipBlockId, type Nic } from '../../cloud-client/index.ts';
 import type { Plan } from '../check/check.ts';
 import { gatewayBlockName, marked } from '../ledger/marks.ts';
-import type { Run } from '../run.ts';
+import type { Run } from '../run/run.ts';
 import type { Site } from './network.ts';
 import type { Step } from './step.ts';
 

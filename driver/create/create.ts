@@ -1,11 +1,12 @@
 /** Create, as a short list of steps. Rolling back is the caller's, and is the same routine as `rm`. */
 import { hasKind, type IpBlock, type Nic, type Server } from '../../cloud-client/index.ts';
+import { messageOf } from '../../support/errors.ts';
+import { allEnded } from '../../support/promises.ts';
 import type { Plan } from '../check/check.ts';
-import { allEnded, messageOf } from '../errors.ts';
 import { marked } from '../ledger/marks.ts';
 import type { MachineSpec } from '../options/spec.ts';
 import { leaveSite } from '../remove/remove.ts';
-import type { Run } from '../run.ts';
+import type { Run } from '../run/run.ts';
 import { type Addresses, chooseAddresses, ipBlockStep } from './address.ts';
 import { joinGateway } from './gateway.ts';
 import { confirmSite, joinDatacenter, joinLans, recordImplicitLans, type Site } from './network.ts';

@@ -1,11 +1,11 @@
 /** How machines that share no disk agree on one datacenter, LAN or gateway of a name. */
 import { hasKind, type Label, type LoggedRequest } from '../../cloud-client/index.ts';
-import { despite } from '../errors.ts';
 import { type Closing, closings } from '../ledger/labels.ts';
 import { publicEvidence } from '../ledger/proof.ts';
 import { type Candidate, hasName, nouns, pick } from '../network/shared.ts';
-import { contestTag, isPending, madeBy } from '../request-log.ts';
-import type { Run } from '../run.ts';
+import { despite } from '../run/cloud-errors.ts';
+import { contestTag, isPending, madeBy } from '../run/request-log.ts';
+import type { Run } from '../run/run.ts';
 
 export interface Contest<Chosen extends Candidate<unknown>> {
   name: string;

@@ -2,13 +2,13 @@
 import { BlockList } from 'node:net';
 import type { Lan, NatGateway, NatLan, NewNatGateway } from '../../cloud-client/index.ts';
 import type { Plan } from '../check/check.ts';
-import { repeatable } from '../errors.ts';
 import { linkKey } from '../ledger/labels.ts';
 import { marked, readMark } from '../ledger/marks.ts';
 import { putLabel } from '../network/labelling.ts';
 import { asGateway, type Candidate } from '../network/shared.ts';
 import type { GatewaySpec } from '../options/gateway.ts';
-import type { Run } from '../run.ts';
+import { repeatable } from '../run/cloud-errors.ts';
+import type { Run } from '../run/run.ts';
 import { ipBlockStep } from './address.ts';
 import { elect } from './election.ts';
 import { labelsOf, makeCopy, readGateway, recordJoined, type Site } from './network.ts';

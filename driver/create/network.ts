@@ -10,13 +10,13 @@ import {
   natGatewayId,
 } from '../../cloud-client/index.ts';
 import type { Plan } from '../check/check.ts';
-import { despite } from '../errors.ts';
 import { closings } from '../ledger/labels.ts';
 import { datacenterDescription, marked, readMark } from '../ledger/marks.ts';
 import { type LiveShared, publicEvidence } from '../ledger/proof.ts';
 import { publish } from '../network/publish.ts';
 import { asDatacenter, asGateway, asLan, type Candidate, nouns } from '../network/shared.ts';
-import type { Run } from '../run.ts';
+import { despite } from '../run/cloud-errors.ts';
+import type { Run } from '../run/run.ts';
 import { elect, worthWaiting } from './election.ts';
 import { begin, finish, type Step, VanishedError } from './step.ts';
 

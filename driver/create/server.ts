@@ -1,10 +1,11 @@
 /** The server, posted in one request with its volumes and NICs, and what is set on it afterwards. */
 import { type NewServer, type Nic, type Server, serverId } from '../../cloud-client/index.ts';
+import { TimeoutError } from '../../support/deadline.ts';
 import type { Plan } from '../check/check.ts';
-import { repeatable, TimeoutError } from '../errors.ts';
 import { type Mark, marked, readMark, serverMark } from '../ledger/marks.ts';
-import { joinsTag } from '../request-log.ts';
-import type { Run } from '../run.ts';
+import { repeatable } from '../run/cloud-errors.ts';
+import { joinsTag } from '../run/request-log.ts';
+import type { Run } from '../run/run.ts';
 import type { Site } from './network.ts';
 import { type Begun, type Step, VanishedError } from './step.ts';
 

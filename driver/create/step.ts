@@ -1,10 +1,10 @@
 /** How any one resource is made: intent, POST, and what to do when the reply is lost. */
 import { type Accepted, type Cloud, hasKind, requestId } from '../../cloud-client/index.ts';
-import { despite } from '../errors.ts';
 import type { Entry } from '../ledger/format.ts';
 import { nouns } from '../network/shared.ts';
-import { kindMadeBy, madeBy, makesTag, ownPosts } from '../request-log.ts';
-import { type Run, settleMs } from '../run.ts';
+import { despite } from '../run/cloud-errors.ts';
+import { kindMadeBy, madeBy, makesTag, ownPosts } from '../run/request-log.ts';
+import { type Run, settleMs } from '../run/run.ts';
 
 interface Resource {
   id: string;

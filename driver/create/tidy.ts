@@ -1,11 +1,11 @@
 /** Labels, final names, and copies that lost an election. None of it is worth failing a machine for. */
 import { CloudError, datacenterId } from '../../cloud-client/index.ts';
-import { messageOf } from '../errors.ts';
+import { messageOf } from '../../support/errors.ts';
 import { readMark, unmarked } from '../ledger/marks.ts';
 import { labelAsMade, publish } from '../network/publish.ts';
 import { hasName } from '../network/shared.ts';
 import { closeCopies, releaseSpareBlocks } from '../remove/remove.ts';
-import type { Run } from '../run.ts';
+import type { Run } from '../run/run.ts';
 import type { Site } from './network.ts';
 
 /** After this long, a LAN gets its name even in a datacenter that is never idle. */

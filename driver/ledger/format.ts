@@ -1,5 +1,5 @@
 /** The stored form of a ledger. docs/ownership.md describes it; a change here needs a new version and a migration. */
-import { z } from 'zod';
+import * as z from 'zod';
 
 const ledgerVersion = 1;
 

@@ -9,8 +9,8 @@ import {
   serverId,
   volumeId,
 } from '../../cloud-client/index.ts';
-import type { MachineConfig } from '../config.ts';
-import { despite } from '../errors.ts';
+import { despite } from '../run/cloud-errors.ts';
+import type { MachineConfig } from '../store/config.ts';
 import type { Entry, LedgerData } from './format.ts';
 import { type Mark, readMark, serverMark } from './marks.ts';
 

@@ -1,4 +1,5 @@
-import type { Clock } from '../../cloud-client/index.ts';
+import type { Clock } from '../../support/clock.ts';
+import { createMutex } from '../../support/promises.ts';
 import type { Entry, LedgerData } from './format.ts';
 import type { Mark } from './marks.ts';
 
@@ -13,7 +14,7 @@ export class Ledger {
   readonly data: LedgerData;
   readonly #clock: Clock;
   readonly #store: (data: LedgerData) => Promise<void>;
-  #lastWrite: Promise<void> = Promise.resolve();
+  readonly #writing = createMutex();
 
   constructor(data: LedgerData, clock: Clock, store: (data: LedgerData) => Promise<void> = async () => {}) {
     this.data = data;
@@ -68,8 +69,6 @@ export class Ledger {
   /** Steps run side by side; their writes must not overtake each other. */
   #save(): Promise<void> {
     this.data.revision += 1;
-    const write = (): Promise<void> => this.#store(this.data);
-    this.#lastWrite = this.#lastWrite.then(write, write);
-    return this.#lastWrite;
+    return this.#writing(() => this.#store(this.data));
   }
 }

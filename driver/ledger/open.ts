@@ -1,7 +1,7 @@
 /** Starting a ledger, and opening one for a create or for a removal, which differ in what a failed save means. */
+
+import { errorCode, messageOf } from '../../support/errors.ts';
 import type { Plan } from '../check/check.ts';
-import { messageOf } from '../errors.ts';
-import { errorCode } from '../files.ts';
 import type { Runtime } from '../runtime.ts';
 import type { LedgerData } from './format.ts';
 import { Ledger } from './ledger.ts';

@@ -1,7 +1,9 @@
 import { randomUUID } from 'node:crypto';
 import { link, rename, rm } from 'node:fs/promises';
 import { join } from 'node:path';
-import { errorCode, listFolder, parseJson, readText, writeDurably } from '../files.ts';
+import { errorCode } from '../../support/errors.ts';
+import { listFolder, readText, writeDurably } from '../../support/files.ts';
+import { parseJson } from '../../support/json.ts';
 import { type LedgerData, parseLedger } from './format.ts';
 
 /** Where ledgers live: files by default, the cluster for a replicated service. */

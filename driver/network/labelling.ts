@@ -1,6 +1,6 @@
 /** Labels on a datacenter, which may be someone else's: each is a ledger entry first. */
 import { type DatacenterId, hasKind } from '../../cloud-client/index.ts';
-import type { Run } from '../run.ts';
+import type { Run } from '../run/run.ts';
 
 /** The API may refuse to change the labels of a datacenter while any request runs in it. */
 async function oncePossible(run: Run, id: DatacenterId, write: () => Promise<void>): Promise<void> {

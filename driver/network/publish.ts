@@ -4,7 +4,7 @@ import { type DatacenterId, ipBlockId, type NatGateway } from '../../cloud-clien
 import { findLabel, gatewayParts, gatewayValue, keepKey, madeKey } from '../ledger/labels.ts';
 import { isGatewayBlockName, readMark } from '../ledger/marks.ts';
 import { driverEvidence, type LiveShared, protection, publicEvidence } from '../ledger/proof.ts';
-import type { Run } from '../run.ts';
+import type { Run } from '../run/run.ts';
 import { putLabel } from './labelling.ts';
 import { nouns } from './shared.ts';
 

@@ -1,9 +1,9 @@
 /** Datacenters, LANs and NAT gateways seen alike, and the one rule that picks among those of one name. */
 import type { Datacenter, Lan, NatGateway } from '../../cloud-client/index.ts';
+import { quote } from '../../support/text.ts';
 import type { Entry } from '../ledger/format.ts';
 import { readMark, unmarked } from '../ledger/marks.ts';
 import type { LiveShared } from '../ledger/proof.ts';
-import { quote } from '../options/problems.ts';
 
 export const nouns: Record<Entry['kind'], string> = {
   datacenter: 'datacenter',

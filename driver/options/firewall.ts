@@ -1,6 +1,7 @@
 /** Firewall rules for the first NIC, and the ones that keep the host's way in open. */
 import type { NewFirewallRule } from '../../cloud-client/index.ts';
-import { choose, type Findings, quote } from './problems.ts';
+import { quote } from '../../support/text.ts';
+import { choose, type Findings } from './problems.ts';
 import { commaItems, readPortRange, subnetVersion } from './values.ts';
 
 export const dockerPort = 2376;

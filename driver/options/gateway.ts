@@ -8,7 +8,8 @@ import {
   type NatRule,
   natGatewayId,
 } from '../../cloud-client/index.ts';
-import { choose, Findings, quote } from './problems.ts';
+import { quote } from '../../support/text.ts';
+import { choose, Findings } from './problems.ts';
 import { defaultOptions, type Options } from './table.ts';
 import { items, readIpv4s, readPortRange, subnetVersion } from './values.ts';
 

@@ -1,6 +1,8 @@
 /** The options that shape the server and its disks. */
+
+import { quote, sameWords } from '../../support/text.ts';
 import { labelPrefix } from '../ledger/labels.ts';
-import { choose, type Findings, quote, sameWords } from './problems.ts';
+import { choose, type Findings } from './problems.ts';
 import { defaultOptions, type OptionName, type Options } from './table.ts';
 import { commaItems } from './values.ts';
 

@@ -6,10 +6,11 @@ import {
   lanId,
   type NewFirewallRule,
 } from '../../cloud-client/index.ts';
+import { quote } from '../../support/text.ts';
 import { readMark } from '../ledger/marks.ts';
 import { dockerPort, readFirewall } from './firewall.ts';
 import { type GatewaySpec, readGateway } from './gateway.ts';
-import { choose, type Findings, quote } from './problems.ts';
+import { choose, type Findings } from './problems.ts';
 import { readServer, type ServerSpec } from './server.ts';
 import { defaultOptions, type Options } from './table.ts';
 import { commaItems, items, readDuration, readIpv4s, readPort } from './values.ts';

@@ -1,6 +1,7 @@
 /** Readers for the small values that several options share. */
 import { isIP, isIPv4 } from 'node:net';
-import { type Findings, quote } from './problems.ts';
+import { quote } from '../../support/text.ts';
+import type { Findings } from './problems.ts';
 import type { OptionName } from './table.ts';
 
 /** Hosts hand over an empty list as `[""]`, and people leave spaces around items. */

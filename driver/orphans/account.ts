@@ -2,9 +2,9 @@
 import { type Cloud, normalizeEndpoint } from '../../cloud-client/index.ts';
 import { type AccessOptions, resolveAccess } from '../account/access.ts';
 import { identify } from '../account/identity.ts';
-import type { HostStore } from '../host-store.ts';
 import type { LedgerData } from '../ledger/format.ts';
 import { defaultOptions } from '../options/table.ts';
+import type { HostStore } from '../store/host-store.ts';
 import { type Inventory, takeInventory } from './inventory.ts';
 
 export interface Stocktaking extends Inventory {

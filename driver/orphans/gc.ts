@@ -1,17 +1,18 @@
 /** Finds what bears the driver's marks and belongs to no living machine, and deletes it when told to. */
 import type { Datacenter } from '../../cloud-client/index.ts';
+import { withDeadline } from '../../support/deadline.ts';
+import { messageOf } from '../../support/errors.ts';
 import type { AccessOptions } from '../account/access.ts';
-import { messageOf } from '../errors.ts';
-import type { HostStore } from '../host-store.ts';
 import type { LedgerData } from '../ledger/format.ts';
 import { Ledger } from '../ledger/ledger.ts';
 import { installationIdLength, ownerIdLength, randomId, unmarked } from '../ledger/marks.ts';
-import { markForRemoval, previewRemoval, remove } from '../lifecycle.ts';
+import { markForRemoval, previewRemoval, remove } from '../lifecycle/lifecycle.ts';
 import { timeoutMs } from '../options/spec.ts';
-import { type Line, RemovalError } from '../receipt.ts';
 import { startRemoval } from '../remove/removal.ts';
 import { closeDatacenter, receiptOf } from '../remove/remove.ts';
-import { startRun, withDeadline } from '../run.ts';
+import { type Line, RemovalError } from '../run/receipt.ts';
+import { startRun } from '../run/run.ts';
+import type { HostStore } from '../store/host-store.ts';
 import { takeStock } from './account.ts';
 import { ledgerFromMarks } from './inventory.ts';
 import { standing } from './standing.ts';

@@ -9,7 +9,6 @@ import type {
   Volume,
 } from '../../cloud-client/index.ts';
 import type { Identity } from '../account/identity.ts';
-import { despite } from '../errors.ts';
 import type { Entry, LedgerData } from '../ledger/format.ts';
 import { labelPrefix, removingKey, removingSince } from '../ledger/labels.ts';
 import {
@@ -20,6 +19,7 @@ import {
   serverMark,
   unmarked,
 } from '../ledger/marks.ts';
+import { despite } from '../run/cloud-errors.ts';
 
 export interface Holding {
   mark: Mark;

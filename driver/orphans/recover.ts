@@ -1,11 +1,11 @@
 /** Rebuilds lost configs and ledgers from the marks in the cloud. SSH keys cannot be rebuilt. */
 import type { AccessOptions } from '../account/access.ts';
-import { newConfig } from '../config.ts';
-import type { HostStore } from '../host-store.ts';
 import { isGatewayBlockName, unmarked } from '../ledger/marks.ts';
 import { Machine } from '../machine.ts';
 import { nameProblem } from '../options/spec.ts';
 import { defaultOptions } from '../options/table.ts';
+import { newConfig } from '../store/config.ts';
+import type { HostStore } from '../store/host-store.ts';
 import { type Stocktaking, takeStock } from './account.ts';
 import { type Holding, ledgerFromMarks } from './inventory.ts';
 

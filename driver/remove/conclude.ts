@@ -1,10 +1,10 @@
 /** The end of a closing: the receipt, the ledger and the datacenter's labels are brought up to date. */
 import type { DatacenterId } from '../../cloud-client/index.ts';
-import { despite } from '../errors.ts';
 import { closings, keepKey, madeKey, readGatewayValue, readLink, subjectOf } from '../ledger/labels.ts';
 import { dropLabel } from '../network/labelling.ts';
 import { publish } from '../network/publish.ts';
 import { hasName } from '../network/shared.ts';
+import { despite } from '../run/cloud-errors.ts';
 import type { Closing } from './closing.ts';
 import { keyOf, type Removal, report } from './removal.ts';
 import type { Survey } from './survey.ts';

@@ -1,8 +1,8 @@
 /** What a gateway involves besides itself: its IP block, and the LANs that the driver joined to it. */
 import { type DatacenterId, hasKind } from '../../cloud-client/index.ts';
 import { BlindCredentialError } from '../account/identity.ts';
-import { repeatable } from '../errors.ts';
 import { readGatewayValue, subjectOf } from '../ledger/labels.ts';
+import { repeatable } from '../run/cloud-errors.ts';
 import type { Closing } from './closing.ts';
 import { removeIpBlock } from './own.ts';
 import { type Removal, report } from './removal.ts';

@@ -3,13 +3,13 @@
  * that it has seen to exist, whose own removal will look later; so the last to look sees nothing.
  */
 import { type DatacenterId, hasKind } from '../../cloud-client/index.ts';
-import { messageOf } from '../errors.ts';
+import { messageOf } from '../../support/errors.ts';
 import { closingLabel, closings } from '../ledger/labels.ts';
 import { dropLabel, putLabel } from '../network/labelling.ts';
 import { labelAsMade } from '../network/publish.ts';
 import { nouns } from '../network/shared.ts';
-import { hasTag, isPending } from '../request-log.ts';
-import { settleMs } from '../run.ts';
+import { hasTag, isPending } from '../run/request-log.ts';
+import { settleMs } from '../run/run.ts';
 import type { Closing } from './closing.ts';
 import { conclude, concludeGone } from './conclude.ts';
 import { destroy } from './destroy.ts';

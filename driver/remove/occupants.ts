@@ -1,6 +1,6 @@
 /** Who still uses a surveyed datacenter or LAN, and whether the survey can be trusted to show them all. */
 import { type Lan, type LoggedRequest, type ServerId, serverId, volumeId } from '../../cloud-client/index.ts';
-import { hasTag, isPending, joinsTag, kindMadeBy, madeBy, senderOf } from '../request-log.ts';
+import { hasTag, isPending, joinsTag, kindMadeBy, madeBy, senderOf } from '../run/request-log.ts';
 import { keyOf, type Removal } from './removal.ts';
 import type { Survey } from './survey.ts';
 

@@ -8,10 +8,10 @@ import {
   serverId,
   volumeId,
 } from '../../cloud-client/index.ts';
-import { allEnded } from '../errors.ts';
+import { allEnded } from '../../support/promises.ts';
 import type { Entry } from '../ledger/format.ts';
 import { proveOwn } from '../ledger/proof.ts';
-import { settleMs } from '../run.ts';
+import { settleMs } from '../run/run.ts';
 import { destroy } from './destroy.ts';
 import { attempt, labelAsRemoving, type Removal, report, searchFailure } from './removal.ts';
 import { claimVolumes } from './search.ts';

@@ -1,10 +1,10 @@
 import { CloudError, type LabelTarget } from '../../cloud-client/index.ts';
-import { messageOf } from '../errors.ts';
+import { messageOf } from '../../support/errors.ts';
 import type { Entry } from '../ledger/format.ts';
 import { removingKey, removingValue } from '../ledger/labels.ts';
 import { unmarked } from '../ledger/marks.ts';
-import { describeLine, type Line } from '../receipt.ts';
-import type { Run } from '../run.ts';
+import { describeLine, type Line } from '../run/receipt.ts';
+import type { Run } from '../run/run.ts';
 import { QuietWatch } from './quiet.ts';
 
 /** A removal in progress. A preview is the same routine with every write and every wait left out. */

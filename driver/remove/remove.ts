@@ -1,9 +1,10 @@
 /** The one removal routine: rollback, `rm`, recovery after a crash and `gc`, and as a preview, their dry run. */
 import { type DatacenterId, requestId } from '../../cloud-client/index.ts';
-import { allEnded, messageOf } from '../errors.ts';
-import { type Line, RemovalError } from '../receipt.ts';
-import { isPending } from '../request-log.ts';
-import { type Run, settleMs } from '../run.ts';
+import { messageOf } from '../../support/errors.ts';
+import { allEnded } from '../../support/promises.ts';
+import { type Line, RemovalError } from '../run/receipt.ts';
+import { isPending } from '../run/request-log.ts';
+import { type Run, settleMs } from '../run/run.ts';
 import { closeNetwork } from './network.ts';
 import { removeIpBlocks, removeServers, removeVolumes } from './own.ts';
 import { attempt, type Removal, searchFailure, startRemoval } from './removal.ts';

@@ -6,12 +6,13 @@ import {
   type Server,
   serverId,
 } from '../../cloud-client/index.ts';
-import { allEnded, despite, unlessForbidden } from '../errors.ts';
+import { allEnded } from '../../support/promises.ts';
 import type { Entry } from '../ledger/format.ts';
 import type { Ledger } from '../ledger/ledger.ts';
 import { isGatewayBlockName, isLaterCopy, readMark, serverMark } from '../ledger/marks.ts';
 import { hasName, nouns } from '../network/shared.ts';
-import { isPending, kindMadeBy, madeBy, ownPosts } from '../request-log.ts';
+import { despite, unlessForbidden } from '../run/cloud-errors.ts';
+import { isPending, kindMadeBy, madeBy, ownPosts } from '../run/request-log.ts';
 import { keyOf, labelAsRemoving, type Removal, report } from './removal.ts';
 
 /** A status can be 404 for a while after the 202; later, a 404 means that the log has dropped it. */

@@ -13,10 +13,11 @@ import {
   natGatewayId,
   type Server,
 } from '../../cloud-client/index.ts';
-import { allEnded, unlessForbidden } from '../errors.ts';
+import { allEnded } from '../../support/promises.ts';
 import { readLink, subjectOf } from '../ledger/labels.ts';
 import { driverEvidence } from '../ledger/proof.ts';
 import { asDatacenter, asGateway, asLan, type Candidate } from '../network/shared.ts';
+import { unlessForbidden } from '../run/cloud-errors.ts';
 import type { Removal } from './removal.ts';
 
 export interface Survey {

@@ -6,10 +6,11 @@ import {
   natGatewayId,
   serverId,
 } from '../../cloud-client/index.ts';
+import { allEnded } from '../../support/promises.ts';
 import { BlindCredentialError } from '../account/identity.ts';
-import { allEnded, despite } from '../errors.ts';
 import { unmarked } from '../ledger/marks.ts';
-import { settleMs } from '../run.ts';
+import { despite } from '../run/cloud-errors.ts';
+import { settleMs } from '../run/run.ts';
 import type { Removal } from './removal.ts';
 import { datacentersOf } from './search.ts';
 import { listLoadBalancers } from './survey.ts';

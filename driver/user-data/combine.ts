@@ -5,7 +5,7 @@ import { formatPart } from './mime.ts';
 import type { Theirs } from './theirs.ts';
 
 /** Lists grow, and a value that is set stays. */
-const ADD_ONLY = 'list(append)+dict(no_replace,recurse_list)+str()';
+const addOnly = 'list(append)+dict(no_replace,recurse_list)+str()';
 
 interface Patch {
   op: 'add';
@@ -37,7 +37,7 @@ export function partsAfter(theirs: Theirs, ours: { text: string; config: Mapping
     type: 'text/cloud-config',
     filename: 'ionos-machine.cfg',
     text: ours.text,
-    mergeType: ADD_ONLY,
+    mergeType: addOnly,
   };
   return (theirs.exact && patches.length > 0 ? [patch, config] : [config]).map(formatPart);
 }

@@ -2,10 +2,10 @@ import { gunzipSync } from 'node:zlib';
 import { UserDataError } from './error.ts';
 
 /** For each input, after base64 and gzip are undone. */
-export const MAX_BYTES = 1024 * 1024;
+export const maxUserDataBytes = 1024 * 1024;
 
 export function checkSize(bytes: number, source: string): void {
-  if (bytes > MAX_BYTES) throw new UserDataError(`${source} is larger than the limit of 1 MiB`);
+  if (bytes > maxUserDataBytes) throw new UserDataError(`${source} is larger than the limit of 1 MiB`);
 }
 
 /** Takes base64 wrapped, indented, quoted, unpadded or URL-safe. Buffer alone would skip over bad characters. */
@@ -25,7 +25,7 @@ export function isGzip(data: Buffer): boolean {
   return data[0] === 0x1f && data[1] === 0x8b;
 }
 
-export function gunzip(data: Buffer, source: string, maxBytes: number = MAX_BYTES): Buffer {
+export function gunzip(data: Buffer, source: string, maxBytes: number = maxUserDataBytes): Buffer {
   try {
     return gunzipSync(data, { maxOutputLength: maxBytes });
   } catch (error) {

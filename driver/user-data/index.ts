@@ -1,8 +1,8 @@
 import { gzipSync } from 'node:zlib';
 import { mergeWarnings, partsAfter, partsBefore } from './combine.ts';
-import { gunzip, isGzip, MAX_BYTES } from './decode.ts';
+import { gunzip, isGzip, maxUserDataBytes } from './decode.ts';
 import type { Login } from './login.ts';
-import { formatArchive, isMime, MAX_DEPTH, walkArchive } from './mime.ts';
+import { formatArchive, isMime, maxDepth, walkArchive } from './mime.ts';
 import { writeOurs } from './ours.ts';
 import { readTheirs } from './theirs.ts';
 
@@ -46,9 +46,9 @@ export function buildUserData(input: UserDataInput): { data: Buffer; warnings: s
 export function describeUserData(data: Buffer): string {
   const source = 'the user data';
   // Room for three inputs at their limit, in base64.
-  const text = (isGzip(data) ? gunzip(data, source, 8 * MAX_BYTES) : data).toString();
+  const text = (isGzip(data) ? gunzip(data, source, 8 * maxUserDataBytes) : data).toString();
   if (!isMime(text)) return text;
-  return [...walkArchive(text, source, MAX_DEPTH + 1)]
+  return [...walkArchive(text, source, maxDepth + 1)]
     .map(({ type, filename, mergeType, text: content }, index) => {
       const details = [type, filename, mergeType && `merged by ${mergeType}`].filter(Boolean).join(', ');
       return `--- part ${index + 1}: ${details} ---\n${content.trimEnd()}\n`;

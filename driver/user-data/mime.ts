@@ -11,8 +11,8 @@ export interface Part {
   mergeType?: string;
 }
 
-export const MAX_DEPTH = 8;
-const MAX_PARTS = 100;
+export const maxDepth = 8;
+const maxParts = 100;
 
 export function isMime(text: string): boolean {
   return /^(From |[\w-]+:)/.test(text) && /^content-type:/im.test(splitEntity(text).head);
@@ -44,11 +44,11 @@ export function formatArchive(entities: string[]): string {
 export function readArchive(text: string, source: string): Part[] {
   const parts: Part[] = [];
   let bytes = 0;
-  for (const part of walkArchive(text, source, MAX_DEPTH)) {
+  for (const part of walkArchive(text, source, maxDepth)) {
     bytes += Buffer.byteLength(part.text);
     checkSize(bytes, source);
-    if (parts.push(part) > MAX_PARTS)
-      throw new UserDataError(`${source} has more than ${MAX_PARTS} MIME parts`);
+    if (parts.push(part) > maxParts)
+      throw new UserDataError(`${source} has more than ${maxParts} MIME parts`);
   }
   return parts;
 }
@@ -68,7 +68,7 @@ export function* walkArchive(entity: string, source: string, depthLeft: number):
     };
     return;
   }
-  if (depthLeft === 0) throw new UserDataError(`${source} nests MIME archives more than ${MAX_DEPTH} deep`);
+  if (depthLeft === 0) throw new UserDataError(`${source} nests MIME archives more than ${maxDepth} deep`);
   const children = splitMultipart(body, parameter(contentType, 'boundary'));
   if (children.length === 0) {
     throw new UserDataError(`${source} is a MIME archive with no parts; check its boundary lines`);

@@ -6,16 +6,16 @@ import type { UserDataInput } from './index.ts';
 import { findAccount, loginEntry } from './login.ts';
 import type { Theirs } from './theirs.ts';
 
-const RANCHER = "Rancher's cloud-config";
-const EXTRA = 'the cluster join cloud-config';
+const rancherPart = "Rancher's cloud-config";
+const extraPart = 'the cluster join cloud-config';
 
 /** All that the driver adds, as one cloud-config: Rancher's file, the extra one, the hostname and the login. */
 export function writeOurs(input: UserDataInput, theirs: Theirs): { text: string; config: Mapping } {
-  const document = editCloudConfig(tidy(input.rancherCloudConfig ?? '', RANCHER), RANCHER);
+  const document = editCloudConfig(tidy(input.rancherCloudConfig ?? '', rancherPart), rancherPart);
   const ours = isMap(document.contents) ? document.contents : new YAMLMap();
   document.contents = ours;
   dropRepeatedCommands(ours, theirs.config.runcmd);
-  addTo(ours, editCloudConfig(tidy(input.extraCloudConfig ?? '', EXTRA), EXTRA).contents);
+  addTo(ours, editCloudConfig(tidy(input.extraCloudConfig ?? '', extraPart), extraPart).contents);
   addTo(ours, quoted({ hostname: input.hostname }));
   if (input.login) addLogin(ours, input.login, theirs);
 
@@ -56,7 +56,7 @@ function addTo(target: unknown, addition: unknown): void {
     const present: unknown = target.get(name, true);
     if (present === undefined || isNull(present)) target.set(key, value);
     else if (isSeq(present) && isSeq(value)) present.items.push(...value.items);
-    else if (isSeq(value)) throw new UserDataError(`"${name}" in ${RANCHER} must be a list`);
+    else if (isSeq(value)) throw new UserDataError(`"${name}" in ${rancherPart} must be a list`);
     else addTo(present, value);
   }
 }

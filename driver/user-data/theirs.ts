@@ -18,11 +18,11 @@ export interface Theirs {
   warnings: string[];
 }
 
-const PLAIN_FLAG = '--ionoscloud-cloud-init';
-const BASE64_FLAG = '--ionoscloud-cloud-init-b64';
+const plainFlag = '--ionoscloud-cloud-init';
+const base64Flag = '--ionoscloud-cloud-init-b64';
 
 /** The first line gives the type. A header comes before any shorter one that it starts with. */
-const TYPES: [RegExp, string][] = [
+const types: [RegExp, string][] = [
   [/^## *template: *jinja/i, 'text/jinja2'],
   [/^#cloud-config-archive/i, 'text/cloud-config-archive'],
   [/^#cloud-config-jsonp/i, 'text/cloud-config-jsonp'],
@@ -34,19 +34,19 @@ const TYPES: [RegExp, string][] = [
   [/^#!/, 'text/x-shellscript'],
 ];
 
-const FILE_PATH =
+const filePath =
   /^["']?(@|~\/|\.{0,2}[/\\]|file:|[a-z]:\\)|^[^\s#:]+\.(ya?ml|sh|cfg|txt|gz|b64|j2|mime)["']?$/i;
 
 export function readTheirs(cloudInit: string, cloudInitB64: string): Theirs {
-  if (cloudInitB64.trim() === '') return inspect(tidy(cloudInit, PLAIN_FLAG), PLAIN_FLAG);
+  if (cloudInitB64.trim() === '') return inspect(tidy(cloudInit, plainFlag), plainFlag);
   // A UTF-16 BOM in base64 starts with a slash, and has its own error.
-  if (!/^\s*\/(\/4|v8)/.test(cloudInitB64)) refuseLocation(cloudInitB64, BASE64_FLAG);
-  const data = decodeBase64(cloudInitB64, BASE64_FLAG);
+  if (!/^\s*\/(\/4|v8)/.test(cloudInitB64)) refuseLocation(cloudInitB64, base64Flag);
+  const data = decodeBase64(cloudInitB64, base64Flag);
   const compressed = isGzip(data);
-  const text = decodeText(compressed ? gunzip(data, BASE64_FLAG) : data, BASE64_FLAG);
-  const theirs = { ...inspect(tidy(text, BASE64_FLAG), BASE64_FLAG), compressed };
+  const text = decodeText(compressed ? gunzip(data, base64Flag) : data, base64Flag);
+  const theirs = { ...inspect(tidy(text, base64Flag), base64Flag), compressed };
   if (cloudInit.trim() !== '')
-    theirs.warnings.unshift(`${PLAIN_FLAG} is ignored, because ${BASE64_FLAG} is set`);
+    theirs.warnings.unshift(`${plainFlag} is ignored, because ${base64Flag} is set`);
   return theirs;
 }
 
@@ -98,14 +98,14 @@ function learn(theirs: Theirs, { type, text, mergeType }: Part, source: string):
 }
 
 function typeOf(text: string): string | undefined {
-  return TYPES.find(([header]) => header.test(text))?.[1];
+  return types.find(([header]) => header.test(text))?.[1];
 }
 
 /** IONOS's Go driver takes a bare YAML mapping as cloud-config, so such values are in use. */
 function withHeader(text: string, source: string): Part {
   refuseLocation(text, source);
   if (/^(I2Nsb3VkLWNvbmZpZ|IyEv|IyMgdGVtcGxhdG|H4sI|Q29udGVudC1UeXBl)/.test(text)) {
-    const advice = source === PLAIN_FLAG ? `pass it in ${BASE64_FLAG}` : 'encode it only once';
+    const advice = source === plainFlag ? `pass it in ${base64Flag}` : 'encode it only once';
     throw new UserDataError(`${source} holds base64 where text was expected; ${advice}`);
   }
   const value = readYaml(text, `${source} has no header such as #cloud-config or #!/bin/sh, and`);
@@ -127,8 +127,8 @@ function refuseLocation(value: string, source: string): void {
       `${source} looks like a URL; put "#include " before it to have the guest fetch it`,
     );
   }
-  if (FILE_PATH.test(line)) {
-    const command = source === PLAIN_FLAG ? 'cat FILE' : 'base64 < FILE';
+  if (filePath.test(line)) {
+    const command = source === plainFlag ? 'cat FILE' : 'base64 < FILE';
     throw new UserDataError(
       `${source} looks like a file path, but takes the content: use ${source} "$(${command})"`,
     );

@@ -2,10 +2,10 @@
 import { Composer, CST, type Document, isAlias, isCollection, isNode, isPair, Lexer, Parser } from 'yaml';
 import { UserDataError } from './error.ts';
 
-const MAX_DEPTH = 64;
-const MAX_TOKENS = 100_000;
-const MAX_REFERENCES = 1000;
-const MAX_VALUES = 100_000;
+const maxDepth = 64;
+const maxTokens = 100_000;
+const maxReferences = 1000;
+const maxValues = 100_000;
 
 const lineAt = (text: string, offset: number): number => text.slice(0, offset).split('\n').length;
 
@@ -16,15 +16,15 @@ function* parseWithinLimits(text: string, source: string): Generator<CST.Token> 
   let references = 0;
   let previous = '';
   for (const lexeme of new Lexer().lex(text)) {
-    if (lexeme !== CST.SCALAR && ++tokens > MAX_TOKENS)
-      throw new UserDataError(`${source} has more than ${MAX_TOKENS} YAML tokens`);
-    if (previous !== CST.SCALAR && /^[&*]/.test(lexeme) && ++references > MAX_REFERENCES)
-      throw new UserDataError(`${source} has more than ${MAX_REFERENCES} YAML anchors and aliases`);
+    if (lexeme !== CST.SCALAR && ++tokens > maxTokens)
+      throw new UserDataError(`${source} has more than ${maxTokens} YAML tokens`);
+    if (previous !== CST.SCALAR && /^[&*]/.test(lexeme) && ++references > maxReferences)
+      throw new UserDataError(`${source} has more than ${maxReferences} YAML anchors and aliases`);
     previous = lexeme;
     yield* parser.next(lexeme);
-    if (parser.stack.filter(CST.isCollection).length > MAX_DEPTH) {
+    if (parser.stack.filter(CST.isCollection).length > maxDepth) {
       const line = lineAt(text, parser.offset);
-      throw new UserDataError(`${source} nests YAML more than ${MAX_DEPTH} deep, at line ${line}`);
+      throw new UserDataError(`${source} nests YAML more than ${maxDepth} deep, at line ${line}`);
     }
   }
   yield* parser.end();
@@ -47,8 +47,8 @@ function checkAliases(document: Document, source: string): void {
     if (node.anchor && !sizes.has(node.anchor)) sizes.set(node.anchor, size);
     return size;
   }
-  if (sizeOf(document.contents) > MAX_VALUES)
-    throw new UserDataError(`${source} is too large: its aliases stand for more than ${MAX_VALUES} values`);
+  if (sizeOf(document.contents) > maxValues)
+    throw new UserDataError(`${source} is too large: its aliases stand for more than ${maxValues} values`);
 }
 
 /** Reads YAML as cloud-init does: version 1.1, where a repeated key replaces the earlier one. */

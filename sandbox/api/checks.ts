@@ -1,6 +1,6 @@
-import { HOSTS_PER_SUBNET } from '../model/addresses.ts';
+import { hostsPerSubnet } from '../model/addresses.ts';
 import type { Draft } from '../model/build.ts';
-import { cpuFamilies, metroRegion, TEMPLATES } from '../model/catalog.ts';
+import { cpuFamilies, metroRegion, offeredTemplates } from '../model/catalog.ts';
 import { addressesOf, lansOf, link } from '../model/links.ts';
 import { usersOfAddress } from '../model/network.ts';
 import { invalid, Refusal, refused } from '../model/refusal.ts';
@@ -30,7 +30,7 @@ export function notAmong(at: string, value: unknown, allowed: readonly string[])
 }
 
 const templateOf = (server: Properties): Properties | undefined =>
-  TEMPLATES.find(({ id }) => id === server.templateUuid)?.properties;
+  offeredTemplates.find(({ id }) => id === server.templateUuid)?.properties;
 
 function checkServer({ properties }: Draft, { at, datacenter, existing }: Site): void {
   const families = cpuFamilies(datacenter?.properties.location);
@@ -156,7 +156,7 @@ function checkNic(draft: Draft, site: Site): void {
     }
   }
   const needsLease = !site.existing && addressesOf(draft.properties).length === 0;
-  if (needsLease && world.linked(link.onLan(key, lan)).length >= HOSTS_PER_SUBNET) {
+  if (needsLease && world.linked(link.onLan(key, lan)).length >= hostsPerSubnet) {
     throw refused(`LAN ${lan} has no free address.`);
   }
 }
@@ -174,7 +174,7 @@ function checkBalancer(draft: Draft, site: Site): void {
 }
 
 /** The rules that span fields or resources. A check may complete its draft, and changes nothing else. */
-export const CHECKS: Partial<Record<Kind, (draft: Draft, site: Site) => void>> = {
+export const checksByKind: Partial<Record<Kind, (draft: Draft, site: Site) => void>> = {
   server: checkServer,
   volume: checkVolume,
   nic: checkNic,

@@ -1,23 +1,23 @@
 import type { Draft } from '../model/build.ts';
-import { KINDS, lookUp } from '../model/kinds.ts';
+import { kindSpecs, lookUp } from '../model/kinds.ts';
 import { link } from '../model/links.ts';
 import { invalid, missing, Refusal, refused } from '../model/refusal.ts';
 import { isObject, type Kind, listOf, type Properties, type Resource } from '../model/types.ts';
 import { checkLimit, checkQuotas } from '../model/usage.ts';
-import { CHECKS, notAmong, required, type Site } from './checks.ts';
+import { checksByKind, notAmong, required, type Site } from './checks.ts';
 import type { Exchange } from './exchange.ts';
 
-const MOST_DEVICES = 24;
+const mostDevices = 24;
 
 /** The writable fields of `given`, without nulls. All that is wrong with them is refused at once. */
 export function readFields(
   kind: Kind,
   given: unknown,
   at: string,
-  needed: string[] = KINDS[kind].required ?? [],
+  needed: string[] = kindSpecs[kind].required ?? [],
 ): Properties {
   if (!isObject(given)) throw required(at.replace(/\.properties$/, ''), 'properties');
-  const { fields, defaults = {} } = KINDS[kind];
+  const { fields, defaults = {} } = kindSpecs[kind];
   const properties: Properties = {};
   const problems = needed.filter((name) => (given[name] ?? null) === null).map((name) => required(at, name));
   for (const [name, value] of Object.entries(given)) {
@@ -52,7 +52,7 @@ export function groupIds({ world }: Exchange, datacenter: Resource | undefined, 
 }
 
 function checkDeviceCount(count: number): void {
-  if (count > MOST_DEVICES) throw refused(`A server can have at most ${MOST_DEVICES} volumes and NICs.`);
+  if (count > mostDevices) throw refused(`A server can have at most ${mostDevices} volumes and NICs.`);
 }
 
 export function checkRoomIn({ world }: Exchange, owner: Resource): void {
@@ -74,7 +74,7 @@ function readNested(draft: Draft, name: string, items: unknown[], site: Site): v
     return;
   }
   const kind =
-    draft.kind === 'server' && name === 'volumes' ? 'volume' : lookUp(KINDS[draft.kind].children, name);
+    draft.kind === 'server' && name === 'volumes' ? 'volume' : lookUp(kindSpecs[draft.kind].children, name);
   for (const [index, item] of items.entries()) {
     if (!kind || (draft.kind === 'datacenter' && kind !== 'lan'))
       throw invalid(site.at, 'These cannot be nested here');
@@ -87,9 +87,9 @@ function readNested(draft: Draft, name: string, items: unknown[], site: Site): v
 function readDraft(kind: Kind, body: unknown, site: Site): Draft {
   const { properties: given, entities } = isObject(body) ? body : ({} as Properties);
   const at = `${site.at}.properties`;
-  const properties = { ...KINDS[kind].defaults, ...readFields(kind, given, at) };
+  const properties = { ...kindSpecs[kind].defaults, ...readFields(kind, given, at) };
   const draft: Draft = { kind, properties, hidden: {}, nested: [], attaches: [] };
-  CHECKS[kind]?.(draft, { ...site, at });
+  checksByKind[kind]?.(draft, { ...site, at });
   for (const [name, collection] of Object.entries(isObject(entities) ? entities : {})) {
     const items = isObject(collection) ? listOf<unknown>(collection.items) : [];
     readNested(draft, name, items, { ...site, at: `${site.at}.entities.${name}` });
@@ -134,7 +134,7 @@ export function changesOf(exchange: Exchange, existing: Resource, body: Properti
   const { world } = exchange;
   const { kind } = existing;
   const changes = readFields(kind, body, '(root)', []);
-  const fixed = KINDS[kind].fixed?.find(
+  const fixed = kindSpecs[kind].fixed?.find(
     (name) => name in changes && changes[name] !== existing.properties[name],
   );
   if (fixed) throw invalid(`(root).${fixed}`, 'Attribute is not allowed in update requests');
@@ -146,7 +146,7 @@ export function changesOf(exchange: Exchange, existing: Resource, body: Properti
     attaches: [],
   };
   const [owner, datacenter] = [world.get(existing.parent), world.get(existing.datacenter)];
-  CHECKS[kind]?.(draft, { exchange, at: '(root)', existing, owner, datacenter });
+  checksByKind[kind]?.(draft, { exchange, at: '(root)', existing, owner, datacenter });
   checkQuotas(world.quotas, world.usage(exchange.contract), [draft], existing);
   return changes;
 }

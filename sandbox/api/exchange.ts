@@ -5,7 +5,7 @@ import { type Act, type CloudRequest, isObject, type Properties, type Resource }
 import type { World } from '../model/world.ts';
 import type { Delays } from '../settings.ts';
 
-export const API_PATH = '/cloudapi/v6';
+export const apiPath = '/cloudapi/v6';
 
 /** One authenticated call, and the cloud that it is made to. */
 export interface Exchange {

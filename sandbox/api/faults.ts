@@ -1,6 +1,6 @@
 import type { CloudRequest } from '../model/types.ts';
 
-export const FAULT_KINDS = [
+export const faultKinds = [
   'refused',
   'lost-before',
   'lost-after',
@@ -11,7 +11,7 @@ export const FAULT_KINDS = [
   'proxy-404',
   'held',
 ] as const;
-export type FaultKind = (typeof FAULT_KINDS)[number];
+export type FaultKind = (typeof faultKinds)[number];
 
 /** A call as a fault's `when` sees it. */
 export interface IncomingCall {

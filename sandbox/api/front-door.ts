@@ -1,8 +1,8 @@
-import { KINDS, ROOT_COLLECTIONS } from '../model/kinds.ts';
-import { missing, Refusal, refused, UNEXPECTED_ERROR } from '../model/refusal.ts';
+import { kindSpecs, rootCollections } from '../model/kinds.ts';
+import { missing, Refusal, refused, unexpectedError } from '../model/refusal.ts';
 import type { CloudRequest } from '../model/types.ts';
 import type { RateLimits } from '../settings.ts';
-import { type Answer, API_PATH, type Exchange } from './exchange.ts';
+import { type Answer, apiPath, type Exchange } from './exchange.ts';
 import { type Fault, type FaultKind, type IncomingCall, strikes } from './faults.ts';
 import { RateLimiter } from './rate-limiter.ts';
 import { route } from './router.ts';
@@ -41,15 +41,15 @@ export interface SideDoor {
   instant: boolean;
 }
 
-const COLLECTIONS = new Set([
+const collectionNames = new Set([
   'labels',
-  ...Object.keys(ROOT_COLLECTIONS),
-  ...Object.values(KINDS).flatMap(({ children }) => Object.keys(children ?? {})),
+  ...Object.keys(rootCollections),
+  ...Object.values(kindSpecs).flatMap(({ children }) => Object.keys(children ?? {})),
 ]);
 
 function namesCollection(path: string): boolean {
   const segments = path.split('/').slice(1);
-  return segments.includes('') || (segments.length % 2 === 1 && COLLECTIONS.has(segments.at(-1) ?? ''));
+  return segments.includes('') || (segments.length % 2 === 1 && collectionNames.has(segments.at(-1) ?? ''));
 }
 
 function json(status: number, value: unknown, headers: Record<string, string> = {}): HttpReply {
@@ -104,8 +104,8 @@ export class FrontDoor {
     // Not `new URL`, which would tidy away the very mistakes in a path that the log is there to show.
     const [, origin, fullPath = '', search = ''] =
       /^(https?:\/\/[^/]*)?([^?]*)(.*)$/s.exec(incoming.url) ?? [];
-    const isApi = fullPath.startsWith(`${API_PATH}/`);
-    const path = isApi ? fullPath.slice(API_PATH.length) : fullPath;
+    const isApi = fullPath.startsWith(`${apiPath}/`);
+    const path = isApi ? fullPath.slice(apiPath.length) : fullPath;
     const method = incoming.method.toUpperCase();
     const { body } = incoming;
     const caller = attempt(() => accounts.authenticate(headers));
@@ -128,7 +128,7 @@ export class FrontDoor {
       const { user, contract } = caller;
       const allowance = sideDoor ? undefined : this.#limiter?.take(contract, method, world.time);
       if (allowance?.waitSeconds) return this.#tooMany(allowance.waitSeconds, allowance.headers);
-      const base = (origin ?? `http://${headers.host ?? '127.0.0.1'}`) + API_PATH;
+      const base = (origin ?? `http://${headers.host ?? '127.0.0.1'}`) + apiPath;
       const query = new URLSearchParams(search);
       const instant = sideDoor?.instant ?? false;
       const result: Answer | Refusal = attempt(() =>
@@ -174,7 +174,7 @@ export class FrontDoor {
         strike();
         fault.requests.push(request);
         if (kind === 'held') request.held = true;
-        else request.failure = fault.message ?? UNEXPECTED_ERROR;
+        else request.failure = fault.message ?? unexpectedError;
       });
     }
     strike();

@@ -6,7 +6,7 @@ import { type Answer, actOf, type Exchange, jsonBody, mayAccess, ok, reach } fro
 import { list } from './listing.ts';
 import { metadataOf } from './render.ts';
 
-const AT = '(root).properties';
+const propertiesPath = '(root).properties';
 
 function renderLabel(exchange: Exchange, label: Resource, depth = 0): Properties {
   const reference = { id: label.id, type: 'label', href: exchange.base + label.path };
@@ -24,7 +24,7 @@ function write(exchange: Exchange, owner: Resource, properties: Properties): Res
   const existing = world.at(`${owner.path}/labels/${id}`);
   if (existing) {
     if (exchange.method === 'POST' && world.unknowns.duplicateLabel === 'refused') {
-      throw invalid(`${AT}.key`, `A label with key '${id}' already exists`);
+      throw invalid(`${propertiesPath}.key`, `A label with key '${id}' already exists`);
     }
     world.update(existing, properties);
     return existing;
@@ -45,7 +45,11 @@ export function labelsOn(exchange: Exchange, owner: Resource, key?: string): Ans
   }
   if (key === undefined) {
     if (method === 'POST') {
-      const label = write(exchange, owner, readFields('label', jsonBody(exchange).properties, AT));
+      const label = write(
+        exchange,
+        owner,
+        readFields('label', jsonBody(exchange).properties, propertiesPath),
+      );
       return { status: 201, json: renderLabel(exchange, label) };
     }
     if (method !== 'GET') throw notAllowed();
@@ -62,7 +66,7 @@ export function labelsOn(exchange: Exchange, owner: Resource, key?: string): Ans
   if (method === 'GET') return ok(renderLabel(exchange, label));
   if (method === 'PUT') {
     const { properties } = jsonBody(exchange);
-    const fields = readFields('label', isObject(properties) && { ...properties, key }, AT);
+    const fields = readFields('label', isObject(properties) && { ...properties, key }, propertiesPath);
     return ok(renderLabel(exchange, write(exchange, owner, fields)));
   }
   if (method !== 'DELETE') throw notAllowed();

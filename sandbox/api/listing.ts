@@ -13,7 +13,7 @@ export interface Listing<T> {
   render: (item: T, depth: number) => unknown;
 }
 
-export const USUAL_PAGING = [1000, 10_000] as const;
+export const usualPaging = [1000, 10_000] as const;
 
 export function filtersOf({ query }: Exchange): string[] {
   return [...new Set(query.keys())].filter((key) => key.startsWith('filter.')).map((key) => key.slice(7));
@@ -54,10 +54,10 @@ export function list<T>(exchange: Exchange, listing: Listing<T>): unknown {
     parameters.set('limit', String(limit));
     return `${href}?${parameters}`;
   };
-  const _links = {
+  const links = {
     self: pageAt(offset),
     prev: offset > 0 ? pageAt(Math.max(0, offset - limit)) : undefined,
     next: offset + limit < items.length ? pageAt(offset + limit) : undefined,
   };
-  return { ...collection(items.slice(offset, offset + limit)), offset, limit, _links };
+  return { ...collection(items.slice(offset, offset + limit)), offset, limit, _links: links };
 }

@@ -1,4 +1,4 @@
-import { locations, TEMPLATES } from '../model/catalog.ts';
+import { locations, offeredTemplates } from '../model/catalog.ts';
 import { addressesOf, link } from '../model/links.ts';
 import { usersOfAddress } from '../model/network.ts';
 import { denied, missing } from '../model/refusal.ts';
@@ -12,14 +12,14 @@ interface Item {
   properties: Properties;
 }
 
-const METADATA = { createdDate: '2026-01-01T00:00:00Z', createdBy: 'System', state: 'AVAILABLE' };
+const offerMetadata = { createdDate: '2026-01-01T00:00:00Z', createdBy: 'System', state: 'AVAILABLE' };
 
 function serve(exchange: Exchange, name: string, items: Item[], id: string): Answer {
   const render = (item: Item, depth: number): Properties => ({
     id: item.id,
     type: item.type,
     href: `${exchange.base}/${name}/${item.id}`,
-    ...(depth >= 0 && { metadata: METADATA, properties: item.properties }),
+    ...(depth >= 0 && { metadata: offerMetadata, properties: item.properties }),
   });
   if (id === '')
     return ok(list(exchange, { id: name, items, field: (item, field) => item.properties[field], render }));
@@ -52,12 +52,12 @@ const imagesOfType = ({ world }: Exchange, type: string): Item[] =>
   world.images.filter((image) => image.type === type);
 
 /** The read-only collections, by the first segment of their path. */
-export const OFFERS: Record<string, (exchange: Exchange, rest: string[]) => Answer> = {
+export const offerLists: Record<string, (exchange: Exchange, rest: string[]) => Answer> = {
   contracts,
   images: (exchange, rest) => serve(exchange, 'images', imagesOfType(exchange, 'image'), rest.join('/')),
   snapshots: (exchange, rest) =>
     serve(exchange, 'snapshots', imagesOfType(exchange, 'snapshot'), rest.join('/')),
-  templates: (exchange, rest) => serve(exchange, 'templates', TEMPLATES, rest.join('/')),
+  templates: (exchange, rest) => serve(exchange, 'templates', offeredTemplates, rest.join('/')),
   locations(exchange, rest) {
     const all = locations(exchange.world.images);
     if (rest.length === 1)

@@ -1,4 +1,4 @@
-import { KINDS, lookUp } from '../model/kinds.ts';
+import { kindSpecs, lookUp } from '../model/kinds.ts';
 import { addressesOf, link } from '../model/links.ts';
 import { usersOfAddress } from '../model/network.ts';
 import { isObject, type Kind, type Properties, type Resource } from '../model/types.ts';
@@ -14,7 +14,7 @@ const members =
     world.linked(link.inGroup(group.key)).filter((member) => member.kind === kind);
 
 /** Collections of things that live elsewhere. */
-const VIEWS: Partial<Record<Kind, Record<string, View>>> = {
+const views: Partial<Record<Kind, Record<string, View>>> = {
   server: {
     cdroms: () => [],
     volumes: (world, server) => world.linkedOrGone(link.attachedTo(server.key)),
@@ -30,10 +30,10 @@ const VIEWS: Partial<Record<Kind, Record<string, View>>> = {
 
 /** All members of one of a resource's collections, whatever the lag; undefined if it has no such collection. */
 export function membersOf(world: World, owner: Resource, name: string): Resource[] | undefined {
-  const kind = lookUp(KINDS[owner.kind].children, name);
+  const kind = lookUp(kindSpecs[owner.kind].children, name);
   return kind
     ? world.linkedOrGone(link.child(owner.key, kind))
-    : lookUp(VIEWS[owner.kind], name)?.(world, owner);
+    : lookUp(views[owner.kind], name)?.(world, owner);
 }
 
 export function metadataOf({ queue }: Exchange, resource: Resource): Properties {
@@ -89,7 +89,7 @@ export function render(exchange: Exchange, resource: Resource, depth: number): P
   const shown = (member: Resource): boolean =>
     member.made.requestId === resource.made.requestId || isListed(exchange, member);
   let entities: Properties | undefined;
-  for (const name of [...Object.keys(VIEWS[kind] ?? {}), ...Object.keys(KINDS[kind].children ?? {})]) {
+  for (const name of [...Object.keys(views[kind] ?? {}), ...Object.keys(kindSpecs[kind].children ?? {})]) {
     // The real API leaves these out of a datacenter's entities: they must be listed by themselves.
     if (name === 'applicationloadbalancers') continue;
     const open = depth > 0 ? membersOf(exchange.world, resource, name) : undefined;

@@ -1,15 +1,15 @@
 import { missing, Refusal } from '../model/refusal.ts';
 import type { CloudRequest, Properties } from '../model/types.ts';
 import { type Answer, dateOf, depthOf, type Exchange, ok } from './exchange.ts';
-import { filtersOf, list, USUAL_PAGING } from './listing.ts';
+import { filtersOf, list, usualPaging } from './listing.ts';
 
-const MESSAGES = {
+const messages = {
   QUEUED: 'Request has been queued',
   RUNNING: 'Request is being executed',
   DONE: 'Request has been successfully executed',
 };
-const FILTERS_AT_ANY_DEPTH = ['status', 'createdAfter', 'createdBefore'];
-const SECRETS = ['imagePassword', 'sshKeys', 'userData'];
+const filtersAtAnyDepth = ['status', 'createdAfter', 'createdBefore'];
+const secrets = ['imagePassword', 'sshKeys', 'userData'];
 
 function isVisible({ world, user, contract, instant }: Exchange, request: CloudRequest): boolean {
   const { requestsVisibleTo: audience, requestStatusLagMs } = world.unknowns;
@@ -27,9 +27,9 @@ const etagOf = (request: CloudRequest): string => request.id.replaceAll('-', '')
 
 function bodyOf({ world }: Exchange, { body }: CloudRequest): string | null {
   if (!body || world.unknowns.requestBodies === 'absent') return null;
-  if (world.unknowns.requestBodies === 'full' || !SECRETS.some((name) => body.includes(name))) return body;
+  if (world.unknowns.requestBodies === 'full' || !secrets.some((name) => body.includes(name))) return body;
   try {
-    return JSON.stringify(JSON.parse(body), (name, value) => (SECRETS.includes(name) ? '***' : value));
+    return JSON.stringify(JSON.parse(body), (name, value) => (secrets.includes(name) ? '***' : value));
   } catch {
     // Calls that need no body are accepted with any.
     return '***';
@@ -48,7 +48,7 @@ function renderStatus({ base }: Exchange, request: CloudRequest, depth: number):
     target: { id, type, href: base + path },
     status,
   }));
-  const message = status === 'FAILED' ? request.failure : MESSAGES[status];
+  const message = status === 'FAILED' ? request.failure : messages[status];
   return { ...reference, metadata: { status, message, etag: etagOf(request), targets } };
 }
 
@@ -86,7 +86,7 @@ function listRequests(exchange: Exchange): unknown {
   const before = dateFilter(exchange, 'createdBefore') ?? Number.POSITIVE_INFINITY;
   const statuses = query.getAll('filter.status').map((status) => status.toUpperCase());
   const isTooShallow =
-    depthOf(exchange) === 0 && filtersOf(exchange).some((name) => !FILTERS_AT_ANY_DEPTH.includes(name));
+    depthOf(exchange) === 0 && filtersOf(exchange).some((name) => !filtersAtAnyDepth.includes(name));
   const onlyPending =
     statuses.length > 0 && statuses.every((status) => status === 'QUEUED' || status === 'RUNNING');
   const items = [...(isTooShallow ? [] : onlyPending ? queue.pending : queue.log.values())].filter(
@@ -112,8 +112,8 @@ function listRequests(exchange: Exchange): unknown {
   return list(exchange, {
     id: 'requests',
     items,
-    paging: USUAL_PAGING,
-    ownFilters: FILTERS_AT_ANY_DEPTH,
+    paging: usualPaging,
+    ownFilters: filtersAtAnyDepth,
     field,
     render,
   });

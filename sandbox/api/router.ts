@@ -1,19 +1,19 @@
-import { KINDS, LABELLED_KINDS, lookUp, ROOT_COLLECTIONS } from '../model/kinds.ts';
+import { kindSpecs, labelledKinds, lookUp, rootCollections } from '../model/kinds.ts';
 import { link } from '../model/links.ts';
 import { missing, notAllowed } from '../model/refusal.ts';
 import type { PowerAction, Resource } from '../model/types.ts';
 import { type Answer, depthOf, type Exchange, isListed, mayAccess, ok, reach } from './exchange.ts';
 import { allLabels, labelsOn } from './labels.ts';
-import { list, USUAL_PAGING } from './listing.ts';
-import { OFFERS } from './offers.ts';
+import { list, usualPaging } from './listing.ts';
+import { offerLists } from './offers.ts';
 import { membersOf, metadataOf, render } from './render.ts';
 import { requests } from './requests.ts';
 import { attachVolume, create, detachVolume, patch, remove, setGroups, switchPower } from './writes.ts';
 
-const POWER_ACTIONS: PowerAction[] = ['start', 'stop', 'reboot', 'suspend', 'resume'];
+const powerActions: PowerAction[] = ['start', 'stop', 'reboot', 'suspend', 'resume'];
 
-const READ_ONLY: typeof OFFERS = {
-  ...OFFERS,
+const readOnly: typeof offerLists = {
+  ...offerLists,
   requests,
   labels: (exchange, [urn]) => allLabels(exchange, urn),
 };
@@ -21,7 +21,7 @@ const READ_ONLY: typeof OFFERS = {
 export function route(exchange: Exchange): Answer {
   const segments = exchange.path.replace(/\/$/, '').split('/').slice(1);
   if (segments.includes('')) throw missing();
-  const read = lookUp(READ_ONLY, segments[0] ?? '');
+  const read = lookUp(readOnly, segments[0] ?? '');
   if (!read) return below(exchange, undefined, segments);
   if (exchange.method !== 'GET') throw notAllowed();
   return read(exchange, segments.slice(1));
@@ -30,15 +30,15 @@ export function route(exchange: Exchange): Answer {
 /** Walks the path two segments at a time: a collection, then an id in it. */
 function below(exchange: Exchange, owner: Resource | undefined, [name = '', id, ...rest]: string[]): Answer {
   const { world, method } = exchange;
-  if (owner && name === 'labels' && LABELLED_KINDS.includes(owner.kind) && rest.length === 0) {
+  if (owner && name === 'labels' && labelledKinds.includes(owner.kind) && rest.length === 0) {
     return labelsOn(exchange, owner, id);
   }
-  const action = POWER_ACTIONS.find((candidate) => candidate === name);
+  const action = powerActions.find((candidate) => candidate === name);
   if (owner?.kind === 'server' && action && id === undefined) {
     if (method !== 'POST') throw notAllowed();
     return switchPower(exchange, owner, action);
   }
-  const kind = lookUp(owner ? KINDS[owner.kind].children : ROOT_COLLECTIONS, name);
+  const kind = lookUp(owner ? kindSpecs[owner.kind].children : rootCollections, name);
   if (!kind) {
     if (!owner || rest.length > 0) throw missing();
     return view(exchange, owner, name, id);
@@ -92,7 +92,7 @@ function listMembers(
     list(exchange, {
       id: owner ? `${owner.id}/${name}` : name,
       items: members.filter((member) => isListed(exchange, member) && (owner || mayAccess(exchange, member))),
-      paging: isUnpaged ? undefined : name === 'ipblocks' ? [100, 1000] : USUAL_PAGING,
+      paging: isUnpaged ? undefined : name === 'ipblocks' ? [100, 1000] : usualPaging,
       field: (member, field) => member.properties[field] ?? metadataOf(exchange, member)[field],
       render: (member, depth) => render(exchange, member, depth),
     }),

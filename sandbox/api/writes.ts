@@ -3,13 +3,13 @@ import { objection } from '../model/destroy.ts';
 import { lansOf } from '../model/links.ts';
 import { invalid, refused } from '../model/refusal.ts';
 import type { CloudRequest, Kind, Operation, PowerAction, Resource } from '../model/types.ts';
-import { DEFAULT_DELAY_MS, millisecondsOf } from '../settings.ts';
+import { defaultDelayMs, millisecondsOf } from '../settings.ts';
 import { changesOf, checkRoomIn, draftOf, freeVolume, groupIds } from './drafts.ts';
 import { type Answer, actOf, depthOf, type Exchange, jsonBody } from './exchange.ts';
 import { render } from './render.ts';
 
-const SECRET_HEADERS = ['authorization', 'proxy-authorization', 'cookie'];
-const NO_EPOCH = -1;
+const secretHeaders = ['authorization', 'proxy-authorization', 'cookie'];
+const noEpoch = -1;
 
 /** Queues an operation on `touched[0]` that also involves the other resources. */
 function accept(
@@ -38,7 +38,7 @@ function accept(
     method: exchange.method,
     url: exchange.base + exchange.path + exchange.search,
     headers: Object.fromEntries(
-      Object.entries(exchange.headers).filter(([name]) => !SECRET_HEADERS.includes(name)),
+      Object.entries(exchange.headers).filter(([name]) => !secretHeaders.includes(name)),
     ),
     body: exchange.body,
     operation,
@@ -51,7 +51,7 @@ function accept(
     locks: [...locks],
     uses: [...new Set([...around, ...lans].map(({ key }) => key))].filter((key) => !locks.has(key)),
     busies: [...new Set([...around, ...holders].map(({ key }) => key))],
-    duration: exchange.instant ? 0 : millisecondsOf(delay ?? DEFAULT_DELAY_MS),
+    duration: exchange.instant ? 0 : millisecondsOf(delay ?? defaultDelayMs),
     status: 'QUEUED',
     epoch: world.epoch,
   };
@@ -66,7 +66,7 @@ export function create(exchange: Exchange, kind: Kind, owner?: Resource): Answer
   const draft = draftOf(exchange, kind, jsonBody(exchange), owner);
   const requestId = world.ids.uuid();
   const made = place(world, draft, owner, exchange.contract, actOf(exchange, requestId));
-  if (exchange.instant) for (const resource of made) resource.epoch = NO_EPOCH;
+  if (exchange.instant) for (const resource of made) resource.epoch = noEpoch;
   accept(
     exchange,
     { verb: 'create', created: made.map(({ key }) => key) },

@@ -1,6 +1,6 @@
 import { gunzipSync } from 'node:zlib';
 import { parse } from 'yaml';
-import { z } from 'zod';
+import * as z from 'zod';
 
 /** What cloud-init would have left behind, as far as SSH can tell. */
 export interface Boot {
@@ -8,10 +8,10 @@ export interface Boot {
   errors: string[];
 }
 
-const MAX_UNPACKED_BYTES = 8 * 1024 * 1024;
+const maxUnpackedBytes = 8 * 1024 * 1024;
 
 /** The image lets root in, so top-level keys reach root as well as the distro's own user. */
-const DEFAULT_USERS = ['root', 'ubuntu'];
+const defaultUsers = ['root', 'ubuntu'];
 
 const keys = z.array(z.string()).catch([]);
 const account = z.object({ name: z.string(), ssh_authorized_keys: keys, 'ssh-authorized-keys': keys });
@@ -40,7 +40,7 @@ function applyPart(text: string, { logins, errors }: Boot): void {
   try {
     const config = cloudConfig.parse(parse(text, { version: '1.1', uniqueKeys: false, logLevel: 'error' }));
     for (const publicKey of config?.ssh_authorized_keys ?? []) {
-      logins.push(...DEFAULT_USERS.map((user) => ({ user, publicKey })));
+      logins.push(...defaultUsers.map((user) => ({ user, publicKey })));
     }
     for (const entry of config?.users.filter((user) => user !== null) ?? []) {
       const publicKeys = [...entry.ssh_authorized_keys, ...entry['ssh-authorized-keys']];
@@ -53,7 +53,7 @@ function applyPart(text: string, { logins, errors }: Boot): void {
 
 function unpack(data: Buffer): string {
   const isGzip = data[0] === 0x1f && data[1] === 0x8b;
-  return (isGzip ? gunzipSync(data, { maxOutputLength: MAX_UNPACKED_BYTES }) : data).toString();
+  return (isGzip ? gunzipSync(data, { maxOutputLength: maxUnpackedBytes }) : data).toString();
 }
 
 function leaves(data: Buffer): string[] {

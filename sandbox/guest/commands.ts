@@ -1,4 +1,4 @@
-import { DOCKER_PORT, DOCKER_VERSION } from './docker.ts';
+import { dockerPort, dockerVersion } from './docker.ts';
 
 export interface Reply {
   status: number;
@@ -15,7 +15,7 @@ export interface System {
   dockerIsListening(): boolean;
 }
 
-const OS_RELEASE = `NAME="Ubuntu"
+const osRelease = `NAME="Ubuntu"
 PRETTY_NAME="Ubuntu 24.04 LTS (sandbox)"
 VERSION_ID="24.04"
 ID=ubuntu
@@ -27,14 +27,14 @@ const ok = (stdout = ''): Reply => ({ status: 0, stdout });
 type Answer = (system: System, match: string[]) => Reply | Promise<Reply>;
 
 /** What docker-machine and rancher-machine ask of Ubuntu, with sudo taken out. The first match answers. */
-const SCRIPT: [RegExp, Answer][] = [
+const script: [RegExp, Answer][] = [
   [/^cat <<'OEOF' >(\/tmp\/[\w.-]+)\n(.*\n)OEOF$/s, writeScript],
   [/^sh (\/tmp\/[\w.-]+)$/, runScript],
   [/^exit (\d{1,3})$/, (_, [, status]) => ({ status: Number(status) })],
-  [/^cat \/etc\/os-release$/, () => ok(OS_RELEASE)],
+  [/^cat \/etc\/os-release$/, () => ok(osRelease)],
   [/^cloud-init status\b/, cloudInitStatus],
   [/^printf '%s' '([^']*)' \| tee (\/etc\/docker\/[\w-]+\.pem)$/, upload],
-  [/^docker (--)?version$/, () => ok(`Docker version ${DOCKER_VERSION}, build sandbox\n`)],
+  [/^docker (--)?version$/, () => ok(`Docker version ${dockerVersion}, build sandbox\n`)],
   [/^systemctl (-f )?(re)?start docker$/, startDocker],
   [/\b(ss|netstat) -tln\b/, listeningPorts],
   [/^(hostname \S|systemctl |shutdown -r |mkdir -p |(DEBIAN_FRONTEND=\w+ )?apt-get )/, () => ok()],
@@ -44,7 +44,7 @@ const SCRIPT: [RegExp, Answer][] = [
 /** Looks the command up. Nothing is ever executed. */
 export async function answer(command: string, system: System): Promise<Reply> {
   const plain = command.replaceAll(/\bsudo (-[En] )?/g, '').trim();
-  for (const [pattern, reply] of SCRIPT) {
+  for (const [pattern, reply] of script) {
     // The command as sent goes first, so that an uploaded script keeps its own sudo.
     const match = pattern.exec(command) ?? pattern.exec(plain);
     if (match) return reply(system, match);
@@ -82,6 +82,6 @@ function startDocker(system: System): Promise<Reply> {
 }
 
 function listeningPorts(system: System): Reply {
-  const ports = system.dockerIsListening() ? [22, DOCKER_PORT] : [22];
+  const ports = system.dockerIsListening() ? [22, dockerPort] : [22];
   return ok(ports.map((port) => `LISTEN 0 4096 *:${port} *:*\n`).join(''));
 }

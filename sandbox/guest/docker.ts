@@ -1,7 +1,7 @@
 import { createServer, type Server } from 'node:https';
 
-export const DOCKER_PORT = 2376;
-export const DOCKER_VERSION = '27.5.1';
+export const dockerPort = 2376;
+export const dockerVersion = '27.5.1';
 
 export interface Certificates {
   ca: string;
@@ -22,7 +22,7 @@ export function dockerServer(certificates: Certificates): Server {
     if (path === '/_ping') return response.end('OK');
     const known = path === '/version';
     const body = known
-      ? { Version: DOCKER_VERSION, ApiVersion: '1.47', Os: 'linux', Arch: 'amd64' }
+      ? { Version: dockerVersion, ApiVersion: '1.47', Os: 'linux', Arch: 'amd64' }
       : { message: 'the sandbox guest answers only /_ping and /version' };
     return response
       .writeHead(known ? 200 : 404, { 'content-type': 'application/json' })

@@ -1,8 +1,9 @@
 import { createServer, isIPv4 } from 'node:net';
-import { z } from 'zod';
+import * as z from 'zod';
+import { createMutex } from '../../support/promises.ts';
 import { boot } from './boot.ts';
 import { answer, type System } from './commands.ts';
-import { certificatesIn, DOCKER_PORT, dockerServer } from './docker.ts';
+import { certificatesIn, dockerPort, dockerServer } from './docker.ts';
 import { type Listener, listen } from './listener.ts';
 import { newHostKey, type SshTarget, sshServer } from './ssh.ts';
 
@@ -49,7 +50,7 @@ interface RunningGuest extends SshTarget {
   files: Record<string, string>;
 }
 
-const LOCALHOST = '127.0.0.1';
+const localhost = '127.0.0.1';
 
 const savedState = z
   .object({ version: z.literal(1), files: z.record(z.string(), z.record(z.string(), z.string())) })
@@ -58,22 +59,16 @@ const savedState = z
 export async function startGuests(options: GuestOptions = {}): Promise<Guests> {
   let disks = new Map(Object.entries(savedState.parse(options.state)?.files ?? {}));
   const hostKey = options.hostKey ?? newHostKey();
-  const sshPort = options.sshPort || (await freePort(LOCALHOST));
+  const sshPort = options.sshPort || (await freePort(localhost));
   const distinctAddresses =
     options.distinctAddresses ?? (await freePort('127.0.0.2').then(Boolean, () => false));
   const sshListeners = new Map<string, Listener>();
   const dockerListeners = new Map<string, Listener>();
   let running: RunningGuest[] = [];
-  let lastChange: Promise<unknown> = Promise.resolve();
+  // Listeners change one call at a time, or two calls would race for a port.
+  const inTurn = createMutex();
 
   const guestsAt = (address: string) => running.filter(({ addresses }) => addresses.includes(address));
-
-  /** Listeners change one call at a time, or two calls would race for a port. */
-  function inTurn(change: () => Promise<void>): Promise<void> {
-    const result = lastChange.then(change);
-    lastChange = result.catch(() => {});
-    return result;
-  }
 
   /** TLS to an IP address names no guest, so on a shared address the last one to start Docker answers. */
   async function serveDocker(address: string, files: Record<string, string>): Promise<void> {
@@ -81,12 +76,12 @@ export async function startGuests(options: GuestOptions = {}): Promise<Guests> {
     if (!certificates || !sshListeners.has(address)) return;
     const server = dockerServer(certificates);
     await stopListening(dockerListeners, address);
-    dockerListeners.set(address, await listen(server, address, DOCKER_PORT));
+    dockerListeners.set(address, await listen(server, address, dockerPort));
   }
 
   function powerOn(guest: Guest): RunningGuest {
     const own = guest.addresses.filter((address) => isIPv4(address) && address.startsWith('127.'));
-    const addresses = distinctAddresses ? own : own.slice(0, 1).map(() => LOCALHOST);
+    const addresses = distinctAddresses ? own : own.slice(0, 1).map(() => localhost);
     const files = disks.get(guest.id) ?? {};
     const { logins, errors } = boot(guest.userData);
     const system: System = {

@@ -30,9 +30,9 @@ export interface AccountState {
   tokens: [string, Grant][];
 }
 
-export const DEFAULT_CONTRACT = 31_000_001;
-const DEFAULT_TOKEN = 'sandbox-token';
-const LONGEST_TTL_SECONDS = 31_536_000;
+export const defaultContract = 31_000_001;
+const defaultToken = 'sandbox-token';
+const longestTtlSeconds = 31_536_000;
 
 const encode = (value: unknown): string => Buffer.from(JSON.stringify(value)).toString('base64url');
 
@@ -50,7 +50,7 @@ export class Accounts {
     for (const user of state?.users ?? []) this.users.set(user.id, user);
     this.defaultUser =
       state?.users[0] ??
-      this.addUser({ email: 'sandbox@example.com', password: 'sandbox-password', token: DEFAULT_TOKEN });
+      this.addUser({ email: 'sandbox@example.com', password: 'sandbox-password', token: defaultToken });
   }
 
   /** An administrator of the default contract, unless told otherwise. Naming a contract makes it exist. */
@@ -61,7 +61,7 @@ export class Accounts {
       password: `password-${this.#ids.hex()}`,
       token: `token-${this.#ids.hex()}`,
       administrator: true,
-      contracts: [DEFAULT_CONTRACT],
+      contracts: [defaultContract],
       ...given,
     };
     this.users.set(user.id, user);
@@ -71,7 +71,7 @@ export class Accounts {
 
   issueToken(user: User = this.defaultUser, options: TokenOptions = {}): string {
     const iat = Math.floor(this.#now() / 1000);
-    const exp = iat + (options.ttlSeconds ?? LONGEST_TTL_SECONDS);
+    const exp = iat + (options.ttlSeconds ?? longestTtlSeconds);
     const identity = {
       uuid: user.id,
       contractNumber: options.contract ?? user.contracts[0],

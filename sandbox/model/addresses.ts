@@ -1,11 +1,11 @@
 /** A /23, as on a real private LAN. The first few hosts are left to gateways. */
-const SUBNET_SIZE = 512;
-const FIRST_HOST = 11;
-export const HOSTS_PER_SUBNET = 490;
+const subnetSize = 512;
+const firstHost = 11;
+export const hostsPerSubnet = 490;
 
 /** Subnets of 127.0.0.0/8, leaving out 127.0.x.x, where the system has its own services, and 127.255.x.x. */
-const FIRST_SUBNET = 128;
-const SUBNETS = 254 * 128;
+const firstSubnet = 128;
+const subnets = 254 * 128;
 
 export interface AddressState {
   lastSubnet: number;
@@ -16,7 +16,7 @@ export interface AddressState {
 
 export function hostIn(subnet: string, index: number): string {
   const [, second, third] = subnet.split('.');
-  const host = FIRST_HOST + index;
+  const host = firstHost + index;
   // Skips .255 and .0, which some tools refuse.
   const offset = host < 255 ? host : host + 2;
   return `127.${second}.${Number(third) + (offset >> 8)}.${offset & 255}`;
@@ -30,22 +30,22 @@ export class Addresses {
   constructor(distinct: boolean, start: number) {
     this.distinct = distinct;
     this.state = {
-      lastSubnet: start % SUBNETS,
+      lastSubnet: start % subnets,
       publicSubnet: '',
-      publicHosts: HOSTS_PER_SUBNET,
+      publicHosts: hostsPerSubnet,
       lastIpv6: 0,
     };
   }
 
   subnet(): string {
-    this.state.lastSubnet = (this.state.lastSubnet + 1) % SUBNETS;
-    const base = (FIRST_SUBNET + this.state.lastSubnet) * SUBNET_SIZE;
+    this.state.lastSubnet = (this.state.lastSubnet + 1) % subnets;
+    const base = (firstSubnet + this.state.lastSubnet) * subnetSize;
     return `127.${base >> 16}.${(base >> 8) & 255}.0/23`;
   }
 
   publicAddress(): string {
     if (!this.distinct) return '127.0.0.1';
-    if (this.state.publicHosts === HOSTS_PER_SUBNET) {
+    if (this.state.publicHosts === hostsPerSubnet) {
       this.state.publicSubnet = this.subnet();
       this.state.publicHosts = 0;
     }

@@ -1,4 +1,4 @@
-import { cpuArchitecture, FEATURES } from './catalog.ts';
+import { cpuArchitecture, offeredFeatures } from './catalog.ts';
 import { link } from './links.ts';
 import { addImplicitLan, configureGateway, configureLan, configureNic, nextLanId } from './network.ts';
 import type { Act, Hidden, Kind, Properties, Resource } from './types.ts';
@@ -43,7 +43,10 @@ export function place(
   const parent = kind === 'volume' ? datacenter : owner;
   const id = kind === 'lan' && datacenter ? String(nextLanId(world, datacenter)) : undefined;
   if (kind === 'datacenter') {
-    Object.assign(properties, { features: FEATURES, cpuArchitecture: cpuArchitecture(properties.location) });
+    Object.assign(properties, {
+      features: offeredFeatures,
+      cpuArchitecture: cpuArchitecture(properties.location),
+    });
   }
   if (kind === 'ipblock') {
     properties.ips = Array.from({ length: Number(properties.size) }, () => world.addresses.publicAddress());

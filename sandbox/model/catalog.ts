@@ -8,7 +8,7 @@ export interface Offer {
   properties: Properties;
 }
 
-const FAMILIES_BY_LOCATION: Record<string, [name: string, ...families: string[]]> = {
+const familiesByLocation: Record<string, [name: string, ...families: string[]]> = {
   'de/fra': ['frankfurt', 'INTEL_SKYLAKE', 'INTEL_ICELAKE', 'AMD_EPYC'],
   'de/fra/2': ['frankfurt-east', 'INTEL_SIERRAFOREST', 'AMD_EPYC'],
   'de/txl': ['berlin', 'INTEL_SKYLAKE', 'INTEL_ICELAKE', 'AMD_EPYC'],
@@ -22,8 +22,8 @@ const FAMILIES_BY_LOCATION: Record<string, [name: string, ...families: string[]]
   'us/mci': ['lenexa', 'INTEL_ICELAKE', 'AMD_EPYC'],
 };
 
-export const LOCATIONS = Object.keys(FAMILIES_BY_LOCATION);
-export const FEATURES = [
+export const offeredLocations = Object.keys(familiesByLocation);
+export const offeredFeatures = [
   'SSD',
   'MULTIPLE_CPU',
   'cloud-init',
@@ -34,7 +34,7 @@ export const FEATURES = [
 
 export const metroRegion = (location: unknown): string => String(location).split('/', 2).join('/');
 export const cpuFamilies = (location: unknown): string[] =>
-  FAMILIES_BY_LOCATION[String(location)]?.slice(1) ?? [];
+  familiesByLocation[String(location)]?.slice(1) ?? [];
 
 export function cpuArchitecture(location: unknown): Properties[] {
   return cpuFamilies(location).map((cpuFamily) => ({
@@ -46,13 +46,13 @@ export function cpuArchitecture(location: unknown): Properties[] {
 }
 
 export function locations(images: Offer[]): Offer[] {
-  return LOCATIONS.map((id) => ({
+  return offeredLocations.map((id) => ({
     id,
     type: 'location',
     properties: {
-      name: FAMILIES_BY_LOCATION[id]?.[0],
+      name: familiesByLocation[id]?.[0],
       metroRegion: metroRegion(id),
-      features: FEATURES,
+      features: offeredFeatures,
       imageAliases: images
         .filter((image) => image.properties.location === metroRegion(id))
         .flatMap((image) => image.properties.imageAliases ?? []),
@@ -67,7 +67,7 @@ export function imageOffer(id: string, type: 'image' | 'snapshot', properties: P
   return { id, type, properties: { ...common, ...(type === 'image' && ofImages), ...properties } };
 }
 
-const IMAGES_IN_EVERY_REGION: Properties[] = [
+const imagesInEveryRegion: Properties[] = [
   {
     name: 'ubuntu-24.04-live-server-amd64.iso',
     imageType: 'CDROM',
@@ -94,12 +94,14 @@ const IMAGES_IN_EVERY_REGION: Properties[] = [
 // The catalogue has the same ids in every sandbox, as the real one has for every customer.
 const ids = new Ids(0x1a7a1095);
 
-export const IMAGES: Offer[] = LOCATIONS.filter((id) => id === metroRegion(id)).flatMap((location) => [
-  ...IMAGES_IN_EVERY_REGION.map((image) => imageOffer(ids.uuid(), 'image', { ...image, location })),
-  imageOffer(ids.uuid(), 'snapshot', { name: 'golden-snapshot', size: 10, location }),
-]);
+export const offeredImages: Offer[] = offeredLocations
+  .filter((id) => id === metroRegion(id))
+  .flatMap((location) => [
+    ...imagesInEveryRegion.map((image) => imageOffer(ids.uuid(), 'image', { ...image, location })),
+    imageOffer(ids.uuid(), 'snapshot', { name: 'golden-snapshot', size: 10, location }),
+  ]);
 
-export const TEMPLATES: Offer[] = [
+export const offeredTemplates: Offer[] = [
   { name: 'Basic Cube XS', cores: 1, ram: 2048, storageSize: 60 },
   { name: 'Basic Cube S', cores: 2, ram: 4096, storageSize: 120 },
   { name: 'Basic Cube M', cores: 4, ram: 8192, storageSize: 240 },

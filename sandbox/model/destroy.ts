@@ -1,4 +1,4 @@
-import { KINDS } from './kinds.ts';
+import { kindSpecs } from './kinds.ts';
 import { link } from './links.ts';
 import { dependants } from './network.ts';
 import { denied, type Refusal, refused } from './refusal.ts';
@@ -46,7 +46,7 @@ export function destroy(world: World, resource: Resource, deletion: Deletion, de
     if (deleteVolumes || volume.hidden.templateDisk) destroy(world, volume, cascade);
     else detach(world, volume);
   }
-  for (const kind of [...Object.values(KINDS[resource.kind].children ?? {}), 'label' as const]) {
+  for (const kind of [...Object.values(kindSpecs[resource.kind].children ?? {}), 'label' as const]) {
     for (const child of world.children(resource, kind)) destroy(world, child, cascade);
   }
   for (const member of world.linked(link.inGroup(resource.key))) {

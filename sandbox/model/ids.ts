@@ -1,4 +1,4 @@
-const HEX = Array.from({ length: 256 }, (_, byte) => byte.toString(16).padStart(2, '0'));
+const hexDigits = Array.from({ length: 256 }, (_, byte) => byte.toString(16).padStart(2, '0'));
 
 /** A seeded source of ids, whose whole state is one number. */
 export class Ids {
@@ -18,7 +18,7 @@ export class Ids {
 
   hex(): string {
     const bits = this.next();
-    return `${HEX[bits >>> 24]}${HEX[(bits >>> 16) & 255]}${HEX[(bits >>> 8) & 255]}${HEX[bits & 255]}`;
+    return `${hexDigits[bits >>> 24]}${hexDigits[(bits >>> 16) & 255]}${hexDigits[(bits >>> 8) & 255]}${hexDigits[bits & 255]}`;
   }
 
   uuid(): string {

@@ -1,5 +1,5 @@
 import { isIP } from 'node:net';
-import { LOCATIONS } from './catalog.ts';
+import { offeredLocations } from './catalog.ts';
 import { isObject, type Kind, type Properties } from './types.ts';
 
 /** The allowed values, or a test and what to say when it fails. */
@@ -47,7 +47,7 @@ const positive = between(1, 2 ** 31 - 1);
 const labelText = matching(/^[a-z0-9]{1,63}$/, 'Valid characters are: a-z0-9. Length between 1 and 63.');
 const isPort = (value: unknown): boolean =>
   Number.isInteger(value) && Number(value) > 0 && Number(value) < 65_536;
-const DIRECTIONS = ['INGRESS', 'EGRESS', 'BIDIRECTIONAL'];
+const directions = ['INGRESS', 'EGRESS', 'BIDIRECTIONAL'];
 
 const managedBalancer: KindSpec = {
   fields: { name: text, listenerLan: positive, targetLan: positive, ips: addresses, lbPrivateIps: networks },
@@ -55,17 +55,17 @@ const managedBalancer: KindSpec = {
   defaults: { ips: [] },
 };
 
-export const ROOT_COLLECTIONS: Record<string, Kind> = {
+export const rootCollections: Record<string, Kind> = {
   datacenters: 'datacenter',
   ipblocks: 'ipblock',
   pccs: 'pcc',
 };
 
-export const KINDS: Record<Kind, KindSpec> = {
+export const kindSpecs: Record<Kind, KindSpec> = {
   datacenter: {
     fields: {
       ...all('name description', text),
-      location: LOCATIONS,
+      location: offeredLocations,
       ...all('secAuthProtection createDefaultSecurityGroup', flag),
     },
     required: ['location'],
@@ -83,7 +83,11 @@ export const KINDS: Record<Kind, KindSpec> = {
     },
   },
   ipblock: {
-    fields: { name: text, location: LOCATIONS.filter((id) => id !== 'de/fra/2'), size: between(1, 256) },
+    fields: {
+      name: text,
+      location: offeredLocations.filter((id) => id !== 'de/fra/2'),
+      size: between(1, 256),
+    },
     required: ['location', 'size'],
     fixed: ['location', 'size'],
     defaults: { name: null, ips: [] },
@@ -170,7 +174,7 @@ export const KINDS: Record<Kind, KindSpec> = {
       ...all('ips ipv6Ips', addresses),
       lan: positive,
       ipv6CidrBlock: ipv6Block,
-      firewallType: DIRECTIONS,
+      firewallType: directions,
     },
     required: ['lan'],
     defaults: {
@@ -231,7 +235,7 @@ export const KINDS: Record<Kind, KindSpec> = {
     defaults: { type: 'SNAT', protocol: 'ALL' },
   },
   'flow-log': {
-    fields: { ...all('name bucket', text), action: ['ACCEPTED', 'REJECTED', 'ALL'], direction: DIRECTIONS },
+    fields: { ...all('name bucket', text), action: ['ACCEPTED', 'REJECTED', 'ALL'], direction: directions },
     required: ['name', 'action', 'direction', 'bucket'],
   },
   'security-group': {
@@ -251,7 +255,7 @@ export const KINDS: Record<Kind, KindSpec> = {
   label: { fields: all('key value', labelText), required: ['key', 'value'] },
 };
 
-export const LABELLED_KINDS: Kind[] = ['datacenter', 'server', 'volume', 'ipblock'];
+export const labelledKinds: Kind[] = ['datacenter', 'server', 'volume', 'ipblock'];
 
 /** Looks a name from a URL or a body up in a table, where `constructor` must find nothing. */
 export function lookUp<T>(table: Record<string, T> | undefined, name: string): T | undefined {
@@ -259,6 +263,6 @@ export function lookUp<T>(table: Record<string, T> | undefined, name: string): T
 }
 
 export function collectionName(parent: Kind | undefined, kind: Kind): string {
-  const collections = (parent ? KINDS[parent].children : ROOT_COLLECTIONS) ?? {};
+  const collections = (parent ? kindSpecs[parent].children : rootCollections) ?? {};
   return Object.keys(collections).find((name) => collections[name] === kind) ?? 'labels';
 }

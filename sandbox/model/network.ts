@@ -1,5 +1,5 @@
-import { HOSTS_PER_SUBNET, hostIn } from './addresses.ts';
-import { KINDS } from './kinds.ts';
+import { hostIn, hostsPerSubnet } from './addresses.ts';
+import { kindSpecs } from './kinds.ts';
 import { addressesOf, link } from './links.ts';
 import { type Act, listOf, type Properties, type Resource } from './types.ts';
 import type { World } from './world.ts';
@@ -26,7 +26,7 @@ export function addImplicitLan(world: World, nic: Resource, act: Act): Resource 
   const id = String(nic.properties.lan);
   if (world.lan(nic.datacenter, id) || world.unknowns.unknownLan !== 'implicit') return undefined;
   const parent = world.get(nic.datacenter);
-  const properties = { ...KINDS.lan.defaults };
+  const properties = { ...kindSpecs.lan.defaults };
   const lan = world.add({ kind: 'lan', id, parent, contract: nic.contract, properties, act, implicit: true });
   configureLan(world, lan);
   return lan;
@@ -36,8 +36,8 @@ export function leaseAddress(world: World, nic: Resource): string[] {
   const lan = world.lan(nic.datacenter, nic.properties.lan);
   if (!lan) return [];
   if (lan.properties.public || !world.addresses.distinct) return [world.addresses.publicAddress()];
-  for (let tried = 0; tried < HOSTS_PER_SUBNET; tried++) {
-    lan.hidden.lastHost = ((lan.hidden.lastHost ?? -1) + 1) % HOSTS_PER_SUBNET;
+  for (let tried = 0; tried < hostsPerSubnet; tried++) {
+    lan.hidden.lastHost = ((lan.hidden.lastHost ?? -1) + 1) % hostsPerSubnet;
     const address = hostIn(String(lan.properties.ipv4CidrBlock), lan.hidden.lastHost);
     if (world.linked(link.using(address)).length === 0) return [address];
   }

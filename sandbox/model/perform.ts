@@ -6,8 +6,8 @@ import { missing, Refusal, refused } from './refusal.ts';
 import { type CloudRequest, listOf, type PowerAction, type Properties, type Resource } from './types.ts';
 import type { World } from './world.ts';
 
-const NO_CAPACITY = '[VDC-5-601] We are sorry there has been an error. Please try again later.';
-const STATE_AFTER = {
+const noCapacity = '[VDC-5-601] We are sorry there has been an error. Please try again later.';
+const stateAfter = {
   start: 'RUNNING',
   reboot: 'RUNNING',
   resume: 'RUNNING',
@@ -103,7 +103,7 @@ function requireCapacity(world: World, server: Resource): void {
   const isShort = world.shortages.some((shortage) =>
     Object.entries(shortage).every(([name, value]) => value === undefined || wanted[name] === value),
   );
-  if (isShort) throw refused(NO_CAPACITY);
+  if (isShort) throw refused(noCapacity);
 }
 
 /** Clears away a failed create, apart from what a failed server create is set to leave. */
@@ -140,7 +140,7 @@ function change(world: World, request: CloudRequest, target: Resource, propertie
 }
 
 function power(world: World, server: Resource, action: PowerAction): void {
-  const vmState = STATE_AFTER[action];
+  const vmState = stateAfter[action];
   if (vmState === 'RUNNING' && server.properties.vmState === 'SHUTOFF') requireCapacity(world, server);
   world.update(server, { vmState });
   for (const nic of world.children(server, 'nic')) {

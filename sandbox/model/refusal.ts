@@ -15,7 +15,7 @@ export class Refusal extends Error {
   }
 }
 
-export const UNEXPECTED_ERROR = '[VDC-5-0] An unexpected error occurred';
+export const unexpectedError = '[VDC-5-0] An unexpected error occurred';
 
 export const missing = (): Refusal => new Refusal(404, '309', 'Resource does not exist');
 export const denied = (reason: string): Refusal => new Refusal(403, '451', `Access Denied: ${reason}`);

@@ -21,7 +21,7 @@ interface Consumer {
   properties: Properties;
 }
 
-const LIMITS: Record<keyof Usage, { total?: keyof Quotas; each?: keyof Quotas }> = {
+const quotasOfMeter: Record<keyof Usage, { total?: keyof Quotas; each?: keyof Quotas }> = {
   coresProvisioned: { total: 'coresPerContract', each: 'coresPerServer' },
   ramProvisioned: { total: 'ramPerContract', each: 'ramPerServer' },
   hddVolumeProvisioned: { total: 'hddLimitPerContract', each: 'hddLimitPerVolume' },
@@ -53,7 +53,7 @@ export function checkQuotas(quotas: Quotas, current: Usage, added: Consumer[], r
   if (replaced) count(usage, replaced, -1);
   for (const [meter, amount] of added.flatMap(demands)) {
     usage[meter] += amount;
-    const { total, each } = LIMITS[meter];
+    const { total, each } = quotasOfMeter[meter];
     if (each) checkLimit(quotas, each, amount);
     if (total && usage[meter] > current[meter]) checkLimit(quotas, total, usage[meter]);
   }

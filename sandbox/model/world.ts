@@ -1,6 +1,6 @@
 import type { Quotas, Unknowns } from '../settings.ts';
 import type { Addresses } from './addresses.ts';
-import { IMAGES, type Offer } from './catalog.ts';
+import { type Offer, offeredImages } from './catalog.ts';
 import type { Ids } from './ids.ts';
 import { collectionName } from './kinds.ts';
 import { link, linksOf } from './links.ts';
@@ -34,7 +34,7 @@ export class World {
   readonly quotas: Quotas;
   readonly live = new Map<string, Resource>();
   readonly history = new Map<string, HistoryEntry>();
-  images: Offer[] = IMAGES;
+  images: Offer[] = offeredImages;
   shortages: Shortage[] = [];
   /** The time of the call being answered, or of the request that is ending. */
   time = 0;

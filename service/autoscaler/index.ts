@@ -2,7 +2,7 @@
 import { promisify } from 'node:util';
 import { type handleUnaryCall, Server, type ServiceDefinition, status } from '@grpc/grpc-js';
 import { fromJSON } from '@grpc/proto-loader';
-import { messageOf } from '../../driver/errors.ts';
+import { messageOf } from '../../support/errors.ts';
 import { PoolError, type PoolErrorKind, type Pools } from '../pools/types.ts';
 import { credentialsFor, parseAddress, type TlsFiles } from './listener.ts';
 import { createProvider, NotLeaderError } from './provider.ts';

@@ -3,7 +3,7 @@ import { createPrivateKey, X509Certificate } from 'node:crypto';
 import { readFile } from 'node:fs/promises';
 import { isIPv4 } from 'node:net';
 import { ServerCredentials } from '@grpc/grpc-js';
-import { messageOf } from '../../driver/errors.ts';
+import { messageOf } from '../../support/errors.ts';
 
 /** Paths of PEM files. */
 export interface TlsFiles {

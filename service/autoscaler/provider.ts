@@ -1,5 +1,5 @@
 /** What each of the autoscaler's calls means for the pools. Requests and replies are as in externalgrpc.proto. */
-import { quote } from '../../driver/options/problems.ts';
+import { quote } from '../../support/text.ts';
 import { type NodeState, type NodeView, PoolError, type Pools, type PoolView } from '../pools/types.ts';
 import { templateNode } from './template-node.ts';
 

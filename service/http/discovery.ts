@@ -2,9 +2,10 @@
 import { randomBytes } from 'node:crypto';
 import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
-import { z } from 'zod';
-import type { Environment } from '../../driver/account/access.ts';
-import { parseJson, readText, writeDurably } from '../../driver/files.ts';
+import * as z from 'zod';
+import type { Environment } from '../../driver/internal.ts';
+import { readText, writeDurably } from '../../support/files.ts';
+import { parseJson } from '../../support/json.ts';
 import { PoolError } from '../pools/types.ts';
 
 export interface ServiceRecord {

@@ -3,7 +3,7 @@ import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { getRequestListener } from '@hono/node-server';
 import type { OpenAPIHono } from '@hono/zod-openapi';
-import { errorCode } from '../../driver/files.ts';
+import { errorCode } from '../../support/errors.ts';
 
 const graceMs = 5000;
 const sweepMs = 50;

@@ -1,7 +1,7 @@
 /** The routes under /v1. A write is answered once it is stored; the work follows. */
 import type { OpenAPIHono } from '@hono/zod-openapi';
-import { z } from 'zod';
-import { quote } from '../../driver/options/problems.ts';
+import * as z from 'zod';
+import { quote } from '../../support/text.ts';
 import { PoolError, type Pools, type PoolView } from '../pools/types.ts';
 import { type PoolTemplate, readTemplate } from '../template/index.ts';
 import { changesSchema, failureSchema, nodeSchema, poolSchema } from './schemas.ts';

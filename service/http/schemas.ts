@@ -1,5 +1,5 @@
 /** What the API answers with. The pool commands check replies against the same schemas. */
-import { z } from 'zod';
+import * as z from 'zod';
 import type { Change, NodeView, PoolView } from '../pools/types.ts';
 import type { PoolTemplate } from '../template/index.ts';
 

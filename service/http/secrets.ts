@@ -3,7 +3,7 @@
  * author controls. So one that comes over HTTP may name only what was set aside for that, or what a pool names already.
  */
 import { basename, join } from 'node:path';
-import { quote } from '../../driver/options/problems.ts';
+import { quote } from '../../support/text.ts';
 import { type PoolTemplate, TemplateError } from '../template/index.ts';
 
 const joinVariable = /^JOIN_TOKEN(_|$)|_JOIN_TOKEN$/;

@@ -1,5 +1,5 @@
 /** Joining a node to a kubeadm, RKE2 or K3s cluster at its first boot. */
-import type { Environment } from '../../driver/account/access.ts';
+import type { Environment } from '../../driver/internal.ts';
 import { agentBoot, joinFolder, kubeadmBoot, toYaml } from './boot.ts';
 import type { Taint } from './node.ts';
 import type { Join } from './schema.ts';

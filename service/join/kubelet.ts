@@ -1,7 +1,7 @@
 /** Kubelet settings, by their names in a KubeletConfiguration. kubeadm takes them as a patch; RKE2 and K3s as flags. */
 import { isIP } from 'node:net';
-import { z } from 'zod';
-import { suggest } from '../../driver/options/problems.ts';
+import * as z from 'zod';
+import { suggest } from '../../support/text.ts';
 import {
   closed,
   listOf,

@@ -1,5 +1,5 @@
 /** Labels and taints. kubeadm passes bad ones on, and the kubelet then exits or is refused by the API server. */
-import { z } from 'zod';
+import * as z from 'zod';
 import { closed, listOf, mapOf, matching, oneOf, text } from '../template/values.ts';
 
 export interface Taint {

@@ -1,6 +1,6 @@
 /** The `join` block of a template. */
-import { z } from 'zod';
-import { suggest } from '../../driver/options/problems.ts';
+import * as z from 'zod';
+import { suggest } from '../../support/text.ts';
 import {
   check,
   closed,

@@ -1,6 +1,6 @@
 import { readFile, stat } from 'node:fs/promises';
-import type { Environment } from '../../driver/account/access.ts';
-import { errorCode } from '../../driver/files.ts';
+import type { Environment } from '../../driver/internal.ts';
+import { errorCode } from '../../support/errors.ts';
 import type { Join } from './schema.ts';
 
 const longestToken = 4096;

@@ -1,6 +1,6 @@
 /** The little of the Kubernetes API that is the same for every resource. */
-import { z } from 'zod';
-import type { Clock } from '../../cloud-client/index.ts';
+import * as z from 'zod';
+import type { Clock } from '../../support/clock.ts';
 
 export interface Call {
   method: 'GET' | 'POST' | 'PUT' | 'PATCH' | 'DELETE';

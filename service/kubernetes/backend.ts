@@ -1,8 +1,7 @@
 /** The pools' store in Secrets: one for each document, and one for each machine with its ledger and SSH key. */
 import { basename, dirname } from 'node:path';
-import { parseJson } from '../../driver/files.ts';
-import { parseLedger } from '../../driver/ledger/format.ts';
-import { newKeyPair } from '../../driver/ssh-key.ts';
+import { newKeyPair, parseLedger } from '../../driver/internal.ts';
+import { parseJson } from '../../support/json.ts';
 import type { Backend, Documents } from '../pools/types.ts';
 import type { Connection } from './api.ts';
 import { type FencedSecrets, takeOverSecrets } from './fenced-secrets.ts';

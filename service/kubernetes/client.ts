@@ -3,11 +3,11 @@ import { createInterface } from 'node:readline';
 import type { Readable } from 'node:stream';
 import { text } from 'node:stream/consumers';
 import axios from 'axios';
-import { z } from 'zod';
-import { onAbort } from '../../cloud-client/abort.ts';
-import { messageOf } from '../../driver/errors.ts';
-import { parseJson } from '../../driver/files.ts';
-import { userAgent } from '../../driver/runtime.ts';
+import * as z from 'zod';
+import { userAgent } from '../../driver/internal.ts';
+import { onAbort } from '../../support/abort.ts';
+import { messageOf } from '../../support/errors.ts';
+import { parseJson } from '../../support/json.ts';
 import type { Access } from './access.ts';
 import { type Api, ApiError, type Call } from './api.ts';
 

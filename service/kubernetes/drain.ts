@@ -1,5 +1,5 @@
-import { z } from 'zod';
-import { messageOf } from '../../driver/errors.ts';
+import * as z from 'zod';
+import { messageOf } from '../../support/errors.ts';
 import { ApiError, type Connection, isTransient, listAll, unlessStatus } from './api.ts';
 
 const roundMs = 2000;

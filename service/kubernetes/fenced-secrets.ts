@@ -9,9 +9,12 @@
  * By 2, whatever an old leader may write to existed before the new one listed. By 3, its versions are then stale.
  * So each of its writes either is seen by the new leader or fails, however long it was under way.
  */
+
 import pLimit from 'p-limit';
-import { z } from 'zod';
-import { messageOf } from '../../driver/errors.ts';
+import * as z from 'zod';
+import { backOffMs } from '../../support/back-off.ts';
+import { messageOf } from '../../support/errors.ts';
+import { createMutex, type Mutex } from '../../support/promises.ts';
 import { type Call, type Connection, isTransient, listAll, unlessStatus } from './api.ts';
 import type { Term } from './lease.ts';
 
@@ -69,7 +72,7 @@ export async function takeOverSecrets(connection: Connection, term: Term): Promi
   const { api, namespace, clock, logger } = connection;
   const secrets = `/api/v1/namespaces/${namespace}/secrets`;
   const known = new Map<string, Secret>();
-  const queues = new Map<string, Promise<unknown>>();
+  const queues = new Map<string, { mutex: Mutex; writers: number }>();
   const limit = pLimit(mostWriters);
   let writes = 0;
 
@@ -83,7 +86,7 @@ export async function takeOverSecrets(connection: Connection, term: Term): Promi
       } catch (error) {
         if (!isTransient(error) && round === 0) throw error;
         if (!isTransient(error) || clock.now() >= giveUp) throw term.end(messageOf(error));
-        await clock.sleep(Math.min(100 * 2 ** round, 2000), term.ended);
+        await clock.sleep(backOffMs(round, { firstMs: 100, longestMs: 2000 }), term.ended);
       }
     }
   }
@@ -141,13 +144,16 @@ export async function takeOverSecrets(connection: Connection, term: Term): Promi
   }
 
   /** Writes to one Secret keep their order. One that resolves late must not let its caller act on it. */
-  function inTurn(name: string, work: () => Promise<void>): Promise<void> {
-    const turn = (queues.get(name) ?? Promise.resolve()).then(() => limit(work)).then(term.check);
-    const settled = turn
-      .catch(() => {})
-      .then(() => queues.get(name) === settled && queues.delete(name)) as Promise<unknown>;
-    queues.set(name, settled);
-    return turn;
+  async function inTurn(name: string, work: () => Promise<void>): Promise<void> {
+    const queue = queues.get(name) ?? { mutex: createMutex(), writers: 0 };
+    queues.set(name, queue);
+    queue.writers++;
+    try {
+      await queue.mutex(() => limit(work));
+      term.check();
+    } finally {
+      if (--queue.writers === 0) queues.delete(name);
+    }
   }
 
   const listing = { path: secrets, query: { labelSelector: storeLabel }, signal: term.ended };

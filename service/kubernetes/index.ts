@@ -1,7 +1,7 @@
 /** The service inside Kubernetes: its store, its leader election and the cluster's Nodes. */
 import { randomBytes } from 'node:crypto';
 import { hostname } from 'node:os';
-import { systemClock } from '../../cloud-client/index.ts';
+import { systemClock } from '../../support/clock.ts';
 import type { Backend, Cluster } from '../pools/types.ts';
 import { readKubeconfig, readServiceAccount } from './access.ts';
 import type { Connection, Logger } from './api.ts';

@@ -1,6 +1,6 @@
 /** Leader election. No two clocks are compared: each replica measures on its own how long a Lease stood still. */
-import { z } from 'zod';
-import { messageOf } from '../../driver/errors.ts';
+import * as z from 'zod';
+import { messageOf } from '../../support/errors.ts';
 import { type Connection, hasStatus, isTransient, unlessStatus } from './api.ts';
 
 const leaseName = 'ionos-machine';

@@ -1,10 +1,12 @@
 /** The cluster's Nodes by provider id, kept current by list and watch. */
-import { z } from 'zod';
-import { messageOf } from '../../driver/errors.ts';
+
+import * as z from 'zod';
+import { backOffMs } from '../../support/back-off.ts';
+import { messageOf } from '../../support/errors.ts';
 import { type Connection, isTransient, listAll } from './api.ts';
 
 export const nodesPath = '/api/v1/nodes';
-const pauseMs = 1000;
+const watchBackOff = { firstMs: 1000, longestMs: 30_000 };
 
 const nodeSchema = z
   .object({
@@ -77,7 +79,7 @@ export async function watchNodes(
   }
 
   async function keepFollowing(from: string | undefined): Promise<never> {
-    for (let failures = 0; ; await clock.sleep(Math.min(pauseMs * 2 ** failures, 30_000), closed)) {
+    for (let failures = 0; ; await clock.sleep(backOffMs(failures, watchBackOff), closed)) {
       try {
         from = await follow(from ?? (await relist()));
         failures = 0;

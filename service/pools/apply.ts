@@ -1,11 +1,9 @@
 /** What applying a template means for a pool's record. */
-import { parseLedger } from '../../driver/ledger/format.ts';
-import { randomId } from '../../driver/ledger/marks.ts';
-import { quote, sameWords, suggest } from '../../driver/options/problems.ts';
-import { defaultOptions } from '../../driver/options/table.ts';
-import { withDeadline } from '../../driver/run.ts';
+import { defaultOptions, parseLedger, randomId } from '../../driver/internal.ts';
+import { withDeadline } from '../../support/deadline.ts';
+import { plural, quote, sameWords, suggest } from '../../support/text.ts';
 import type { PoolTemplate } from '../template/index.ts';
-import { type Outcome, plural, resized } from './commands.ts';
+import { type Outcome, resized } from './commands.ts';
 import { type Context, connect } from './context.ts';
 import type { Pool } from './pool.ts';
 import { type NodeRecord, type PoolRecord, stateVersion } from './records.ts';

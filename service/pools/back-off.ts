@@ -1,9 +1,10 @@
+import { backOffMs } from '../../support/back-off.ts';
 import type { Node } from './node.ts';
 
 const longestMs = 10 * 60_000;
 
 export function delayAfter(failures: number, firstMs: number): number {
-  return Math.min(firstMs * 2 ** (failures - 1), longestMs);
+  return backOffMs(failures - 1, { firstMs, longestMs });
 }
 
 /**

@@ -1,5 +1,5 @@
 /** What each request means for a pool's record. Nothing here stores or starts anything. */
-import { quote } from '../../driver/options/problems.ts';
+import { plural, quote } from '../../support/text.ts';
 import { idsOf, type Node } from './node.ts';
 import type { Pool } from './pool.ts';
 import type { PoolRecord } from './records.ts';
@@ -18,10 +18,6 @@ export interface Outcome {
 
 /** How many finished removals and keyed size changes a pool remembers. */
 const remembered = 200;
-
-export function plural(count: number, noun: string): string {
-  return `${count} ${noun}${count === 1 ? '' : 's'}`;
-}
 
 export function resized(from: number, to: number): Change[] {
   return from === to ? [] : [{ action: 'resize', detail: `target ${from} to ${to}` }];

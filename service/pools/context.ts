@@ -1,10 +1,16 @@
 /** What the pools of one engine share. */
 import { join } from 'node:path';
 import type { Cloud } from '../../cloud-client/index.ts';
-import { type AccessOptions, type Environment, resolveAccess } from '../../driver/account/access.ts';
-import { Machine, type Options, type Runtime } from '../../driver/index.ts';
-import { defaultOptions } from '../../driver/options/table.ts';
-import { createRuntime } from '../../driver/runtime.ts';
+import {
+  type AccessOptions,
+  createRuntime,
+  defaultOptions,
+  type Environment,
+  Machine,
+  type Options,
+  type Runtime,
+  resolveAccess,
+} from '../../driver/internal.ts';
 import { oneKeyAtATime } from './keys.ts';
 import type { Node } from './node.ts';
 import { type Backend, type Cluster, type Documents, PoolError, type PoolEvent } from './types.ts';

@@ -1,8 +1,10 @@
 /** All pools of one store, and the requests that change them. */
-import { onAbort } from '../../cloud-client/abort.ts';
-import { messageOf } from '../../driver/errors.ts';
-import type { LedgerData } from '../../driver/index.ts';
-import { quote, suggest } from '../../driver/options/problems.ts';
+
+import type { LedgerData } from '../../driver/internal.ts';
+import { onAbort } from '../../support/abort.ts';
+import { messageOf } from '../../support/errors.ts';
+import { createMutex } from '../../support/promises.ts';
+import { plural, quote, suggest } from '../../support/text.ts';
 import type { PoolTemplate } from '../template/index.ts';
 import { makesSameNodes, newPool, shapeOf, update } from './apply.ts';
 import * as commands from './commands.ts';
@@ -22,7 +24,7 @@ export interface RunningPools extends Pools {
 }
 
 function creations(count: number): Change[] {
-  return count > 0 ? [{ action: 'create', detail: commands.plural(count, 'node') }] : [];
+  return count > 0 ? [{ action: 'create', detail: plural(count, 'node') }] : [];
 }
 
 /** The nodes that come and go because of an outcome. */
@@ -151,7 +153,7 @@ export async function startPools(options: EngineOptions): Promise<RunningPools> 
     context.track(watchHealth(context, () => pools().filter(({ name }) => context.works(name))));
 
   // A new pool has no turn of its own yet, so applies take turns among themselves.
-  let applying: Promise<unknown> = Promise.resolve();
+  const applying = createMutex();
   return {
     list: () =>
       pools()
@@ -171,9 +173,8 @@ export async function startPools(options: EngineOptions): Promise<RunningPools> 
       throw new PoolError('conflict', `${node.record.name} has no ledger, since it has nothing in the cloud`);
     },
     apply(template, given = {}) {
-      const done = applying.then(() => apply(template, given));
-      applying = done.catch(() => {});
-      context.track(applying);
+      const done = applying(() => apply(template, given));
+      context.track(done.catch(() => {}));
       return done;
     },
     setSize: (name, size, given) => perform(name, given, (pool) => commands.setSize(pool, size)),

@@ -1,6 +1,6 @@
 import { CloudError } from '../../cloud-client/index.ts';
-import { messageOf } from '../../driver/errors.ts';
-import { CheckError, CreateError } from '../../driver/index.ts';
+import { CheckError, CreateError } from '../../driver/internal.ts';
+import { messageOf } from '../../support/errors.ts';
 import type { NodeError } from './types.ts';
 
 const longestMessage = 2000;

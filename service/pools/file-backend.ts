@@ -1,12 +1,12 @@
 /** Pool state in local files, beside the ledgers. */
 import { rm } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
-import { listFolder, parseJson, readText, writeDurably } from '../../driver/files.ts';
-import { fileLedgers } from '../../driver/ledger/store.ts';
-import { fileKeys } from '../../driver/ssh-key.ts';
+import { fileKeys, fileLedgers } from '../../driver/internal.ts';
+import { listFolder, readText, writeDurably } from '../../support/files.ts';
+import { parseJson } from '../../support/json.ts';
+import { lockFolder } from '../../support/lock.ts';
 import { type PoolLogger, poolsFolder } from './context.ts';
 import { startPools } from './engine.ts';
-import { lockFolder } from './lock.ts';
 import type { Backend, PoolView } from './types.ts';
 
 /** `mayWrite` rejects when this process must not. */

@@ -1,6 +1,7 @@
 /** Notices nodes that vanished, or whose power someone else changed. One round covers every pool. */
-import { messageOf } from '../../driver/errors.ts';
-import { Machine, type PowerState, ServerGoneError } from '../../driver/index.ts';
+
+import { Machine, type PowerState, ServerGoneError } from '../../driver/internal.ts';
+import { messageOf } from '../../support/errors.ts';
 import { type Context, openMachine } from './context.ts';
 import type { Node } from './node.ts';
 import type { Pool } from './pool.ts';

@@ -1,4 +1,4 @@
+export { StoreLockedError } from '../../support/lock.ts';
 export { startPools } from './engine.ts';
 export { openFileBackend, readPools } from './file-backend.ts';
-export { StoreLockedError } from './lock.ts';
 export * from './types.ts';

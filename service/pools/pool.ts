@@ -1,5 +1,5 @@
 /** One pool's state. It is changed through here alone, which keeps the store, the roster and the views in step. */
-import { ownerIdLength, randomId } from '../../driver/ledger/marks.ts';
+import { ownerIdLength, randomId } from '../../driver/internal.ts';
 import { BackOff } from './back-off.ts';
 import type { Context } from './context.ts';
 import { idsOf, type Node, nodeFrom, viewOf } from './node.ts';

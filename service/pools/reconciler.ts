@@ -1,5 +1,7 @@
 /** Moves one pool toward its record: decides which nodes come and go, and starts the jobs that are due. */
-import { messageOf } from '../../driver/errors.ts';
+
+import { messageOf } from '../../support/errors.ts';
+import { createMutex } from '../../support/promises.ts';
 import { delayAfter } from './back-off.ts';
 import { type Decision, decide } from './decide.ts';
 import { startJob } from './jobs/run.ts';
@@ -20,7 +22,7 @@ const limits: [JobKind, number][] = [
 export class Reconciler {
   readonly pool: Pool;
   readonly #onGone: () => void;
-  #turn: Promise<unknown> = Promise.resolve();
+  readonly #writing = createMutex();
   #writers = 0;
   #choreFailures = 0;
   #choreWaits = false;
@@ -40,12 +42,11 @@ export class Reconciler {
   /** Runs the writers of the pool's record one at a time. Nothing is decided while one of them works. */
   inTurn<Value>(write: () => Promise<Value>): Promise<Value> {
     this.#writers++;
-    const done = this.#turn.then(write).finally(() => {
+    const done = this.#writing(write).finally(() => {
       this.#writers--;
       this.reconcile();
     });
-    this.#turn = done.catch(() => {});
-    this.pool.context.track(this.#turn);
+    this.pool.context.track(done.catch(() => {}));
     return done;
   }
 

@@ -1,6 +1,4 @@
-import type { LedgerData } from '../../driver/ledger/format.ts';
-import type { LedgerStore } from '../../driver/ledger/store.ts';
-import type { KeyStore } from '../../driver/ssh-key.ts';
+import type { KeyStore, LedgerData, LedgerStore } from '../../driver/internal.ts';
 import type { PoolTemplate } from '../template/index.ts';
 
 export type NodeState =

@@ -12,7 +12,7 @@ import {
   LineCounter,
   Parser,
 } from 'yaml';
-import { messageOf } from '../../driver/errors.ts';
+import { messageOf } from '../../support/errors.ts';
 import { TemplateError } from './error.ts';
 import type { Path } from './values.ts';
 

@@ -1,7 +1,7 @@
 /** Pool templates: what an operator writes, or exports from Rancher, read into plain data. */
 import { homedir } from 'node:os';
 import { dirname, isAbsolute, resolve } from 'node:path';
-import type { Options } from '../../driver/options/table.ts';
+import type { Options } from '../../driver/internal.ts';
 import { type Join, readJoin } from '../join/schema.ts';
 import { limitProblem, readDocuments } from './document.ts';
 import { TemplateError } from './error.ts';

@@ -1,16 +1,17 @@
 /** The `machine` block. Its fields, and the rules on their values, are the driver's. */
 import { isDeepStrictEqual } from 'node:util';
 import type { z } from 'zod';
-import { Findings, sameWords } from '../../driver/options/problems.ts';
-import { readSpec } from '../../driver/options/spec.ts';
 import {
   defaultOptions,
+  Findings,
+  items,
   type Option,
   type OptionName,
   type Options,
   optionTable,
-} from '../../driver/options/table.ts';
-import { items } from '../../driver/options/values.ts';
+  readSpec,
+} from '../../driver/internal.ts';
+import { sameWords } from '../../support/text.ts';
 import { readExport } from './rancher.ts';
 import {
   check,

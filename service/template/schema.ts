@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { joinSchema } from '../join/schema.ts';
 import { fieldSchema, machineFields } from './machine.ts';
 import { closed, text, whole } from './values.ts';

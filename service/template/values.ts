@@ -1,6 +1,6 @@
 /** Schemas for values as people and Rancher write them, and the step from zod's complaints to ours. */
-import { z } from 'zod';
-import { quote, suggest } from '../../driver/options/problems.ts';
+import * as z from 'zod';
+import { quote, suggest } from '../../support/text.ts';
 
 export type Path = readonly (string | number)[];
 

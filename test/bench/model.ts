@@ -1,5 +1,5 @@
 /** The cloud that the benchmark assumes, and the least time that any client could take in it. */
-import { USUAL_RATE_LIMITS } from '../../sandbox/settings.ts';
+import { usualRateLimits } from '../../sandbox/settings.ts';
 import { usualDelays } from '../support/world.ts';
 
 export const latencyMs = 40;
@@ -21,12 +21,12 @@ function lastCallMs(calls: number, { perMinute, burst }: Bucket) {
 /** A machine is an IP block and a server. The servers wait for the datacenter and the LAN. */
 export function createLimitMs(delays: Delays, machines = 1) {
   const network = Math.max(delays['datacenter.create'] + delays['lan.create'], delays['ipblock.create']);
-  return Math.max(network, lastCallMs(2 * machines, USUAL_RATE_LIMITS.write)) + delays['server.create'];
+  return Math.max(network, lastCallMs(2 * machines, usualRateLimits.write)) + delays['server.create'];
 }
 
 /** A machine is a label, a server, a volume and an IP block. Then go the LAN and the datacenter, one after the other. */
 export function removeLimitMs(delays: Delays, machines = 1) {
-  const lastWrite = lastCallMs(4 * machines, USUAL_RATE_LIMITS.write);
+  const lastWrite = lastCallMs(4 * machines, usualRateLimits.write);
   return Math.max(delays['server.delete'], lastWrite) + 3 * delays.default;
 }
 

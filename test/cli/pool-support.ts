@@ -5,7 +5,7 @@ import { setTimeout as pause } from 'node:timers/promises';
 import { onTestFinished, vi } from 'vitest';
 import { runCli } from '../../cli/program.ts';
 import { createCloud } from '../../cloud-client/index.ts';
-import { fileKeys } from '../../driver/ssh-key.ts';
+import { fileKeys } from '../../driver/store/ssh-key.ts';
 import { SandboxCloud } from '../../sandbox/index.ts';
 import { endpoint, publicKey } from '../support/world.ts';
 import { scratch } from './support.ts';

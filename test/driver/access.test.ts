@@ -5,7 +5,7 @@ import sshpk from 'sshpk';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { resolveAccess } from '../../driver/account/access.ts';
 import { defaultOptions } from '../../driver/options/table.ts';
-import { fileKeys, readKeyPair } from '../../driver/ssh-key.ts';
+import { fileKeys, readKeyPair } from '../../driver/store/ssh-key.ts';
 import { endpoint, publicKey } from '../support/world.ts';
 import { createStage, privateKey, tempFile, tempFolder } from './features.support.ts';
 

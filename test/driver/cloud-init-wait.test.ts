@@ -2,7 +2,7 @@ import { generateKeyPairSync } from 'node:crypto';
 import { once } from 'node:events';
 import ssh2 from 'ssh2';
 import { expect, onTestFinished, test } from 'vitest';
-import { waitForCloudInit } from '../../driver/cloud-init-wait.ts';
+import { waitForCloudInit } from '../../driver/lifecycle/cloud-init-wait.ts';
 
 const privateKey = generateKeyPairSync('ec', { namedCurve: 'P-256' }).privateKey.export({
   type: 'sec1',

@@ -1,7 +1,7 @@
 import { gunzipSync } from 'node:zlib';
 import { describe, expect, test } from 'vitest';
 import { describeUserData } from '../../driver/user-data/index.ts';
-import { FAULT_KINDS } from '../../sandbox/index.ts';
+import { faultKinds } from '../../sandbox/index.ts';
 import { createWorld } from '../support/world.ts';
 import { createJob, installPath, installScript, type MachineSecret, removeJob } from './rancher-machine.ts';
 import { simulatedPod } from './rancher-pod.ts';
@@ -97,7 +97,7 @@ describe('"not found", which makes Rancher forget a machine,', () => {
   }
 
   // The rest either let the delete through, or never answer it.
-  const failures = FAULT_KINDS.filter((kind) => !/-after$|^held$/.test(kind));
+  const failures = faultKinds.filter((kind) => !/-after$|^held$/.test(kind));
   test.each(failures)('is in no error while every call meets the fault %s', async (kind) => {
     const { world, secret } = await created({ timeout: '3m' });
     world.cloud.inject({ when: {}, kind, times: Infinity, message: 'Upstream Not Found' });

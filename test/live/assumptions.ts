@@ -1,6 +1,5 @@
 /** What the driver takes for granted of the API, tried in a datacenter that exists for nothing else. */
 import { type Clock, type Cloud, hasKind } from '../../cloud-client/index.ts';
-import { despite, messageOf } from '../../driver/errors.ts';
 import {
   datacenterDescription,
   gatewayBlockName,
@@ -9,8 +8,10 @@ import {
   randomId,
   readMark,
 } from '../../driver/ledger/marks.ts';
-import { hasTag, isPending, madeBy } from '../../driver/request-log.ts';
-import { settleMs } from '../../driver/run.ts';
+import { despite } from '../../driver/run/cloud-errors.ts';
+import { hasTag, isPending, madeBy } from '../../driver/run/request-log.ts';
+import { settleMs } from '../../driver/run/run.ts';
+import { messageOf } from '../../support/errors.ts';
 
 export interface Result {
   assumption: string;

@@ -1,9 +1,9 @@
 /** `npm run test:live` and, with `--sandbox`, `npm run check:assumptions`. Not under vitest, which dies on Ctrl-C before a clean-up. */
 import { createCloud, systemClock } from '../../cloud-client/index.ts';
-import { messageOf } from '../../driver/errors.ts';
 import { createRuntime, userAgent } from '../../driver/runtime.ts';
-import { newKeyPair } from '../../driver/ssh-key.ts';
+import { newKeyPair } from '../../driver/store/ssh-key.ts';
 import { startSandbox } from '../../sandbox/index.ts';
+import { messageOf } from '../../support/errors.ts';
 import { tryAssumptions } from './assumptions.ts';
 import { liveSettings } from './settings.ts';
 

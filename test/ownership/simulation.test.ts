@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { UNKNOWNS } from '../../sandbox/index.ts';
+import { unknownChoices } from '../../sandbox/index.ts';
 import { simulate } from './simulation.ts';
 
 // SCHEDULES=10000 runs the long version; FIRST_SCHEDULE=N SCHEDULES=1 repeats one.
@@ -22,7 +22,7 @@ test(`${count} schedules of machines and an outside user keep every promise`, {
   expect(failures).toEqual([]);
   if (count < 60) return;
   // A simulation in which nothing happens would pass too.
-  expect(settings.size).toBe(Object.values(UNKNOWNS).flat().length);
+  expect(settings.size).toBe(Object.values(unknownChoices).flat().length);
   for (const what of ['created', 'failed', 'deaths', 'stalls', 'faults'])
     expect(totals[what], what).toBeGreaterThan(5);
 });

@@ -1,12 +1,12 @@
 /** One seeded schedule: several machines and an outside user at work together, under one setting of the API's unknowns. */
 import { collectGarbage, type HostStore, Machine } from '../../driver/index.ts';
-import { FAULT_KINDS, UNKNOWNS } from '../../sandbox/index.ts';
+import { faultKinds, unknownChoices } from '../../sandbox/index.ts';
 import { defects, describeEntry, leftovers, wrongfulDeletions } from '../support/judge.ts';
 import { mortal } from '../support/mortal.ts';
 import { createWorld, endpoint, memoryLedgers, seededRandom } from '../support/world.ts';
 import { actAsOutsider, withdrawOutsider } from './outsider.ts';
 
-const passingFaults = FAULT_KINDS.filter((kind) => kind !== 'held');
+const passingFaults = faultKinds.filter((kind) => kind !== 'held');
 
 function dice(seed: number) {
   const random = seededRandom(seed);
@@ -18,7 +18,9 @@ function dice(seed: number) {
 }
 
 function drawUnknowns({ oneOf }: ReturnType<typeof dice>) {
-  return Object.fromEntries(Object.entries(UNKNOWNS).map(([key, values]) => [key, oneOf<unknown>(values)]));
+  return Object.fromEntries(
+    Object.entries(unknownChoices).map(([key, values]) => [key, oneOf<unknown>(values)]),
+  );
 }
 
 export async function simulate(seed: number) {

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { DEFAULT_CONTRACT, SandboxCloud, UNKNOWNS } from '../../sandbox/index.ts';
+import { defaultContract, SandboxCloud, unknownChoices } from '../../sandbox/index.ts';
 import { setUp } from './setup.ts';
 
 const BLOCK = { properties: { location: 'us/las', size: 1 } };
@@ -88,7 +88,7 @@ test('a token names its user and contract, and stops working when it expires or 
   const { identity } = JSON.parse(Buffer.from(tokens[0].split('.')[1], 'base64url').toString());
   expect(identity).toEqual({
     uuid: accounts.defaultUser.id,
-    contractNumber: DEFAULT_CONTRACT,
+    contractNumber: defaultContract,
     role: 'admin',
   });
   const statuses = () => tokens.map((token) => call('GET', dc, undefined, bearer(token)).status);
@@ -100,10 +100,10 @@ test('a token names its user and contract, and stops working when it expires or 
 
 test('contracts are apart, and a plain user sees only what is shared', () => {
   const { cloud, call, dc, dcId } = setUp();
-  const { token } = cloud.accounts.addUser({ contracts: [DEFAULT_CONTRACT, 2] });
+  const { token } = cloud.accounts.addUser({ contracts: [defaultContract, 2] });
   const under = (contract) =>
     call('GET', dc, undefined, { ...bearer(token), 'X-Contract-Number': contract }).status;
-  expect([undefined, DEFAULT_CONTRACT, 2, 3].map(under)).toEqual([400, 200, 404, 403]);
+  expect([undefined, defaultContract, 2, 3].map(under)).toEqual([400, 200, 404, 403]);
 
   const plain = cloud.as(cloud.accounts.addUser({ administrator: false }));
   expect(plain.get('/datacenters').items).toEqual([]);
@@ -165,7 +165,9 @@ test('any run of calls, with any value in any field, gets API answers and leaves
     wait: fc.nat(1500),
   });
   const unknowns = fc.record(
-    Object.fromEntries(Object.entries(UNKNOWNS).map(([name, values]) => [name, fc.constantFrom(...values)])),
+    Object.fromEntries(
+      Object.entries(unknownChoices).map(([name, values]) => [name, fc.constantFrom(...values)]),
+    ),
   );
   const run = fc.property(unknowns, fc.array(step, { minLength: 25, maxLength: 40 }), (chosen, steps) => {
     const { cloud, clock, call, addServer } = setUp({ unknowns: chosen });

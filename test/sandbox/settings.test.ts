@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { UNKNOWNS } from '../../sandbox/index.ts';
+import { unknownChoices } from '../../sandbox/index.ts';
 import { setUp } from './setup.ts';
 
 const label = ({ call, dc }, key) => call('POST', `${dc}/labels`, { properties: { key, value: 'v' } }).status;
@@ -193,7 +193,7 @@ const PROBES = {
   ],
 };
 
-test.each(Object.entries(UNKNOWNS))('every value of %s has its own effect', (name, values) => {
+test.each(Object.entries(unknownChoices))('every value of %s has its own effect', (name, values) => {
   const [probe, ...expected] = PROBES[name];
   expect(values.map((value) => probe(setUp({ unknowns: { [name]: value } })))).toEqual(expected);
 });

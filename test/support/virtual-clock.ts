@@ -1,9 +1,10 @@
-import { onAbort } from '../../cloud-client/abort.ts';
-import type { Clock } from '../../cloud-client/clock.ts';
+import { onAbort } from '../../support/abort.ts';
+import type { Clock } from '../../support/clock.ts';
 
 export interface VirtualClock extends Clock {
   /** Moves time from timer to timer until the work settles. The work must do no real I/O. */
   run<T>(work: Promise<T>): Promise<T>;
+  monotonic(): number;
 }
 
 interface Timer {
@@ -69,6 +70,7 @@ export function createVirtualClock(startMs = Date.UTC(2026, 0, 1)): VirtualClock
 
   return {
     now: () => now,
+    monotonic: () => now - startMs,
     sleep: (ms, signal) =>
       new Promise((resolve, reject) => {
         signal?.throwIfAborted();
@@ -100,6 +102,18 @@ export function createVirtualClock(startMs = Date.UTC(2026, 0, 1)): VirtualClock
         }
       }
       return work;
+    },
+  };
+}
+
+/** One computer's view of a clock. `step` sets its date forward or back, and leaves its timers as they are. */
+export function steppable(clock: VirtualClock): VirtualClock & { step(ms: number): void } {
+  let offsetMs = 0;
+  return {
+    ...clock,
+    now: () => clock.now() + offsetMs,
+    step(ms) {
+      offsetMs += ms;
     },
   };
 }

@@ -1,6 +1,12 @@
 /** Makes a node's machine. Each step is in the store before the next begins. */
-import { CheckError, type LedgerStore, Machine, type Options, type Preview } from '../../../driver/index.ts';
-import { defaultOptions } from '../../../driver/options/table.ts';
+import {
+  CheckError,
+  defaultOptions,
+  type LedgerStore,
+  Machine,
+  type Options,
+  type Preview,
+} from '../../../driver/internal.ts';
 import { renderJoin } from '../../join/index.ts';
 import type { PoolRecord } from '../records.ts';
 import type { Job } from './job.ts';

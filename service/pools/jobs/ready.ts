@@ -1,5 +1,5 @@
 /** How a new node ends up ready, or failed. */
-import type { MachineConfig } from '../../../driver/index.ts';
+import type { MachineConfig } from '../../../driver/internal.ts';
 import { openMachine } from '../context.ts';
 import { nodeError } from '../failure.ts';
 import { providerIdOf } from '../node.ts';

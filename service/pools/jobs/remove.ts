@@ -1,5 +1,5 @@
-import { keyPathOf } from '../../../driver/config.ts';
-import { withDeadline } from '../../../driver/run.ts';
+import { keyPathOf } from '../../../driver/internal.ts';
+import { withDeadline } from '../../../support/deadline.ts';
 import { openMachine } from '../context.ts';
 import { providerIdOf } from '../node.ts';
 import type { Job } from './job.ts';

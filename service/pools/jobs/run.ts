@@ -1,6 +1,7 @@
 /** Runs a node's job, and has it tried again, for ever, when it fails. */
-import { onAbort } from '../../../cloud-client/abort.ts';
-import { ServerGoneError } from '../../../driver/index.ts';
+
+import { ServerGoneError } from '../../../driver/internal.ts';
+import { onAbort } from '../../../support/abort.ts';
 import { delayAfter } from '../back-off.ts';
 import { nodeError } from '../failure.ts';
 import type { JobKind, Node } from '../node.ts';

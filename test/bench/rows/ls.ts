@@ -1,6 +1,7 @@
 /** `ionos-machine ls` on a store of 500 machines. */
-import { HostStore } from '../../../driver/host-store.ts';
+
 import { Machine } from '../../../driver/index.ts';
+import { HostStore } from '../../../driver/store/host-store.ts';
 import { createWorld } from '../../support/world.ts';
 import { type Bench, expectCount, measure, median, times, withSandbox } from '../bench.ts';
 import { latencyMs } from '../model.ts';

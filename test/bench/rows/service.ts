@@ -6,7 +6,7 @@ import { openSync, readFileSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:net';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { newKeyPair } from '../../../driver/ssh-key.ts';
+import { newKeyPair } from '../../../driver/store/ssh-key.ts';
 import { connectAutoscaler } from '../../service/autoscaler/client.ts';
 import { type Bench, expectCount, measure, quantile, withSandbox } from '../bench.ts';
 import { latencyMs } from '../model.ts';

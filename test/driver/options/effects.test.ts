@@ -1,10 +1,10 @@
 import { describe, expect, test, vi } from 'vitest';
-import { waitForCloudInit } from '../../../driver/cloud-init-wait.ts';
+import { waitForCloudInit } from '../../../driver/lifecycle/cloud-init-wait.ts';
 import { optionTable } from '../../../driver/options/table.ts';
 import { publicKey } from '../../support/world.ts';
 import { createStage, otherKey, privateKey, type Stage, ssh, tempFile } from '../features.support.ts';
 
-vi.mock('../../../driver/cloud-init-wait.ts', () => ({ waitForCloudInit: vi.fn(async () => {}) }));
+vi.mock('../../../driver/lifecycle/cloud-init-wait.ts', () => ({ waitForCloudInit: vi.fn(async () => {}) }));
 
 interface Case {
   value: unknown;

@@ -6,11 +6,11 @@ import {
   type Server,
   type ServerId,
   serverId,
-} from '../cloud-client/index.ts';
-import { absenceCheck } from './account/identity.ts';
-import type { MachineConfig } from './config.ts';
-import { repeatable } from './errors.ts';
-import type { LedgerData } from './ledger/format.ts';
+} from '../../cloud-client/index.ts';
+import { absenceCheck } from '../account/identity.ts';
+import type { LedgerData } from '../ledger/format.ts';
+import { repeatable } from '../run/cloud-errors.ts';
+import type { MachineConfig } from '../store/config.ts';
 
 export type PowerState = 'None' | 'Running' | 'Paused' | 'Stopped' | 'Starting' | 'Error';
 export type PowerChange = 'start' | 'stop' | 'restart';

@@ -1,8 +1,8 @@
 import { getEventListeners } from 'node:events';
 import { afterEach, expect, test, vi } from 'vitest';
 import { systemClock } from '../../cloud-client/index.ts';
-import { createVirtualClock } from '../support/virtual-clock.ts';
-import { seeded } from './scripted-api.ts';
+import { seeded } from '../cloud-client/scripted-api.ts';
+import { createVirtualClock } from './virtual-clock.ts';
 
 afterEach(() => vi.useRealTimers());
 

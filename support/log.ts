@@ -1,5 +1,4 @@
-import { pino } from 'pino';
-import type { Logger } from '../cloud-client/index.ts';
+import { type Logger, pino } from 'pino';
 
 const secretKeys = [
   'token',

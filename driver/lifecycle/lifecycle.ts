@@ -1,16 +1,17 @@
 /** Create with its rollback, and removal, each under a deadline and with the ledger's phase kept true. */
-import type { Cloud } from '../cloud-client/index.ts';
-import type { Plan } from './check/check.ts';
-import { describeBuilt } from './config.ts';
-import { type Built, createMachine } from './create/create.ts';
-import { messageOf, TimeoutError } from './errors.ts';
-import type { LedgerData } from './ledger/format.ts';
-import { Ledger } from './ledger/ledger.ts';
-import { despiteDisk, openForCreate, openForRemoval } from './ledger/open.ts';
-import { describeLine, type Line, RemovalError } from './receipt.ts';
-import { removeMachine } from './remove/remove.ts';
-import { startRun, withDeadline } from './run.ts';
-import type { Runtime } from './runtime.ts';
+import type { Cloud } from '../../cloud-client/index.ts';
+import { TimeoutError, withDeadline } from '../../support/deadline.ts';
+import { messageOf } from '../../support/errors.ts';
+import type { Plan } from '../check/check.ts';
+import { type Built, createMachine } from '../create/create.ts';
+import type { LedgerData } from '../ledger/format.ts';
+import { Ledger } from '../ledger/ledger.ts';
+import { despiteDisk, openForCreate, openForRemoval } from '../ledger/open.ts';
+import { removeMachine } from '../remove/remove.ts';
+import { describeLine, type Line, RemovalError } from '../run/receipt.ts';
+import { startRun } from '../run/run.ts';
+import type { Runtime } from '../runtime.ts';
+import { describeBuilt } from '../store/config.ts';
 
 export interface Job {
   runtime: Runtime;

@@ -1,5 +1,5 @@
 /** Lets the machines of one process, such as a pool's, do once what each of them would otherwise do alike. */
-import type { Cloud } from '../cloud-client/index.ts';
+import type { Cloud } from '../../cloud-client/index.ts';
 
 export type Together = <Value>(key: string, work: () => Promise<Value>) => Promise<Value>;
 

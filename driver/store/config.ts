@@ -3,16 +3,16 @@
  * the other's, and adds `ConfigFormat`, `OwnerId` and a copy of the ledger.
  */
 import { join } from 'node:path';
-import { z } from 'zod';
-import type { Access } from './account/access.ts';
-import type { Plan } from './check/check.ts';
-import type { Built } from './create/create.ts';
-import { NewerFormatError } from './ledger/format.ts';
-import { splitLansToGateways } from './options/gateway.ts';
-import { Findings } from './options/problems.ts';
-import { defaultOptions, type Option, type Options, optionTable } from './options/table.ts';
-import { readPort } from './options/values.ts';
-import { version } from './version.ts';
+import * as z from 'zod';
+import type { Access } from '../account/access.ts';
+import type { Plan } from '../check/check.ts';
+import type { Built } from '../create/create.ts';
+import { NewerFormatError } from '../ledger/format.ts';
+import { splitLansToGateways } from '../options/gateway.ts';
+import { Findings } from '../options/problems.ts';
+import { defaultOptions, type Option, type Options, optionTable } from '../options/table.ts';
+import { readPort } from '../options/values.ts';
+import { version } from '../version.ts';
 
 const configFormat = 1;
 

@@ -2,7 +2,7 @@
 import { generateKeyPair } from 'node:crypto';
 import { homedir } from 'node:os';
 import { promisify } from 'node:util';
-import { readText, writeDurably } from './files.ts';
+import { readText, writeDurably } from '../../support/files.ts';
 
 export interface KeyPair {
   privateKey: string;

@@ -15,12 +15,12 @@ interface Outcome {
   output: string;
 }
 
-const COMMAND = 'cloud-init status --wait --long';
-const RETRY_MS = 3000;
-const MAX_OUTPUT_CHARACTERS = 8192;
+const statusCommand = 'cloud-init status --wait --long';
+const retryMs = 3000;
+const maxOutputCharacters = 8192;
 /** Exit 2 is "degraded done": finished, with warnings. */
-const FINISHED = [0, 2];
-const COMMAND_NOT_FOUND = 127;
+const finishedStatuses = [0, 2];
+const commandNotFound = 127;
 
 /** Resolves when cloud-init has finished on the machine, and throws its error text when it failed. */
 export async function waitForCloudInit(wait: CloudInitWait): Promise<void> {
@@ -37,7 +37,7 @@ export async function waitForCloudInit(wait: CloudInitWait): Promise<void> {
       lastProblem = problem;
     });
     if (outcome) return check(outcome, address);
-    await clock.sleep(RETRY_MS, signal).catch((error) => {
+    await clock.sleep(retryMs, signal).catch((error) => {
       if (!signal.aborted) throw error;
     });
   }
@@ -48,9 +48,8 @@ export async function waitForCloudInit(wait: CloudInitWait): Promise<void> {
 }
 
 function check({ status, output }: Outcome, address: string): void {
-  if (FINISHED.includes(status)) return;
-  if (status === COMMAND_NOT_FOUND)
-    throw new Error(`Cannot wait for cloud-init: ${address} does not have it`);
+  if (finishedStatuses.includes(status)) return;
+  if (status === commandNotFound) throw new Error(`Cannot wait for cloud-init: ${address} does not have it`);
   // `--wait` prints a dot for each poll. The rest becomes one line of progress, which must not drive a terminal.
   const text = output.replace(/^\.+/, '').replaceAll(/[\s\p{Cc}]+/gu, ' ');
   throw new Error(`cloud-init failed on ${address}: ${text.trim()}`);
@@ -77,12 +76,12 @@ function askStatus(
     client.on('error', fail).on('close', giveUp);
     client.on('ready', () => {
       note('it had not finished');
-      client.exec(COMMAND, (error, channel) => {
+      client.exec(statusCommand, (error, channel) => {
         if (error) return fail(error);
         let output = '';
         for (const stream of [channel, channel.stderr]) {
           stream.setEncoding('utf8').on('data', (text: string) => {
-            output = (output + text).slice(-MAX_OUTPUT_CHARACTERS);
+            output = (output + text).slice(-maxOutputCharacters);
           });
         }
         channel.on('close', (status: unknown) =>

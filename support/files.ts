@@ -1,11 +1,7 @@
-/** The few things that the driver does with files. */
 import { mkdir, open, readdir, readFile } from 'node:fs/promises';
 import { dirname } from 'node:path';
 import writeFileAtomic from 'write-file-atomic';
-
-export function errorCode(error: unknown): string | undefined {
-  return error instanceof Error && 'code' in error && typeof error.code === 'string' ? error.code : undefined;
-}
+import { errorCode } from './errors.ts';
 
 async function unlessMissing<Value>(work: Promise<Value>): Promise<Value | undefined> {
   try {
@@ -26,19 +22,10 @@ export async function listFolder(path: string): Promise<string[]> {
   return (await unlessMissing(readdir(path)))?.sort() ?? [];
 }
 
-/** Replaces the file whole or not at all, for its owner's eyes only, and survives a power cut. */
+/** Replaces the file whole or not at all, readable by its owner only, and survives a power cut. */
 export async function writeDurably(path: string, content: string): Promise<void> {
   await mkdir(dirname(path), { recursive: true, mode: 0o700 });
   await writeFileAtomic(path, content, { mode: 0o600 });
   const folder = await open(dirname(path));
   await folder.sync().finally(() => folder.close());
-}
-
-/** Undefined when it is not JSON. The parser's own message would quote the text, which may hold secrets. */
-export function parseJson(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return undefined;
-  }
 }

@@ -9,7 +9,8 @@ import { connect, createServer } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { setTimeout } from 'node:timers/promises';
-import { errorCode, listFolder } from '../../driver/files.ts';
+import { errorCode } from './errors.ts';
+import { listFolder } from './files.ts';
 
 export class StoreLockedError extends Error {
   override readonly name: string = 'StoreLockedError';

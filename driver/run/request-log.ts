@@ -3,9 +3,9 @@
  * travels as words in its User-Agent: the owner id, what it makes, which name it contests, which LANs it joins.
  */
 import { createHash } from 'node:crypto';
-import type { LoggedRequest } from '../cloud-client/index.ts';
-import { unlessForbidden } from './errors.ts';
-import type { Entry } from './ledger/format.ts';
+import type { LoggedRequest } from '../../cloud-client/index.ts';
+import type { Entry } from '../ledger/format.ts';
+import { unlessForbidden } from './cloud-errors.ts';
 import type { Run } from './run.ts';
 
 const madeKinds = ['datacenter', 'lan', 'ipBlock', 'server', 'natGateway', 'gatewayIpBlock'] as const;

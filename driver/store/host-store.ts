@@ -1,11 +1,13 @@
 /** docker-machine's store of machines, read and written without docker-machine. */
 import { mkdir, rm } from 'node:fs/promises';
 import { join } from 'node:path';
-import { z } from 'zod';
-import { errorCode, listFolder, parseJson, readText, writeDurably } from './files.ts';
-import { Machine } from './machine.ts';
-import { nameProblem } from './options/spec.ts';
-import { createRuntime, type Runtime } from './runtime.ts';
+import * as z from 'zod';
+import { errorCode } from '../../support/errors.ts';
+import { listFolder, readText, writeDurably } from '../../support/files.ts';
+import { parseJson } from '../../support/json.ts';
+import { Machine } from '../machine.ts';
+import { nameProblem } from '../options/spec.ts';
+import { createRuntime, type Runtime } from '../runtime.ts';
 
 const driverName = 'ionoscloud';
 const hostFile = z.looseObject({ DriverName: z.string(), Driver: z.looseObject({}) });

@@ -1,8 +1,5 @@
-import { type CloudErrorKind, hasKind } from '../cloud-client/index.ts';
-
-export function messageOf(error: unknown): string {
-  return error instanceof Error ? error.message : String(error);
-}
+/** The cloud's errors that the driver expects, and what it does about them. */
+import { type CloudErrorKind, hasKind } from '../../cloud-client/index.ts';
 
 /** Undefined in place of the given kinds of cloud error. */
 export async function despite<Value>(
@@ -25,18 +22,6 @@ export function unlessForbidden<Value>(work: Promise<Value>): Promise<Value | un
 /** Rancher forgets a machine whose Remove or GetState error holds these two words, even in quoted text. */
 export function withoutNotFound(message: string): string {
   return message.replace(/not\s+found/gi, 'missing');
-}
-
-export class TimeoutError extends Error {
-  override readonly name: string = 'TimeoutError';
-}
-
-/** Like Promise.all, but nothing is still running when it rejects. */
-export async function allEnded<Values extends readonly unknown[] | []>(
-  work: Values,
-): Promise<{ -readonly [Index in keyof Values]: Awaited<Values[Index]> }> {
-  await Promise.allSettled(work);
-  return Promise.all(work);
 }
 
 /** For a write that does no harm when it happens twice. */

@@ -1,6 +1,6 @@
-import { withoutNotFound } from './errors.ts';
-import type { Entry } from './ledger/format.ts';
-import { nouns } from './network/shared.ts';
+import type { Entry } from '../ledger/format.ts';
+import { nouns } from '../network/shared.ts';
+import { withoutNotFound } from './cloud-errors.ts';
 
 /** One resource in a preview or a receipt. */
 export interface Line {

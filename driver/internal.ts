@@ -1,0 +1,17 @@
+/** What `service/` and `cli/` may use of the driver: the library, and the parts below, which are no promise to users. */
+
+export { type AccessOptions, type Environment, resolveAccess } from './account/access.ts';
+export * from './index.ts';
+export { NewerFormatError, parseLedger } from './ledger/format.ts';
+export { ownerIdLength, randomId, unmarked } from './ledger/marks.ts';
+export { fileLedgers } from './ledger/store.ts';
+export { nouns } from './network/shared.ts';
+export { Findings } from './options/problems.ts';
+export { nameProblem, readSpec } from './options/spec.ts';
+export { defaultOptions, type Option, type OptionName, optionTable } from './options/table.ts';
+export { items, readDuration } from './options/values.ts';
+export { createRuntime, userAgent } from './runtime.ts';
+export { keyPathOf } from './store/config.ts';
+export { fileKeys, type KeyStore, newKeyPair } from './store/ssh-key.ts';
+export { describeUserData } from './user-data/index.ts';
+export { version } from './version.ts';

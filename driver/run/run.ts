@@ -1,0 +1,46 @@
+/** One create or removal in progress: what its steps share. */
+
+import type { Cloud } from '../../cloud-client/index.ts';
+import { backOffMs } from '../../support/back-off.ts';
+import type { Clock } from '../../support/clock.ts';
+import { type AbsenceCheck, absenceCheck } from '../account/identity.ts';
+import type { Ledger } from '../ledger/ledger.ts';
+import type { Runtime } from '../runtime.ts';
+import { type Together, together } from './together.ts';
+
+export interface Run {
+  /** Bound to the signal, and names the owner id in each request, which is how our own are found in the log. */
+  cloud: Cloud;
+  ledger: Ledger;
+  clock: Clock;
+  random: () => number;
+  signal: AbortSignal;
+  together: Together;
+  confirmAbsence: AbsenceCheck;
+  /** How long to keep offering a label to a datacenter that is busy. */
+  labelPatienceMs: number;
+  say(line: string): void;
+  /** Waits before looking again: longer each round, and out of step with other processes. */
+  pause(round: number): Promise<void>;
+}
+
+/** How long a write that the API accepted is taken to stay out of both the lists and the request log, at most. */
+export const settleMs = 10_000;
+
+export function startRun(runtime: Runtime, cloud: Cloud, ledger: Ledger, signal: AbortSignal): Run {
+  const { clock, random, say } = runtime;
+  const scoped = cloud.with({ signal, tag: ledger.data.owner });
+  return {
+    cloud: scoped,
+    ledger,
+    clock,
+    random,
+    signal,
+    together: together(cloud, signal),
+    say,
+    labelPatienceMs: 120_000,
+    confirmAbsence: absenceCheck(scoped, ledger.data.account),
+    pause: (round) =>
+      clock.sleep(backOffMs(round, { firstMs: 250, longestMs: 4000, jitter: 0.25, random }), signal),
+  };
+}

@@ -1,0 +1,37 @@
+/** Words for messages, and comparing what people type. */
+import { closest, distance } from 'fastest-levenshtein';
+
+const longestQuote = 80;
+const mostChoicesListed = 12;
+
+export function quote(typed: string): string {
+  return JSON.stringify(typed.length > longestQuote ? `${typed.slice(0, longestQuote)}…` : typed);
+}
+
+/** The end of a sentence that refuses `typed`: the nearest choice, all of them when they are few, or both. */
+export function suggest(typed: string, choices: readonly string[]): string {
+  if (choices.length === 0) return 'there are none to choose from';
+  const wanted = typed.slice(0, longestQuote).toLowerCase();
+  const lowered = choices.map((choice) => choice.toLowerCase());
+  const nearest = closest(wanted, lowered);
+  const guess = `did you mean ${quote(choices[lowered.indexOf(nearest)] ?? nearest)}?`;
+  if (choices.length > mostChoicesListed) return guess;
+  const all = `choices: ${choices.join(', ')}`;
+  const gap = distance(wanted, nearest);
+  const isTie = lowered.some((choice) => choice !== nearest && distance(wanted, choice) === gap);
+  return gap <= Math.min(3, nearest.length / 2) && !isTie ? `${guess} (${all})` : all;
+}
+
+/** Compares as people type: in any letter case, with a space, hyphen or underscore between words. */
+export function sameWords(one: string, other: string): boolean {
+  const plain = (words: string): string =>
+    words
+      .trim()
+      .toLowerCase()
+      .replace(/[\s_-]+/g, ' ');
+  return plain(one) === plain(other);
+}
+
+export function plural(count: number, noun: string): string {
+  return `${count} ${noun}${count === 1 ? '' : 's'}`;
+}

@@ -1,0 +1,52 @@
+/** The table of folders in docs/architecture.md, enforced. The linter forbids import cycles. */
+import { readdirSync, readFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { expect, test } from 'vitest';
+
+const root = fileURLToPath(new URL('..', import.meta.url));
+
+/** What each folder may import from outside itself: a whole folder, or one file. */
+const mayImport = {
+  support: [],
+  rpc: [],
+  sandbox: ['support/'],
+  'cloud-client': ['support/'],
+  driver: ['support/', 'cloud-client/index.ts'],
+  service: ['support/', 'cloud-client/index.ts', 'driver/internal.ts'],
+  cli: [
+    'support/',
+    'cloud-client/index.ts',
+    'driver/internal.ts',
+    'service/',
+    'sandbox/index.ts',
+    'rpc/host.ts',
+  ],
+};
+
+/** The plugin starts through these two files, so that it loads neither the commands nor the rest of the driver. */
+const pluginStart = {
+  'cli/main.ts': ['rpc/index.ts', 'driver/plugin.ts'],
+  'driver/plugin.ts': ['rpc/index.ts'],
+};
+
+function importsOf(file: string): string[] {
+  const source = readFileSync(join(root, file), 'utf8');
+  return [...source.matchAll(/(?:from |import ?\(?)'(\.[^']+)'/g)].map(([, path]) =>
+    join(dirname(file), path),
+  );
+}
+
+test.each(Object.entries(mayImport))('%s imports only the layers below it', (folder, allowed) => {
+  const files = readdirSync(join(root, folder), { recursive: true, encoding: 'utf8' })
+    .filter((file) => file.endsWith('.ts'))
+    .map((file) => join(folder, file));
+  const forbidden = files.flatMap((file) => {
+    const prefixes = [`${folder}/`, ...allowed, ...(pluginStart[file] ?? [])];
+    return importsOf(file)
+      .filter((imported) => !prefixes.some((prefix) => imported.startsWith(prefix)))
+      .map((imported) => `${file} imports ${imported}`);
+  });
+  expect(files.flatMap(importsOf)).not.toEqual([]);
+  expect(forbidden).toEqual([]);
+});
