@@ -1,5 +1,5 @@
 import { onAbort } from '../../support/abort.ts';
-import type { Clock } from '../../support/clock.ts';
+import { type Clock, monotonicNow } from '../../support/clock.ts';
 import { Allowance, type Spent } from './allowance.ts';
 import type { HttpReply } from './send.ts';
 
@@ -13,7 +13,7 @@ export interface Claim {
 
 export type Turn = Spent | { retryAfterMs: number };
 
-interface Waiter {
+interface QueuedClaim {
   claim: Claim;
   deadline?: number;
   finish(turn: Turn): void;
@@ -23,7 +23,7 @@ interface Waiter {
 export class Budget {
   readonly #clock: Clock;
   readonly #allowance: Allowance;
-  readonly #queue: Waiter[] = [];
+  readonly #queue: QueuedClaim[] = [];
   #alarm?: { at: number; controller: AbortController };
 
   constructor(clock: Clock, random: () => number) {
@@ -36,16 +36,16 @@ export class Budget {
     return new Promise((resolve, reject) => {
       const { signal, patienceMs } = claim;
       signal?.throwIfAborted();
-      const now = this.#clock.now();
+      const now = monotonicNow(this.#clock);
       if (this.#queue.length === 0 && this.#allowance.delay(now) === 0) {
         resolve(this.#allowance.spend(now));
         return;
       }
       const leave = (): void => {
         unwatch();
-        this.#queue.splice(this.#queue.indexOf(waiter), 1);
+        this.#queue.splice(this.#queue.indexOf(queued), 1);
       };
-      const waiter: Waiter = {
+      const queued: QueuedClaim = {
         claim,
         deadline: patienceMs === undefined ? undefined : now + patienceMs,
         finish(turn) {
@@ -58,22 +58,22 @@ export class Budget {
         reject(signal?.reason);
         if (this.#queue.length === 0) this.#wakeAt(Number.POSITIVE_INFINITY);
       });
-      this.#queue.push(waiter);
+      this.#queue.push(queued);
       this.#serve();
     });
   }
 
   settle(spent: Spent, reply: HttpReply | undefined): void {
-    this.#allowance.settle(spent, reply, this.#clock.now());
+    this.#allowance.settle(spent, reply, monotonicNow(this.#clock));
     if (this.#queue.length > 0) this.#serve();
   }
 
   scarcity(): number {
-    return this.#allowance.scarcity(this.#clock.now());
+    return this.#allowance.scarcity(monotonicNow(this.#clock));
   }
 
   #serve(): void {
-    const now = this.#clock.now();
+    const now = monotonicNow(this.#clock);
     for (let next = this.#next(); next; next = this.#next()) {
       const { deadline = Number.POSITIVE_INFINITY } = next;
       const delay = this.#allowance.delay(now, next.deadline !== undefined);
@@ -87,10 +87,10 @@ export class Budget {
     this.#wakeAt(Number.POSITIVE_INFINITY);
   }
 
-  #next(): Waiter | undefined {
+  #next(): QueuedClaim | undefined {
     return (
-      this.#queue.find((waiter) => waiter.deadline !== undefined) ??
-      this.#queue.find((waiter) => waiter.claim.urgent) ??
+      this.#queue.find((queued) => queued.deadline !== undefined) ??
+      this.#queue.find((queued) => queued.claim.urgent) ??
       this.#queue[0]
     );
   }
@@ -109,6 +109,6 @@ export class Budget {
       this.#alarm = undefined;
       this.#serve();
     };
-    this.#clock.sleep(at - this.#clock.now(), alarm.controller.signal).then(ring, () => {});
+    this.#clock.sleep(at - monotonicNow(this.#clock), alarm.controller.signal).then(ring, () => {});
   }
 }

@@ -1,6 +1,6 @@
 import pRetry from 'p-retry';
 import { backOffMs } from '../../support/back-off.ts';
-import type { Clock } from '../../support/clock.ts';
+import { type Clock, monotonicNow } from '../../support/clock.ts';
 import { CloudError, hasKind } from '../errors.ts';
 import type { Method } from './send.ts';
 
@@ -23,7 +23,7 @@ export async function withRetries<T>(context: RetryContext, attempt: () => Promi
   let doubt: CloudError | undefined;
 
   function pauseAfter(error: CloudError, attempts: number): number | undefined {
-    const now = clock.now();
+    const now = monotonicNow(clock);
     const backOff = (firstMs: number, longestMs: number): number =>
       backOffMs(attempts - 1, { firstMs, longestMs, jitter: 0.5, random });
     if (error.kind === 'throttled') {

@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import type { Clock } from '../../support/clock.ts';
+import { type Clock, monotonicNow } from '../../support/clock.ts';
 import { CloudError } from '../errors.ts';
 import { type RequestId, requestId } from '../ids.ts';
 import { Budget, type Claim } from './budget.ts';
@@ -132,7 +132,10 @@ export class Transport {
       throw this.#error(call, sendFailure(method, error));
     } finally {
       budget.settle(turn, reply);
-      logger?.debug({ method, path, status: reply?.status, ms: clock.now() - turn.at }, 'IONOS API call');
+      logger?.debug(
+        { method, path, status: reply?.status, ms: monotonicNow(clock) - turn.at },
+        'IONOS API call',
+      );
     }
 
     const { status } = reply;

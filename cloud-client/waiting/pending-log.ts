@@ -1,4 +1,4 @@
-import type { Clock } from '../../support/clock.ts';
+import { type Clock, monotonicNow } from '../../support/clock.ts';
 import type { RequestId } from '../ids.ts';
 import { SharedCalls } from '../transport/shared-calls.ts';
 import type { Scope } from '../transport/transport.ts';
@@ -25,14 +25,14 @@ export class PendingLog {
   }
 
   worthAsking(awaited: number): boolean {
-    return awaited >= crowdSize && this.#clock.now() >= this.#restUntil;
+    return awaited >= crowdSize && monotonicNow(this.#clock) >= this.#restUntil;
   }
 
   /** False proves nothing: the log lags, and may hide requests. */
   async showsPending(id: RequestId, scope: Scope): Promise<boolean> {
     this.#asked.add(id);
     const pending = await this.#rounds.join('round', scope, async (work) => {
-      await this.#clock.sleep(Math.max(0, this.#nextRoundAt - this.#clock.now()), work.signal);
+      await this.#clock.sleep(Math.max(0, this.#nextRoundAt - monotonicNow(this.#clock)), work.signal);
       work.close();
       return this.#round({ signal: work.signal, urgent: work.urgent });
     });
@@ -42,7 +42,7 @@ export class PendingLog {
   async #round(scope: Scope): Promise<Set<RequestId>> {
     const asked = [...this.#asked];
     this.#asked = new Set();
-    this.#nextRoundAt = this.#clock.now() + roundMs;
+    this.#nextRoundAt = monotonicNow(this.#clock) + roundMs;
     const pending = new Set<RequestId>();
     try {
       for (const status of ['RUNNING', 'QUEUED']) {
@@ -52,7 +52,7 @@ export class PendingLog {
       }
     } catch {
       // The log only saves calls. If the fault is a wider one, the status calls will report it.
-      if (!scope.signal?.aborted) this.#restUntil = this.#clock.now() + restAfterFailureMs;
+      if (!scope.signal?.aborted) this.#restUntil = monotonicNow(this.#clock) + restAfterFailureMs;
     }
     return pending;
   }

@@ -1,4 +1,4 @@
-import type { Clock } from '../../support/clock.ts';
+import { type Clock, monotonicNow } from '../../support/clock.ts';
 import { CloudError, hasKind } from '../errors.ts';
 import type { RequestId } from '../ids.ts';
 import { requestStatusPath } from '../paths.ts';
@@ -45,13 +45,13 @@ export class Waiter {
   async #poll(id: RequestId, expectedMs: number | undefined, scope: Scope): Promise<void> {
     const { clock, status } = this.#options;
     const about = { method: 'GET', path: requestStatusPath(id), requestId: id };
-    const startedAt = clock.now();
+    const startedAt = monotonicNow(clock);
     let answeredAt = startedAt;
     let missingSince: number | undefined;
     for (;;) {
-      await clock.sleep(this.#pause(clock.now() - startedAt, expectedMs), scope.signal);
+      await clock.sleep(this.#pause(monotonicNow(clock) - startedAt, expectedMs), scope.signal);
       const trustedMs = Math.max(logTrustedMs, this.#awaited * logTrustedMsPerRequest);
-      const useLog = this.#log.worthAsking(this.#awaited) && clock.now() - answeredAt < trustedMs;
+      const useLog = this.#log.worthAsking(this.#awaited) && monotonicNow(clock) - answeredAt < trustedMs;
       if (useLog && (await this.#log.showsPending(id, scope))) {
         missingSince = undefined;
         continue;
@@ -61,11 +61,11 @@ export class Waiter {
       try {
         found = await status(id, scope);
       } catch (error) {
-        const patient = scope.signal !== undefined || clock.now() - answeredAt < longestOutageMs;
+        const patient = scope.signal !== undefined || monotonicNow(clock) - answeredAt < longestOutageMs;
         if (patient && hasKind(error, 'unavailable', 'throttled')) continue;
         throw error;
       }
-      answeredAt = clock.now();
+      answeredAt = monotonicNow(clock);
       if (found?.status === 'DONE') return;
       if (found?.status === 'FAILED') {
         throw new CloudError({ ...about, kind: 'request-failed', apiMessage: found.message });

@@ -1,6 +1,8 @@
 /** How machines that share no disk agree on one datacenter, LAN or gateway of a name. */
+
 import { hasKind, type Label, type LoggedRequest } from '../../cloud-client/index.ts';
-import { type Closing, closings } from '../ledger/labels.ts';
+import { type Clock, monotonicNow } from '../../support/clock.ts';
+import { type ClosingLabel, closings } from '../ledger/labels.ts';
 import { publicEvidence } from '../ledger/proof.ts';
 import { type Candidate, hasName, nouns, pick } from '../network/shared.ts';
 import { despite } from '../run/cloud-errors.ts';
@@ -39,9 +41,16 @@ const closingMs = 60_000;
 const setUpMs = 8000;
 const mostCopies = 8;
 
-/** Whether to wait for a closing label to go, rather than take its author for stalled. */
-export function worthWaiting(found: Closing[], now: number, waitingSince: number): boolean {
-  return now - waitingSince < closingMs && found.some(({ since }) => now - since < closingMs);
+/** Says whether to go on waiting for these closing labels to go, or to treat their authors as stalled. */
+type ClosingWait = (found: ClosingLabel[]) => boolean;
+
+/** The date is read once, so that setting it during the wait changes nothing. */
+export function startClosingWait(clock: Clock): ClosingWait {
+  const [startDate, startedAt] = [clock.now(), monotonicNow(clock)];
+  return (found) => {
+    const waitedMs = monotonicNow(clock) - startedAt;
+    return waitedMs < closingMs && found.some(({ since }) => startDate + waitedMs - since < closingMs);
+  };
 }
 
 const identity = ({ id, createdDate }: Candidate<unknown>): string => `${id} ${createdDate}`;
@@ -55,7 +64,7 @@ class Election<Chosen extends Candidate<unknown>> {
   /** Each courtesy is paid once, so that a crowd can delay us but never stall us. */
   readonly #courtesies = new Set<'drew lots' | 'stood back'>();
   #contestedSince: number | undefined;
-  #closingSince: number | undefined;
+  #closingWait: ClosingWait | undefined;
   #refusal: unknown;
   #pauses = 0;
 
@@ -70,7 +79,7 @@ class Election<Chosen extends Candidate<unknown>> {
     const { clock, cloud } = this.#run;
     if (this.#contest.headStart && this.#ours.length === 0 && !this.#refusal) return this.#make();
     if (this.#contest.wasAbsent) await this.#yieldToCrowd('drew lots');
-    const lookedAt = clock.now();
+    const lookedAt = monotonicNow(clock);
     const listed = (await this.#contest.list()).filter(this.#isOpen);
     if (listed.some(({ occupied }) => occupied)) return this.#choose(listed, lookedAt);
     const othersAtWork = listed.some((candidate) => publicEvidence(candidate, []));
@@ -78,7 +87,7 @@ class Election<Chosen extends Candidate<unknown>> {
       return undefined;
 
     const { candidates, rival } = await this.#consultLog(listed);
-    if (rival || candidates.length > 0) this.#contestedSince ??= clock.now();
+    if (rival || candidates.length > 0) this.#contestedSince ??= monotonicNow(clock);
     if (!rival) return candidates.length > 0 ? this.#choose(candidates, lookedAt) : this.#make();
     if (await this.#yieldToCrowd('stood back')) return undefined;
     await despite(['request-failed', 'request-vanished'], cloud.requests.wait(rival.id, this.#contest));
@@ -138,7 +147,7 @@ class Election<Chosen extends Candidate<unknown>> {
     }
     try {
       const building = await this.#contest.make(this.#tag);
-      this.#contestedSince = building && this.#run.clock.now();
+      this.#contestedSince = building && monotonicNow(this.#run.clock);
       if (building) this.#ours.push(await building.built);
     } catch (error) {
       // A rival may have taken the last of a quota for the very thing that we want, so we look once more.
@@ -159,7 +168,7 @@ class Election<Chosen extends Candidate<unknown>> {
 
     const tieEnds = (this.#contestedSince ?? lookedAt) + tieMs;
     if (!best.occupied && driverMade(best) && lookedAt < tieEnds) {
-      await clock.sleep(Math.max(0, tieEnds - clock.now()), signal);
+      await clock.sleep(Math.max(0, tieEnds - monotonicNow(clock)), signal);
       return undefined;
     }
     const result = await this.#admit(best, inside ?? (await this.#contest.labels(best)));
@@ -179,9 +188,9 @@ class Election<Chosen extends Candidate<unknown>> {
 
   /** Waits out, or passes over, a candidate that is closing, gone or still being built. */
   async #admit(best: Chosen, labels: Label[] | undefined): Promise<Result<Chosen> | undefined> {
-    const now = this.#run.clock.now();
     const closing = closings(labels ?? [], best);
-    this.#closingSince = closing.length > 0 ? (this.#closingSince ?? now) : undefined;
+    this.#closingWait =
+      closing.length > 0 ? (this.#closingWait ?? startClosingWait(this.#run.clock)) : undefined;
     let live: Chosen | undefined;
     if (closing.length === 0) {
       // Read after the labels: a leaver that has finished has taken its label away, and the resource too.
@@ -191,7 +200,7 @@ class Election<Chosen extends Candidate<unknown>> {
           : await this.#contest.get(best.id);
     }
     const isUnbuilt = live?.kind !== 'datacenter' && live?.state === 'BUSY' && !live.occupied;
-    if (isUnbuilt || worthWaiting(closing, now, this.#closingSince ?? now)) {
+    if (isUnbuilt || this.#closingWait?.(closing)) {
       await this.#run.pause(this.#pauses++);
     } else if (labels && live && identity(live) === identity(best)) {
       return { winner: live, labels };

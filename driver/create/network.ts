@@ -17,7 +17,7 @@ import { publish } from '../network/publish.ts';
 import { asDatacenter, asGateway, asLan, type Candidate, nouns } from '../network/shared.ts';
 import { despite } from '../run/cloud-errors.ts';
 import type { Run } from '../run/run.ts';
-import { elect, worthWaiting } from './election.ts';
+import { elect, startClosingWait } from './election.ts';
 import { begin, finish, type Step, VanishedError } from './step.ts';
 
 /** What a create has joined so far. */
@@ -195,7 +195,7 @@ export async function joinLans(run: Run, plan: Plan, site: Site): Promise<void> 
  */
 export async function confirmSite(run: Run, site: Site): Promise<void> {
   const joined = [site.datacenter, ...site.lans, ...(site.gateway ? [site.gateway] : [])];
-  const since = run.clock.now();
+  const isWorthWaiting = startClosingWait(run.clock);
   for (let round = 0; ; round++) {
     const labels = await labelsOf(run, site.datacenter.id);
     if (!labels) throw new VanishedError(site.datacenter);
@@ -203,7 +203,7 @@ export async function confirmSite(run: Run, site: Site): Promise<void> {
     const closed = joined.find((shared) => closings(labels, shared).length > 0);
     if (!closed) break;
     const closing = closings(labels, closed);
-    if (!worthWaiting(closing, run.clock.now(), since)) {
+    if (!isWorthWaiting(closing)) {
       throw new VanishedError(closed, `is being closed, by the datacenter's label ${closing[0]?.key}`);
     }
     await run.pause(round);

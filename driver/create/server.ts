@@ -1,5 +1,7 @@
 /** The server, posted in one request with its volumes and NICs, and what is set on it afterwards. */
+
 import { type NewServer, type Nic, type Server, serverId } from '../../cloud-client/index.ts';
+import { monotonicNow } from '../../support/clock.ts';
 import { TimeoutError } from '../../support/deadline.ts';
 import type { Plan } from '../check/check.ts';
 import { type Mark, marked, readMark, serverMark } from '../ledger/marks.ts';
@@ -146,8 +148,8 @@ export async function waitForNewAddress(
   timeoutMs: number,
 ): Promise<Nic> {
   run.say(`Waiting for the address ${nic.ips[0] ?? ''} to change`);
-  const giveUp = run.clock.now() + timeoutMs;
-  for (let round = 0; run.clock.now() < giveUp; round++) {
+  const giveUp = monotonicNow(run.clock) + timeoutMs;
+  for (let round = 0; monotonicNow(run.clock) < giveUp; round++) {
     await run.pause(round);
     const live = await run.cloud.nics.get(site.datacenter.id, server.id, nic.id);
     if (live?.ips[0] && live.ips[0] !== nic.ips[0]) return live;

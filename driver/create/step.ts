@@ -1,5 +1,7 @@
 /** How any one resource is made: intent, POST, and what to do when the reply is lost. */
+
 import { type Accepted, type Cloud, hasKind, requestId } from '../../cloud-client/index.ts';
+import { monotonicNow } from '../../support/clock.ts';
 import type { Entry } from '../ledger/format.ts';
 import { nouns } from '../network/shared.ts';
 import { despite } from '../run/cloud-errors.ts';
@@ -52,14 +54,14 @@ async function findLost<Made extends Resource>(
   step: Step<Made>,
 ): Promise<{ id: string; requestId?: string; reply?: Made } | undefined> {
   const { entries } = run.ledger.data;
-  const giveUp = run.clock.now() + settleMs;
+  const giveUp = monotonicNow(run.clock) + settleMs;
   const isNew = (id: string): boolean =>
     !entries.some(
       (entry) =>
         entry.kind === step.kind && entry.id === id && (step.kind !== 'lan' || entry.state !== 'gone'),
     );
   for (let round = 0; ; round++) {
-    const isLastLook = run.clock.now() >= giveUp;
+    const isLastLook = monotonicNow(run.clock) >= giveUp;
     const request = (await ownPosts(run)).find(
       (post) =>
         post.path === step.path &&
@@ -117,10 +119,10 @@ export async function finish<Made extends Resource>(
   { entry }: Begun<Made>,
 ): Promise<Made> {
   const request = requestId.safeParse(entry.requestId).data;
-  const expectedMs = Math.max(0, step.expectedMs - (run.clock.now() - Date.parse(entry.at)));
+  const expectedMs = Math.max(0, step.expectedMs - (monotonicNow(run.clock) - run.ledger.changedAt(entry)));
   const waiting = request && run.cloud.requests.wait(request, { expectedMs }).then(() => true);
   const confirmed = waiting && (await despite(['request-vanished'], waiting));
-  let lastSeen = run.clock.now();
+  let lastSeen = monotonicNow(run.clock);
   for (let round = 0; ; round++) {
     const made = await step.get(entry.id);
     if (made && (confirmed || made.state !== 'BUSY')) {
@@ -131,8 +133,8 @@ export async function finish<Made extends Resource>(
       });
       return made;
     }
-    if (made) lastSeen = run.clock.now();
-    if (run.clock.now() - lastSeen > settleMs) throw new VanishedError(step);
+    if (made) lastSeen = monotonicNow(run.clock);
+    if (monotonicNow(run.clock) - lastSeen > settleMs) throw new VanishedError(step);
     await run.pause(round);
   }
 }

@@ -91,7 +91,7 @@ export function gatewayParts(gateway: NatGateway, labels: readonly Label[]): num
   return gateway.ruleCount + gateway.flowLogCount + gateway.publicIps.length + lans.length;
 }
 
-export interface Closing {
+export interface ClosingLabel {
   key: string;
   author: string;
   since: number;
@@ -103,7 +103,7 @@ export function closingLabel(shared: Pick<Shared, 'kind' | 'id'>, author: string
 }
 
 /** The closing labels on one resource, or on all. */
-export function closings(labels: readonly Label[], shared?: Pick<Shared, 'kind' | 'id'>): Closing[] {
+export function closings(labels: readonly Label[], shared?: Pick<Shared, 'kind' | 'id'>): ClosingLabel[] {
   return labels.flatMap(({ key, value }) => {
     const [, author, target] = /^im1close([a-z0-9]{16})(.+)$/.exec(key) ?? [];
     return author && (!shared || target === address(shared))

@@ -1,4 +1,4 @@
-import type { Clock } from '../../support/clock.ts';
+import { type Clock, monotonicNow } from '../../support/clock.ts';
 import { createMutex } from '../../support/promises.ts';
 import type { Entry, LedgerData } from './format.ts';
 import type { Mark } from './marks.ts';
@@ -9,17 +9,22 @@ function isOpen(entry: Entry): boolean {
   return entry.state !== 'gone';
 }
 
+/** When this process last changed an entry, in monotonic time. A rollback opens the create's entries again. */
+const changeTimes = new WeakMap<Entry, number>();
+
 /** One machine's record of what it made and what it borrowed. Every change is stored before it resolves. */
 export class Ledger {
   readonly data: LedgerData;
   readonly #clock: Clock;
   readonly #store: (data: LedgerData) => Promise<void>;
   readonly #writing = createMutex();
+  readonly #opened: { date: number; monotonic: number };
 
   constructor(data: LedgerData, clock: Clock, store: (data: LedgerData) => Promise<void> = async () => {}) {
     this.data = data;
     this.#clock = clock;
     this.#store = store;
+    this.#opened = { date: clock.now(), monotonic: monotonicNow(clock) };
   }
 
   get mark(): Mark {
@@ -40,8 +45,15 @@ export class Ledger {
     );
   }
 
+  /** When the entry last changed, in monotonic time. For another process's change, only its date can tell. */
+  changedAt(entry: Entry): number {
+    const ageWhenOpened = Math.max(0, this.#opened.date - Date.parse(entry.at));
+    return changeTimes.get(entry) ?? this.#opened.monotonic - ageWhenOpened;
+  }
+
   async add(fresh: NewEntry): Promise<Entry> {
     const entry = { ...fresh, at: this.#now() };
+    changeTimes.set(entry, monotonicNow(this.#clock));
     this.data.entries.push(entry);
     await this.#save();
     return entry;
@@ -54,6 +66,7 @@ export class Ledger {
 
   async update(entry: Entry, change: Partial<NewEntry>): Promise<void> {
     Object.assign(entry, change, { at: this.#now() });
+    changeTimes.set(entry, monotonicNow(this.#clock));
     await this.#save();
   }
 

@@ -1,4 +1,5 @@
 import type { Client } from 'ssh2';
+import { monotonicNow } from '../../support/clock.ts';
 
 export interface CloudInitWait {
   address: string;
@@ -29,7 +30,7 @@ export async function waitForCloudInit(wait: CloudInitWait): Promise<void> {
   if (ssh2.utils.parseKey(wait.privateKey) instanceof Error) {
     throw new Error('Cannot wait for cloud-init: the SSH private key is unreadable or needs a passphrase');
   }
-  const started = clock.now();
+  const started = monotonicNow(clock);
   let lastProblem = 'no connection was tried';
   while (!signal.aborted) {
     // A refused key is retried too: sshd may be up before cloud-init has made the user.
@@ -41,7 +42,7 @@ export async function waitForCloudInit(wait: CloudInitWait): Promise<void> {
       if (!signal.aborted) throw error;
     });
   }
-  const seconds = Math.round((clock.now() - started) / 1000);
+  const seconds = Math.round((monotonicNow(clock) - started) / 1000);
   throw new Error(`Stopped waiting for cloud-init on ${address} after ${seconds} s: ${lastProblem}`, {
     cause: signal.reason,
   });

@@ -1,19 +1,21 @@
 /** Labels on a datacenter, which may be someone else's: each is a ledger entry first. */
+
 import { type DatacenterId, hasKind } from '../../cloud-client/index.ts';
+import { monotonicNow } from '../../support/clock.ts';
 import type { Run } from '../run/run.ts';
 
 /** The API may refuse to change the labels of a datacenter while any request runs in it. */
 async function oncePossible(run: Run, id: DatacenterId, write: () => Promise<void>): Promise<void> {
-  const giveUp = run.clock.now() + run.labelPatienceMs;
+  const giveUp = monotonicNow(run.clock) + run.labelPatienceMs;
   const isBusy = async (): Promise<boolean> => (await run.cloud.datacenters.get(id))?.state === 'BUSY';
   for (let refusalsWhileIdle = 0, round = 0; ; ) {
     try {
       return await write();
     } catch (error) {
-      if (!hasKind(error, 'refused') || run.clock.now() >= giveUp) throw error;
+      if (!hasKind(error, 'refused') || monotonicNow(run.clock) >= giveUp) throw error;
       if (!(await isBusy()) && ++refusalsWhileIdle === 3) throw error;
       do await run.pause(round++);
-      while (run.clock.now() < giveUp && (await isBusy()));
+      while (monotonicNow(run.clock) < giveUp && (await isBusy()));
     }
   }
 }

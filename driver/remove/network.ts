@@ -2,7 +2,9 @@
  * The last one out cleans up. Each machine looks once its own things are gone, and defers only to something
  * that it has seen to exist, whose own removal will look later; so the last to look sees nothing.
  */
+
 import { type DatacenterId, hasKind } from '../../cloud-client/index.ts';
+import { monotonicNow } from '../../support/clock.ts';
 import { messageOf } from '../../support/errors.ts';
 import { closingLabel, closings } from '../ledger/labels.ts';
 import { dropLabel, putLabel } from '../network/labelling.ts';
@@ -82,7 +84,7 @@ async function deleteShared(
       'request-failed',
       'unavailable',
     );
-    closing.inDoubtUntil = ended ? 0 : clock.now() + settleMs;
+    closing.inDoubtUntil = ended ? 0 : monotonicNow(clock) + settleMs;
     throw error;
   }
 }
@@ -106,14 +108,14 @@ async function closeUntilDone(removal: Removal, closing: Closing): Promise<void>
   const { clock, ledger } = removal;
   const { id, refused, scope } = closing;
   const { owner } = ledger.data;
-  const startedAt = clock.now();
+  const startedAt = monotonicNow(clock);
   // Only our own pauses count, or a process that was held up would give up without having waited.
   let waitedMs = 0;
   for (let looks = 0, waits = 0, unlinks = 0; !removal.deleted.has(id); looks++) {
     const view = await survey(removal, id, looks > 0);
     if (!view) break;
     if (!scope.spares) await releaseGatewayBlocks(removal, closing, view);
-    const listsMayLag = clock.now() - startedAt < listLagMs;
+    const listsMayLag = monotonicNow(clock) - startedAt < listLagMs;
     const { verdicts, idleLinks, isRestless } = await judge(removal, view, {
       ...scope,
       refused,
@@ -128,7 +130,7 @@ async function closeUntilDone(removal: Removal, closing: Closing): Promise<void>
     const unlabelled = doomed.filter(
       ({ shared }) => !closings(view.labels, shared).some(({ author }) => author === owner),
     );
-    const inDoubt = stillDeleting || clock.now() < closing.inDoubtUntil;
+    const inDoubt = stillDeleting || monotonicNow(clock) < closing.inDoubtUntil;
     const mustWait = verdicts.some(({ action }) => action === 'wait') || (idleLink && isRestless);
     const isPatient = mustWait && waitedMs < (scope.spares ? longWaitMs : patienceMs);
 
@@ -154,10 +156,10 @@ async function closeUntilDone(removal: Removal, closing: Closing): Promise<void>
       // A label held through a long wait would only turn joiners away.
       const ours = closings(view.labels).filter(({ author }) => author === owner);
       for (const { key } of waitedMs > longWaitMs && !inDoubt ? ours : []) await dropLabel(removal, id, key);
-      const pausedAt = clock.now();
+      const pausedAt = monotonicNow(clock);
       const isOnlyRecent = view.doubtMs > 0 && view.datacenter.state !== 'BUSY';
       await (isOnlyRecent ? clock.sleep(view.doubtMs, removal.signal) : removal.pause(waits++));
-      waitedMs += clock.now() - pausedAt;
+      waitedMs += monotonicNow(clock) - pausedAt;
     } else {
       return conclude(removal, closing, view, verdicts);
     }
@@ -176,7 +178,7 @@ export async function closeNetwork(removal: Removal, id: DatacenterId, scope: Sc
       return concludeGone(removal, id);
     const ours = removal.ledger.open('label').filter((entry) => entry.datacenterId === id);
     const held = closings(ours.map(({ name }) => ({ key: name, value: '' })));
-    for (const { key } of removal.clock.now() < closing.inDoubtUntil ? [] : held)
+    for (const { key } of monotonicNow(removal.clock) < closing.inDoubtUntil ? [] : held)
       await dropLabel(removal, id, key).catch(() => {});
     throw error;
   }

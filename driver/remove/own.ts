@@ -1,4 +1,5 @@
 /** Deleting what belongs to one machine alone: its server, its volumes and its IP blocks. */
+
 import {
   type Base,
   datacenterId,
@@ -8,6 +9,7 @@ import {
   serverId,
   volumeId,
 } from '../../cloud-client/index.ts';
+import { monotonicNow } from '../../support/clock.ts';
 import { allEnded } from '../../support/promises.ts';
 import type { Entry } from '../ledger/format.ts';
 import { proveOwn } from '../ledger/proof.ts';
@@ -34,8 +36,8 @@ async function deleteOwn<Live extends Base<string>>(
   own: Own<Live>,
 ): Promise<void> {
   for (let failures = 0, round = 0; ; round++) {
-    const unseenUntil = entry.state === 'pending' && !removal.preview ? Date.parse(entry.at) + settleMs : 0;
-    const mayBeHidden = removal.clock.now() < unseenUntil && round < mostRounds;
+    const isNew = monotonicNow(removal.clock) - removal.ledger.changedAt(entry) < settleMs;
+    const mayBeHidden = entry.state === 'pending' && isNew && !removal.preview && round < mostRounds;
     const live = await own.get();
     if (!live && mayBeHidden) {
       await removal.pause(round);

@@ -1,5 +1,7 @@
 /** The one removal routine: rollback, `rm`, recovery after a crash and `gc`, and as a preview, their dry run. */
+
 import { type DatacenterId, requestId } from '../../cloud-client/index.ts';
+import { monotonicNow } from '../../support/clock.ts';
 import { messageOf } from '../../support/errors.ts';
 import { allEnded } from '../../support/promises.ts';
 import { type Line, RemovalError } from '../run/receipt.ts';
@@ -29,15 +31,16 @@ async function lookAround(removal: Removal): Promise<void> {
 async function removeOwn(removal: Removal): Promise<void> {
   const { clock, ledger, signal } = removal;
   const earliest = settledAt(removal);
-  const settled = (): number => Math.max(earliest, ledger.data.outcome ? 0 : removal.lastFindAt + settleMs);
+  const settled = (): number =>
+    ledger.data.outcome ? earliest : Math.max(earliest, removal.lastFindAt + settleMs);
   for (;;) {
-    const lookedAt = clock.now();
+    const lookedAt = monotonicNow(clock);
     await lookAround(removal);
     const isLast = removal.preview || signal.aborted || lookedAt >= settled();
     await removeServers(removal);
     await allEnded([removeVolumes(removal), isLast ? removeIpBlocks(removal, 'ipBlock') : undefined]);
     if (isLast) return;
-    await clock.sleep(Math.max(0, settled() - clock.now()), signal).catch(() => {});
+    await clock.sleep(Math.max(0, settled() - monotonicNow(clock)), signal).catch(() => {});
   }
 }
 
@@ -65,8 +68,10 @@ function settledAt({ ledger, clock }: Removal): number {
       state === 'intended' ||
       (outcome === 'failed' && origin === 'created' && state !== 'gone' && kind !== 'label' && !createdDate),
   );
-  const lastWrite = outcome ? Math.max(...unseen.map(({ at }) => Date.parse(at))) : clock.now();
-  return Math.min(lastWrite, clock.now()) + settleMs;
+  const lastWrite = outcome
+    ? Math.max(...unseen.map((entry) => ledger.changedAt(entry)))
+    : monotonicNow(clock);
+  return lastWrite + settleMs;
 }
 
 /** A reading while the server is being deleted spares the last machine out a wait. Without one, it merely waits. */
@@ -83,7 +88,7 @@ async function watchingDatacenter(removal: Removal, work: Promise<void>): Promis
       const status = await cloud.requests.status(requestId.parse(entry.requestId));
       if (!status || !isPending(status)) return;
     }
-    quiet.observe(datacenter, clock.now());
+    quiet.observe(datacenter, monotonicNow(clock));
   };
   await allEnded([work.finally(() => ended.abort(null)), watch().catch(() => {})]);
 }

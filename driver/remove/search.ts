@@ -1,4 +1,5 @@
 /** Completes a ledger from the cloud: whatever this owner's requests made, and whatever bears its mark. */
+
 import {
   type DatacenterId,
   datacenterId,
@@ -6,6 +7,7 @@ import {
   type Server,
   serverId,
 } from '../../cloud-client/index.ts';
+import { monotonicNow } from '../../support/clock.ts';
 import { allEnded } from '../../support/promises.ts';
 import type { Entry } from '../ledger/format.ts';
 import type { Ledger } from '../ledger/ledger.ts';
@@ -45,7 +47,7 @@ async function claim(removal: Removal, found: Found, note: string): Promise<void
   if (removal.deleted.has(keyOf(found))) return;
   const state = found.requestId ? 'pending' : 'present';
   const isNews = !removal.ledger.data.entries.some(({ kind, id }) => kind === found.kind && id === found.id);
-  if (isNews) removal.lastFindAt = removal.clock.now();
+  if (isNews) removal.lastFindAt = monotonicNow(removal.clock);
   const entry = await removal.ledger.include({ ...found, origin: 'created', state, note });
   if (found.createdDate && !entry.createdDate)
     await removal.ledger.update(entry, { createdDate: found.createdDate });
@@ -99,7 +101,7 @@ export async function awaitRequests(removal: Removal): Promise<void> {
     const request = requestId.safeParse(entry.requestId).data;
     if (!request) continue;
     const status = await cloud.requests.status(request);
-    if (status ? !isPending(status) : clock.now() - Date.parse(entry.at) > statusLagMs) continue;
+    if (status ? !isPending(status) : monotonicNow(clock) - ledger.changedAt(entry) > statusLagMs) continue;
     removal.say(`Waiting for the request on ${nouns[entry.kind]} ${entry.name} to end`);
     if (entry.kind === 'server') {
       const target = {
@@ -110,7 +112,7 @@ export async function awaitRequests(removal: Removal): Promise<void> {
       await labelAsRemoving(removal, target);
     }
     await despite(['request-failed', 'request-vanished'], cloud.requests.wait(request));
-    removal.lastFindAt = clock.now();
+    removal.lastFindAt = monotonicNow(clock);
   }
 }
 

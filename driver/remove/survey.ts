@@ -1,4 +1,5 @@
 /** One look at a datacenter. The order of the reads is part of the closing protocol. */
+
 import {
   type Cloud,
   type Datacenter,
@@ -13,6 +14,7 @@ import {
   natGatewayId,
   type Server,
 } from '../../cloud-client/index.ts';
+import { monotonicNow } from '../../support/clock.ts';
 import { allEnded } from '../../support/promises.ts';
 import { readLink, subjectOf } from '../ledger/labels.ts';
 import { driverEvidence } from '../ledger/proof.ts';
@@ -61,7 +63,7 @@ export async function survey(
     cloud.datacenters.get(id, { depth: 1 }),
   ]);
   if (!datacenter) return undefined;
-  const doubtMs = removal.quiet.observe(datacenter, clock.now());
+  const doubtMs = removal.quiet.observe(datacenter, monotonicNow(clock));
   const holds = (collection: string): boolean =>
     datacenter.contents?.[collection]?.some((child) => !removal.deleted.has(child)) ?? true;
   const [labels, listedLans, listedGateways, balancers, servers] = await allEnded([
