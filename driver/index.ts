@@ -5,7 +5,7 @@ export type { Entry, LedgerData } from './ledger/format.ts';
 export type { LedgerStore } from './ledger/store.ts';
 export { CreateError } from './lifecycle/lifecycle.ts';
 export { type PowerChange, type PowerState, ServerGoneError } from './lifecycle/power.ts';
-export { Machine, type MachineDefinition, type Preview } from './machine.ts';
+export { type CreateOptions, Machine, type MachineDefinition, type Preview } from './machine.ts';
 export { CheckError, type Problem } from './options/problems.ts';
 export type { Options } from './options/table.ts';
 export { collectGarbage, type Finding, type GcOptions, type GcReport } from './orphans/gc.ts';

@@ -1,15 +1,19 @@
 /** What `service/` and `cli/` may use of the driver: the library, and the parts below, which are no promise to users. */
 
 export { type AccessOptions, type Environment, resolveAccess } from './account/access.ts';
+export { identify } from './account/identity.ts';
 export * from './index.ts';
 export { NewerFormatError, parseLedger } from './ledger/format.ts';
-export { ownerIdLength, randomId, unmarked } from './ledger/marks.ts';
+export { ownerIdLength, randomId, serverMark, unmarked } from './ledger/marks.ts';
 export { fileLedgers } from './ledger/store.ts';
+export { powerState } from './lifecycle/power.ts';
 export { nouns } from './network/shared.ts';
 export { Findings } from './options/problems.ts';
 export { nameProblem, readSpec } from './options/spec.ts';
 export { defaultOptions, type Option, type OptionName, optionTable } from './options/table.ts';
 export { items, readDuration } from './options/values.ts';
+export { type Holding, ledgerFromMarks, takeInventory } from './orphans/inventory.ts';
+export { configFromMarks } from './orphans/rebuild.ts';
 export { createRuntime, userAgent } from './runtime.ts';
 export { keyPathOf } from './store/config.ts';
 export { fileKeys, type KeyStore, newKeyPair } from './store/ssh-key.ts';

@@ -7,7 +7,7 @@ import { check, describePlan, type Plan } from './check/check.ts';
 import { connectForCreate } from './check/connect.ts';
 import { futureKey } from './check/guest.ts';
 import { pinImage } from './check/image.ts';
-import { type LedgerData, parseLedger } from './ledger/format.ts';
+import { type Entry, type LedgerData, parseLedger } from './ledger/format.ts';
 import { corroborate, inheritedOwner, inheritLedger } from './ledger/inherit.ts';
 import { installationIdLength, ownerIdLength, randomId } from './ledger/marks.ts';
 import { newestLedger, newLedger } from './ledger/open.ts';
@@ -61,6 +61,14 @@ export interface Preview {
 
 interface Cancellable {
   signal?: AbortSignal;
+}
+
+/** `signal` makes a create give up and roll back. */
+export interface CreateOptions extends Cancellable {
+  /** Stops it where it is, leaving the rest to `remove()`. */
+  halt?: AbortSignal;
+  /** Called with the ledger's entries each time that they have been stored. */
+  onProgress?(entries: readonly Readonly<Entry>[]): void;
 }
 
 export interface RemoveOptions extends Cancellable {
@@ -206,8 +214,7 @@ export class Machine {
       : pinImage(cloud.with({ signal }), source.imageAlias, plan.place.places);
   }
 
-  /** `signal` makes it give up and roll back. `halt` stops it where it is, leaving the rest to `remove()`. */
-  async create({ signal, halt }: Cancellable & { halt?: AbortSignal } = {}): Promise<void> {
+  async create({ signal, halt, onProgress }: CreateOptions = {}): Promise<void> {
     const runtime = this.#runtime;
     if (!this.#ledger) await this.check({ signal });
     const { plan, cloud } = await this.#plan({ signal });
@@ -221,6 +228,7 @@ export class Machine {
       { runtime, cloud, ledger, signal, timeoutMs: timeoutMs(this.#options) },
       plan,
       {
+        onSaved: () => onProgress?.(ledger.entries),
         publicKey: async () => {
           keys = await runtime.keys.provide(
             keyPathOf(this.#config.StorePath, this.name),

@@ -48,11 +48,12 @@ export async function newestLedger({ ledgers, say }: Runtime, copy: LedgerData):
   return copy;
 }
 
-export function openForCreate({ ledgers, clock }: Runtime, data: LedgerData): Ledger {
+export function openForCreate({ ledgers, clock }: Runtime, data: LedgerData, onSaved?: () => void): Ledger {
   return new Ledger(data, clock, async () => {
     await ledgers.save(data);
     // A removal leaves its notice and then reads the ledger. We do the reverse, so one always sees the other.
     if (await ledgers.isCancelled(data.owner)) throw new Error(`${data.machine} is being removed`);
+    onSaved?.();
   });
 }
 

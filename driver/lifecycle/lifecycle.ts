@@ -81,12 +81,16 @@ export async function remove(job: Job): Promise<Line[]> {
 export async function create(
   job: Job,
   plan: Plan,
-  steps: { publicKey(): Promise<string>; afterBuild(built: Built, signal: AbortSignal): Promise<void> },
+  steps: {
+    publicKey(): Promise<string>;
+    afterBuild(built: Built, signal: AbortSignal): Promise<void>;
+    onSaved(): void;
+  },
   halt?: AbortSignal,
 ): Promise<Built> {
   const { runtime, cloud } = job;
   const { machine } = job.ledger;
-  const ledger = openForCreate(runtime, job.ledger);
+  const ledger = openForCreate(runtime, job.ledger, steps.onSaved);
   // Nothing is sent before this, so a store that cannot be written costs nothing.
   await ledger.advance({ phase: 'creating' });
   const signal = halt && job.signal ? AbortSignal.any([halt, job.signal]) : (halt ?? job.signal);

@@ -1,13 +1,11 @@
 /** Rebuilds lost configs and ledgers from the marks in the cloud. SSH keys cannot be rebuilt. */
 import type { AccessOptions } from '../account/access.ts';
-import { isGatewayBlockName, unmarked } from '../ledger/marks.ts';
 import { Machine } from '../machine.ts';
 import { nameProblem } from '../options/spec.ts';
-import { defaultOptions } from '../options/table.ts';
-import { newConfig } from '../store/config.ts';
 import type { HostStore } from '../store/host-store.ts';
-import { type Stocktaking, takeStock } from './account.ts';
-import { type Holding, ledgerFromMarks } from './inventory.ts';
+import { takeStock } from './account.ts';
+import { ledgerFromMarks } from './inventory.ts';
+import { configFromMarks } from './rebuild.ts';
 
 export interface RecoverOptions {
   /** A credential given here is stored in each config, as it is by a create. */
@@ -25,49 +23,6 @@ export interface Recovery {
   address?: string;
   /** Why it was not recovered. */
   skipped?: string;
-}
-
-function rebuild(
-  store: HostStore,
-  stock: Stocktaking,
-  holding: Holding,
-  { server, contents }: Holding['servers'][number],
-  access: Partial<AccessOptions>,
-): Machine {
-  const { owner } = holding.mark;
-  const ledger = stock.ledgers.get(owner) ?? ledgerFromMarks(holding, stock.account);
-  // The first NIC and the boot volume bear the machine's bare name, and the others a longer one.
-  const primary = <Part extends { name: string }>(parts: Part[]): Part | undefined =>
-    parts
-      .filter(({ name }) => name.includes(owner))
-      .sort((one, other) => one.name.length - other.name.length)[0];
-  const nic = primary(server.nics);
-  const gateway = contents.gateways.find(({ lans }) => lans.some(({ id }) => id === nic?.lan));
-  const block = holding.blocks.find(({ name }) => !isGatewayBlockName(name));
-  const config = newConfig(unmarked(nic?.name ?? server.name), store.path, {
-    ...defaultOptions,
-    ...access,
-    endpoint: stock.account.endpoint,
-    contractNumber: stock.contractNumber ?? '',
-    serverType: server.type,
-    cores: server.cores,
-    ram: server.ram,
-    location: contents.datacenter.location,
-    datacenterId: contents.datacenter.id,
-    datacenterName: contents.datacenter.name,
-    lanId: nic?.lan ?? '',
-    lanName: ledger.network.lanName,
-    natId: gateway?.id ?? '',
-  });
-  const found = {
-    IPAddress: gateway?.publicIps[0] ?? nic?.ips[0] ?? block?.ips[0] ?? '',
-    IPv6Address: nic?.ipv6Ips[0],
-    ServerId: server.id,
-    VolumeId: primary(server.volumes)?.id ?? '',
-    NicId: nic?.id ?? '',
-    IpBlockId: block?.id ?? '',
-  };
-  return Machine.fromConfig({ ...config, ...found, OwnerId: owner, Ledger: ledger }, store.runtime);
 }
 
 export async function recoverMachines(
@@ -92,7 +47,10 @@ export async function recoverMachines(
       });
       continue;
     }
-    const machine = rebuild(store, stock, holding, home, access);
+    const ledger = stock.ledgers.get(owner) ?? ledgerFromMarks(holding, stock.account);
+    const account = { endpoint: stock.account.endpoint, contractNumber: stock.contractNumber ?? '' };
+    const config = configFromMarks(holding, ledger, store.path, { ...access, ...account });
+    const machine = Machine.fromConfig(config, store.runtime);
     const { name } = machine;
     const skipped =
       nameProblem(name) ??

@@ -1,0 +1,49 @@
+import type { AccessOptions } from '../account/access.ts';
+import type { LedgerData } from '../ledger/format.ts';
+import { isGatewayBlockName, unmarked } from '../ledger/marks.ts';
+import { defaultOptions } from '../options/table.ts';
+import { type MachineConfig, newConfig } from '../store/config.ts';
+import type { Holding } from './inventory.ts';
+
+/** A config for a machine that is known only by its marks. It is enough to read, power and remove the machine. */
+export function configFromMarks(
+  holding: Holding,
+  ledger: LedgerData,
+  storePath: string,
+  access: Partial<AccessOptions>,
+): MachineConfig {
+  const options = { ...defaultOptions, ...access };
+  const { owner } = holding.mark;
+  const [home] = holding.servers;
+  if (!home) return { ...newConfig(holding.name, storePath, options), OwnerId: owner, Ledger: ledger };
+  const { server, contents } = home;
+  // The first NIC and the boot volume bear the machine's bare name, and the others a longer one.
+  const primary = <Part extends { name: string }>(parts: Part[]): Part | undefined =>
+    parts
+      .filter(({ name }) => name.includes(owner))
+      .sort((one, other) => one.name.length - other.name.length)[0];
+  const nic = primary(server.nics);
+  const gateway = contents.gateways.find(({ lans }) => lans.some(({ id }) => id === nic?.lan));
+  const block = holding.blocks.find(({ name }) => !isGatewayBlockName(name));
+  const config = newConfig(unmarked(nic?.name ?? server.name), storePath, {
+    ...options,
+    serverType: server.type,
+    cores: server.cores,
+    ram: server.ram,
+    location: contents.datacenter.location,
+    datacenterId: contents.datacenter.id,
+    datacenterName: contents.datacenter.name,
+    lanId: nic?.lan ?? '',
+    lanName: ledger.network.lanName,
+    natId: gateway?.id ?? '',
+  });
+  const found = {
+    IPAddress: gateway?.publicIps[0] ?? nic?.ips[0] ?? block?.ips[0] ?? '',
+    IPv6Address: nic?.ipv6Ips[0],
+    ServerId: server.id,
+    VolumeId: primary(server.volumes)?.id ?? '',
+    NicId: nic?.id ?? '',
+    IpBlockId: block?.id ?? '',
+  };
+  return { ...config, ...found, OwnerId: owner, Ledger: ledger };
+}
