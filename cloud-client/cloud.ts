@@ -19,6 +19,7 @@ import { type Users, users } from './resources/users.ts';
 import { type Volumes, volumes } from './resources/volumes.ts';
 import { Api } from './transport/api.ts';
 import type { Credential } from './transport/credentials.ts';
+import { type CallReport, reportingSend } from './transport/reporting-send.ts';
 import type { Environment, Send } from './transport/send.ts';
 import { type Logger, type Scope, Transport } from './transport/transport.ts';
 import { Waiter } from './waiting/waiter.ts';
@@ -36,6 +37,8 @@ export interface CloudOptions {
   /** Where the default `send` finds its proxy and certificate variables. */
   env?: Environment;
   send?: Send;
+  /** Told how each HTTP exchange ended, retries included. */
+  onCall?: (report: CallReport) => void;
 }
 
 export interface Cloud {
@@ -71,6 +74,7 @@ export function createCloud(options: CloudOptions): Cloud {
   const contractNumber = String(options.contractNumber ?? '').trim();
   if (!/^\d*$/.test(contractNumber)) throw new Error('The IONOS contract number must be digits only');
 
+  const send = options.send ?? lazyAxiosSend(endpoint, options.env ?? process.env);
   const transport = new Transport({
     endpoint,
     credentials: options.credentials,
@@ -79,7 +83,7 @@ export function createCloud(options: CloudOptions): Cloud {
     clock,
     random,
     logger: options.logger,
-    send: options.send ?? lazyAxiosSend(endpoint, options.env ?? process.env),
+    send: options.onCall ? reportingSend(send, options.onCall) : send,
   });
   const waiter = new Waiter({
     clock,

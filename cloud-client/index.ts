@@ -23,5 +23,6 @@ export type { Template } from './resources/templates.ts';
 export type { Volume } from './resources/volumes.ts';
 export type { Accepted } from './transport/api.ts';
 export type { Credential } from './transport/credentials.ts';
+export type { CallOutcome, CallReport } from './transport/reporting-send.ts';
 export type { HttpReply, HttpRequest, Send } from './transport/send.ts';
 export type { Logger, Scope } from './transport/transport.ts';

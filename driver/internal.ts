@@ -1,7 +1,7 @@
 /** What `service/` and `cli/` may use of the driver: the library, and the parts below, which are no promise to users. */
 
 export { type AccessOptions, type Environment, resolveAccess } from './account/access.ts';
-export { identify } from './account/identity.ts';
+export { credentialExpiry, identify } from './account/identity.ts';
 export * from './index.ts';
 export { NewerFormatError, parseLedger } from './ledger/format.ts';
 export { ownerIdLength, randomId, serverMark, unmarked } from './ledger/marks.ts';

@@ -1,6 +1,6 @@
 /** Everything that the driver takes from the world around it, so that a test or a service can supply its own. */
 import { randomInt } from 'node:crypto';
-import { type Cloud, createCloud, type Logger } from '../cloud-client/index.ts';
+import { type CallReport, type Cloud, createCloud, type Logger } from '../cloud-client/index.ts';
 import { type Clock, systemClock } from '../support/clock.ts';
 import type { Access, Environment } from './account/access.ts';
 import { fileLedgers, type LedgerStore } from './ledger/store.ts';
@@ -18,6 +18,8 @@ export interface Runtime {
   logger: Logger;
   /** One short line of progress for a person. */
   say(line: string): void;
+  /** Told how each call to the API ended. The default `connect` passes it to the client. */
+  onCall?: (report: CallReport) => void;
 }
 
 export const userAgent: string = `ionos-machine/${version}`;
@@ -37,8 +39,9 @@ export function createRuntime(storePath: string, given: Partial<Runtime> = {}): 
     say: () => {},
     connect(access) {
       const key = JSON.stringify(access);
-      const { clock, random, env, logger } = runtime;
-      const cloud = clouds.get(key) ?? createCloud({ ...access, userAgent, clock, random, env, logger });
+      const { clock, random, env, logger, onCall } = runtime;
+      const cloud =
+        clouds.get(key) ?? createCloud({ ...access, userAgent, clock, random, env, logger, onCall });
       clouds.set(key, cloud);
       return cloud;
     },

@@ -1,3 +1,4 @@
+/** `token` is read before each call, so a getter can supply a rotated one. */
 export type Credential = { token: string } | { username: string; password: string };
 
 export interface Login {
@@ -7,27 +8,54 @@ export interface Login {
   secrets: string[];
 }
 
+/** One credential as it was given, with its newest value and the last one that the API accepted. */
+interface Source {
+  given: Credential;
+  latest: Login;
+  accepted?: Login;
+}
+
 /** The credentials in order of preference, and which one is in use. */
 export class Logins {
-  readonly all: Login[];
+  readonly #sources: Source[];
   #current: Login;
 
   constructor(credentials: Credential[]) {
-    this.all = credentials.map((given) =>
-      'token' in given ? tokenLogin(given.token) : passwordLogin(given.username, given.password),
-    );
+    this.#sources = credentials.map((given) => ({
+      given,
+      latest: 'token' in given ? tokenLogin(given.token) : passwordLogin(given.username, given.password),
+    }));
     const [first] = this.all;
     if (!first) throw new Error('No IONOS credentials: give a token, or a user name and password');
     this.#current = first;
   }
 
+  /** A rotated token may be incomplete, so the last accepted one stays behind it until it is accepted too. */
+  get all(): Login[] {
+    return this.#sources.flatMap(({ latest, accepted = latest }) => [...new Set([latest, accepted])]);
+  }
+
   get current(): Login {
+    this.#takeRotatedTokens();
     return this.#current;
+  }
+
+  noteAccepted(login: Login): void {
+    for (const source of this.#sources) if (source.latest === login) source.accepted = login;
+  }
+
+  #takeRotatedTokens(): void {
+    for (const source of this.#sources) {
+      const token = 'token' in source.given ? source.given.token.trim() : undefined;
+      if (token === undefined || source.latest.authorization === `Bearer ${token}`) continue;
+      source.latest = tokenLogin(token);
+      this.#current = this.all[0] ?? source.latest;
+    }
   }
 
   /** Says whether another login is left to try. Calls refused together move on by one, not by one each. */
   moveOnFrom(refused: Login): boolean {
-    if (refused === this.#current) this.#current = this.all[this.all.indexOf(refused) + 1] ?? refused;
+    if (refused === this.current) this.#current = this.all[this.all.indexOf(refused) + 1] ?? refused;
     return refused !== this.#current;
   }
 }

@@ -12,11 +12,11 @@ export function redactFields(json: string): string {
 
 /** Takes secrets out of what the API says, since its messages can quote what was sent. */
 export class Scrubber {
-  readonly #credentials: string[];
+  readonly #credentials: () => string[];
   readonly #sent = new Set<string>();
   #sentCharacters = 0;
 
-  constructor(credentials: string[]) {
+  constructor(credentials: () => string[]) {
     this.#credentials = credentials;
   }
 
@@ -34,7 +34,7 @@ export class Scrubber {
 
   /** The text as one bounded line without secrets. */
   scrub(text: string): string {
-    const longestFirst = [...this.#credentials, ...this.#sent].sort((a, b) => b.length - a.length);
+    const longestFirst = [...this.#credentials(), ...this.#sent].sort((a, b) => b.length - a.length);
     let clean = text;
     for (const secret of longestFirst) {
       if (secret.length <= clean.length)

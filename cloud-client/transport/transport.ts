@@ -65,7 +65,7 @@ export class Transport {
   constructor(options: TransportOptions) {
     this.#options = options;
     this.logins = new Logins(options.credentials);
-    this.scrubber = new Scrubber(this.logins.all.flatMap((login) => login.secrets));
+    this.scrubber = new Scrubber(() => this.logins.all.flatMap((login) => login.secrets));
     this.readBudget = new Budget(options.clock, options.random);
     this.#writeBudget = new Budget(options.clock, options.random);
   }
@@ -140,6 +140,7 @@ export class Transport {
 
     const { status } = reply;
     if (status >= 200 && status < 300) {
+      this.logins.noteAccepted(login);
       return {
         status,
         json: reply.body === '' ? null : parseJson(reply.body),

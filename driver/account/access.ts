@@ -1,8 +1,10 @@
 /** Where the API is and what to log in with: from the options, the environment, or IONOS's shared config file. */
 import { type Credential, normalizeEndpoint } from '../../cloud-client/index.ts';
+import { messageOf } from '../../support/errors.ts';
 import { CheckError } from '../options/problems.ts';
 import type { Options } from '../options/table.ts';
 import { readProfile } from './profile.ts';
+import { tokenFileCredential } from './token-file.ts';
 
 export type Environment = Readonly<Record<string, string | undefined>>;
 
@@ -15,22 +17,63 @@ export interface Access {
 
 export type AccessOptions = Pick<Options, 'token' | 'username' | 'password' | 'endpoint' | 'contractNumber'>;
 
-function credentialsOf(token = '', username = '', password = ''): Credential[] {
-  return [
-    ...(token.trim() ? [{ token: token.trim() }] : []),
-    ...(username.trim() && password ? [{ username: username.trim(), password }] : []),
-  ];
+/** Where each part of an `Access` came from, as the user would name it. */
+export interface AccessSources {
+  endpoint: string;
+  /** One for each credential, in the same order. */
+  credentials: string[];
+}
+
+interface Found {
+  credential: Credential;
+  source: string;
+}
+
+function credentialsIn(
+  { token = '', username = '', password = '' }: Partial<AccessOptions>,
+  tokenSource: string,
+  passwordSource: string,
+): Found[] {
+  const found: Found[] = [];
+  if (token.trim()) found.push({ credential: { token: token.trim() }, source: tokenSource });
+  if (username.trim() && password)
+    found.push({ credential: { username: username.trim(), password }, source: passwordSource });
+  return found;
+}
+
+function credentialsInVariables(env: Environment, prefix: string): Found[] {
+  const [token, username, password] = ['TOKEN', 'USERNAME', 'PASSWORD'].map((name) => env[prefix + name]);
+  return credentialsIn({ token, username, password }, `${prefix}TOKEN`, `${prefix}USERNAME`);
+}
+
+/** An unusable file is an error only when it would be the first choice. */
+function credentialsInTokenFile(env: Environment, isFirstChoice: boolean): Found[] {
+  const path = env.IONOS_TOKEN_FILE?.trim();
+  try {
+    return path ? [{ credential: tokenFileCredential(path, env.HOME), source: 'IONOS_TOKEN_FILE' }] : [];
+  } catch (error) {
+    if (isFirstChoice) throw error;
+    return [];
+  }
+}
+
+function withoutRepeats(found: Found[]): Found[] {
+  const keys = found.map(({ credential }) => JSON.stringify(credential));
+  return found.filter(({ credential }, index) => keys.indexOf(JSON.stringify(credential)) === index);
 }
 
 function missingCredential({ username, password }: AccessOptions): CheckError {
   if (username.trim()) return new CheckError([{ option: 'password', message: 'is needed with a username' }]);
   if (password) return new CheckError([{ option: 'username', message: 'is needed with a password' }]);
   const message =
-    'no credential: set this flag, IONOSCLOUD_TOKEN or IONOS_TOKEN, give a username and password, or set currentProfile in ~/.ionos/config';
+    'no credential: set this flag, IONOSCLOUD_TOKEN or IONOS_TOKEN, name a file in IONOS_TOKEN_FILE, give a username and password, or set currentProfile in ~/.ionos/config';
   return new CheckError([{ option: 'token', message }]);
 }
 
-export async function resolveAccess(options: AccessOptions, env: Environment): Promise<Access> {
+export async function resolveAccessWithSources(
+  options: AccessOptions,
+  env: Environment,
+): Promise<{ access: Access; sources: AccessSources }> {
   // People give the name as a flag and keep the password out of the command line.
   const halfGiven = Boolean(options.username.trim()) !== Boolean(options.password);
   const { username, password } = halfGiven
@@ -40,28 +83,41 @@ export async function resolveAccess(options: AccessOptions, env: Environment): P
       }
     : options;
   const found = [
-    ...credentialsOf(options.token, username, password),
-    ...credentialsOf(env.IONOSCLOUD_TOKEN, env.IONOSCLOUD_USERNAME, env.IONOSCLOUD_PASSWORD),
-    ...credentialsOf(env.IONOS_TOKEN, env.IONOS_USERNAME, env.IONOS_PASSWORD),
+    ...credentialsIn({ token: options.token, username, password }, '--token', '--username'),
+    ...credentialsInVariables(env, 'IONOSCLOUD_'),
   ];
-  // The file may hold another account than the one that the user began to name.
+  found.push(...credentialsInTokenFile(env, found.length === 0), ...credentialsInVariables(env, 'IONOS_'));
+  // With half a login given, the profile is not read: it may hold another account than the one that was meant.
   const profile = found.length === 0 && !halfGiven ? await readProfile(env) : undefined;
-  found.push(...credentialsOf(profile?.token, profile?.username, profile?.password));
+  const inProfile = 'the profile in the IONOS config file';
+  found.push(...credentialsIn(profile ?? {}, inProfile, inProfile));
   if (found.length === 0) throw missingCredential(options);
 
   const contractNumber = options.contractNumber.trim() || env.IONOS_CONTRACT_NUMBER?.trim() || undefined;
   if (contractNumber && !/^\d+$/.test(contractNumber)) {
     throw new CheckError([{ option: 'contractNumber', message: 'must be digits only' }]);
   }
-  const credentials = [
-    ...new Map(found.map((credential) => [JSON.stringify(credential), credential])).values(),
-  ];
+
+  const { typed = '', source = 'the default' } =
+    [
+      { typed: options.endpoint, source: '--endpoint or IONOSCLOUD_ENDPOINT' },
+      { typed: env.IONOS_API_URL, source: 'IONOS_API_URL' },
+      { typed: profile?.endpoint, source: inProfile },
+    ].find((candidate) => candidate.typed?.trim()) ?? {};
+  let endpoint: string;
   try {
-    const endpoint = normalizeEndpoint(
-      options.endpoint.trim() || env.IONOS_API_URL?.trim() || profile?.endpoint || '',
-    );
-    return { endpoint, credentials, contractNumber };
+    endpoint = normalizeEndpoint(typed);
   } catch (error) {
-    throw new CheckError([{ option: 'endpoint', message: (error as Error).message }]);
+    throw new CheckError([{ option: 'endpoint', message: messageOf(error) }]);
   }
+
+  const distinct = withoutRepeats(found);
+  return {
+    access: { endpoint, credentials: distinct.map(({ credential }) => credential), contractNumber },
+    sources: { endpoint: source, credentials: distinct.map((each) => each.source) },
+  };
+}
+
+export async function resolveAccess(options: AccessOptions, env: Environment): Promise<Access> {
+  return (await resolveAccessWithSources(options, env)).access;
 }

@@ -19,6 +19,12 @@ export function claimsOf(credential: Credential): z.infer<typeof tokenClaims> {
   return tokenClaims.safeParse(parseJson(Buffer.from(payload ?? '', 'base64url').toString())).data ?? {};
 }
 
+/** When the credential that the client now uses expires, in ms. Undefined for a password or an opaque token. */
+export function credentialExpiry(cloud: Cloud): number | undefined {
+  const { exp } = claimsOf(cloud.credential());
+  return exp === undefined ? undefined : exp * 1000;
+}
+
 export interface Identity {
   contract?: string;
   user: string;

@@ -90,7 +90,17 @@ export function createWorld({
       connect(access) {
         const key = JSON.stringify(access);
         if (!clouds.has(key))
-          clouds.set(key, createCloud({ ...access, userAgent, clock: given.clock ?? clock, random, send }));
+          clouds.set(
+            key,
+            createCloud({
+              ...access,
+              userAgent,
+              clock: given.clock ?? clock,
+              random,
+              send,
+              onCall: given.onCall,
+            }),
+          );
         return clouds.get(key);
       },
       ...given,
