@@ -30,6 +30,9 @@ export type IpBlockId = z.output<typeof ipBlockId>;
 export const natGatewayId: IdSchema<'NatGatewayId'> = branded(uuid);
 export type NatGatewayId = z.output<typeof natGatewayId>;
 
+export const natRuleId: IdSchema<'NatRuleId'> = branded(uuid);
+export type NatRuleId = z.output<typeof natRuleId>;
+
 export const securityGroupId: IdSchema<'SecurityGroupId'> = branded(uuid);
 export type SecurityGroupId = z.output<typeof securityGroupId>;
 

@@ -17,5 +17,5 @@ export { configFromMarks } from './orphans/rebuild.ts';
 export { createRuntime, userAgent } from './runtime.ts';
 export { keyPathOf } from './store/config.ts';
 export { fileKeys, type KeyStore, newKeyPair } from './store/ssh-key.ts';
-export { describeUserData } from './user-data/index.ts';
+export { datacenterIdPath, describeUserData } from './user-data/index.ts';
 export { version } from './version.ts';

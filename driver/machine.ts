@@ -5,7 +5,6 @@ import { type Access, type AccessOptions, resolveAccess } from './account/access
 import { identityOf } from './account/identity.ts';
 import { check, describePlan, type Plan } from './check/check.ts';
 import { connectForCreate } from './check/connect.ts';
-import { futureKey } from './check/guest.ts';
 import { pinImage } from './check/image.ts';
 import { type Entry, type LedgerData, parseLedger } from './ledger/format.ts';
 import { corroborate, inheritedOwner, inheritLedger } from './ledger/inherit.ts';
@@ -201,7 +200,7 @@ export class Machine {
     return {
       lines: describePlan(plan),
       warnings: findings.warnings,
-      userData: plan.guest.bootSettings(futureKey).userData,
+      userData: plan.guest.previewUserData(),
     };
   }
 

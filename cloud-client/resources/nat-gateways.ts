@@ -1,6 +1,14 @@
 import * as z from 'zod';
-import { type DatacenterId, type LanId, type NatGatewayId, natGatewayId, type RequestId } from '../ids.ts';
-import { datacenterPath, natGatewayPath } from '../paths.ts';
+import {
+  type DatacenterId,
+  type LanId,
+  type NatGatewayId,
+  type NatRuleId,
+  natGatewayId,
+  natRuleId,
+  type RequestId,
+} from '../ids.ts';
+import { checkedId, datacenterPath, natGatewayPath } from '../paths.ts';
 import type { Accepted, Api } from '../transport/api.ts';
 import {
   type Base,
@@ -26,6 +34,7 @@ export interface NatLan {
 export interface NatGateway extends Base<NatGatewayId> {
   publicIps: string[];
   lans: NatLan[];
+  rules: { id: NatRuleId; name: string; sourceSubnet: string }[];
   ruleCount: number;
   flowLogCount: number;
 }
@@ -59,12 +68,14 @@ export interface NatGateways {
   list(datacenter: DatacenterId): Promise<NatGateway[]>;
   get(datacenter: DatacenterId, id: NatGatewayId): Promise<NatGateway | undefined>;
   create(datacenter: DatacenterId, gateway: NewNatGateway): Promise<Accepted<NatGateway>>;
-  /** `lans` replaces the whole list. */
+  /** `lans` replaces the whole list. The API's description requires `name` and `publicIps` in every change. */
   update(
     datacenter: DatacenterId,
     id: NatGatewayId,
-    changes: { name?: string; lans?: NatLan[] },
+    changes: { name?: string; publicIps?: string[]; lans?: NatLan[] },
   ): Promise<RequestId>;
+  addRule(datacenter: DatacenterId, id: NatGatewayId, rule: NatRule): Promise<RequestId>;
+  removeRule(datacenter: DatacenterId, id: NatGatewayId, rule: NatRuleId): Promise<RequestId>;
   /** Sent once at most. */
   delete(datacenter: DatacenterId, id: NatGatewayId): Promise<RequestId>;
 }
@@ -75,38 +86,51 @@ const properties = z.object({
   lans: listOf(z.object({ id: lanReference, gatewayIps: texts })),
 });
 
-function gatewayWith(collection: z.ZodType<unknown[]>): z.ZodType<NatGateway> {
-  const entities = optional(z.object({ rules: collection, flowlogs: collection }));
+const rule = z
+  .object({ id: natRuleId, properties: optional(z.object({ name: text, sourceSubnet: text })) })
+  .transform(({ id, properties }) => ({ id, name: '', sourceSubnet: '', ...properties }));
+
+function gatewayWith(collection: typeof children): z.ZodType<NatGateway> {
+  const entities = optional(z.object({ rules: collection(rule), flowlogs: collection(z.unknown()) }));
   return z.object({ id: natGatewayId, metadata, properties, entities }).transform((raw) => ({
     id: raw.id,
     ...raw.metadata,
     ...raw.properties,
+    rules: raw.entities?.rules ?? [],
     ruleCount: raw.entities?.rules.length ?? 0,
     flowLogCount: raw.entities?.flowlogs.length ?? 0,
   }));
 }
 
-const gateway = gatewayWith(children(z.unknown()));
-const newGateway = gatewayWith(childrenIfExpanded(z.unknown()));
+const gateway = gatewayWith(children);
+const newGateway = gatewayWith(childrenIfExpanded);
 
+const ruleBody = ({ ports, ...rest }: NatRule): object => entity({ ...rest, targetPortRange: ports });
 const lanBody = ({ id, gatewayIps }: NatLan): object => withoutEmpty({ id: lanNumber(id), gatewayIps });
 
 function gatewayBody({ name, publicIps, lans, rules, flowLogs }: NewNatGateway): object {
   return entity(
     { name, publicIps, lans: lans.map(lanBody) },
     {
-      rules: rules.map(({ ports, ...rule }) => entity({ ...rule, targetPortRange: ports })),
+      rules: rules.map(ruleBody),
       flowlogs: flowLogs.map((flowLog) => entity(flowLog)),
     },
   );
 }
 
 export const natGateways = (api: Api): NatGateways => ({
-  list: async (datacenter) => api.list(`${datacenterPath(datacenter)}/natgateways`, { depth: 2 }, gateway),
-  get: async (datacenter, id) => api.get(natGatewayPath(datacenter, id), 1, gateway),
+  list: async (datacenter) => api.list(`${datacenterPath(datacenter)}/natgateways`, { depth: 3 }, gateway),
+  get: async (datacenter, id) => api.get(natGatewayPath(datacenter, id), 2, gateway),
   create: async (datacenter, wanted) =>
     api.create(`${datacenterPath(datacenter)}/natgateways`, gatewayBody(wanted), newGateway),
-  update: async (datacenter, id, { name, lans }) =>
-    api.start('PATCH', natGatewayPath(datacenter, id), { name, lans: lans?.map(lanBody) }),
+  update: async (datacenter, id, { name, publicIps, lans }) =>
+    api.start('PATCH', natGatewayPath(datacenter, id), { name, publicIps, lans: lans?.map(lanBody) }),
+  addRule: async (datacenter, id, wanted) =>
+    api.start('POST', `${natGatewayPath(datacenter, id)}/rules`, ruleBody(wanted)),
+  removeRule: async (datacenter, id, ruleId) =>
+    api.start(
+      'DELETE',
+      `${natGatewayPath(datacenter, id)}/rules/${checkedId(natRuleId, ruleId, 'NAT rule')}`,
+    ),
   delete: async (datacenter, id) => api.deleteShared(natGatewayPath(datacenter, id)),
 });

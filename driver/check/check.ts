@@ -87,7 +87,10 @@ async function planInCloud(
     chooseImage(findings, cloud, spec.server, place),
     checkReserved(findings, cloud, spec, network, place),
   ]);
-  const guest = await planGuest(findings, spec, image, extraCloudConfig);
+  const guest = await planGuest(findings, spec, image, {
+    extraCloudConfig,
+    usesGateway: network.usesGateway,
+  });
   const { user, contract } = identityOf(cloud.credential());
   const identity = { user, contract: contracts?.[0]?.contractNumber ?? contract };
   return {
@@ -125,7 +128,7 @@ export async function check(
   }
   if (!plan) {
     const anyImage = { source: { imageAlias: '' }, name: spec.server.image, public: true, cloudInit: true };
-    await planGuest(findings, spec, anyImage, extraCloudConfig);
+    await planGuest(findings, spec, anyImage, { extraCloudConfig, usesGateway: spec.gateway.create });
   }
   if (!plan || findings.problems.length > 0) throw new CheckError(findings.problems);
   return plan;

@@ -2,6 +2,7 @@
 import { messageOf } from '../../support/errors.ts';
 import { readText } from '../../support/files.ts';
 import { quote } from '../../support/text.ts';
+import { withoutPrefix } from '../network/subnet.ts';
 import type { Findings } from '../options/problems.ts';
 import type { MachineSpec } from '../options/spec.ts';
 import { flagOf } from '../options/table.ts';
@@ -9,14 +10,22 @@ import { isPublicKey, type KeyPair, readKeyPair } from '../store/ssh-key.ts';
 import { buildUserData, UserDataError } from '../user-data/index.ts';
 import type { ImageChoice } from './image.ts';
 
-export interface Guest {
-  existingKey?: KeyPair;
-  /** The machine's own key is made during Create, so the boot volume's part is a function of it. */
-  bootSettings(publicKey: string): { sshKeys?: string[]; imagePassword?: string; userData?: string };
+/** What the guest is told that only Create knows. */
+export interface BootFacts {
+  publicKey: string;
+  datacenterId: string;
+  /** Empty for a machine without a NAT gateway. */
+  gatewayIps: string[];
 }
 
-/** Stands in a preview where the key that Create makes will go. */
-export const futureKey = 'ssh-rsa KEY-MADE-AT-CREATE';
+type BootSettings = { sshKeys?: string[]; imagePassword?: string; userData?: string };
+
+export interface Guest {
+  existingKey?: KeyPair;
+  bootSettings(facts: BootFacts): BootSettings;
+  /** In base64, with stand-ins for the facts. */
+  previewUserData(): string | undefined;
+}
 
 async function readOptionFile<Value>(
   findings: Findings,
@@ -64,7 +73,7 @@ export async function planGuest(
   findings: Findings,
   spec: MachineSpec,
   image: ImageChoice,
-  extraCloudConfig?: string,
+  { extraCloudConfig, usesGateway }: { extraCloudConfig?: string; usesGateway: boolean },
 ): Promise<Guest> {
   const { login, userData, server } = spec;
   const existingKey = await readOptionFile(findings, 'sshKeyPath', login.keyPath, readKeyPair);
@@ -99,12 +108,28 @@ export async function planGuest(
     );
   }
 
-  const build = (publicKeys: string[]): ReturnType<typeof buildUserData> =>
+  const getsUserData = image.cloudInit || needsCloudInit;
+  if (usesGateway && !getsUserData) {
+    findings.warn(
+      'image',
+      `${image.name} gets no user data, so it must set its own route to the NAT gateway`,
+    );
+  }
+
+  const standIns: BootFacts = {
+    publicKey: 'ssh-rsa KEY-MADE-AT-CREATE',
+    datacenterId: 'ID-KNOWN-AT-CREATE',
+    gatewayIps: usesGateway ? ['ADDRESS-CHOSEN-AT-CREATE'] : [],
+  };
+  const keysWith = (publicKey: string): string[] => [publicKey, ...login.publicKeys];
+  const build = ({ publicKey, datacenterId, gatewayIps }: BootFacts): ReturnType<typeof buildUserData> =>
     buildUserData({
       cloudInit: userData.text,
       cloudInitB64: userData.base64,
       hostname: spec.name,
-      login: addsLogin ? { user: login.user, publicKeys } : undefined,
+      login: addsLogin ? { user: login.user, publicKeys: keysWith(publicKey) } : undefined,
+      gatewayIps: gatewayIps.map(withoutPrefix),
+      datacenterId,
       rancherCloudConfig,
       extraCloudConfig,
     });
@@ -112,23 +137,20 @@ export async function planGuest(
   // A finding is printed after its flag already.
   const withoutFlag = (message: string): string => message.replace(new RegExp(`^--${flagOf(option)} `), '');
   try {
-    for (const warning of build([futureKey]).warnings) findings.warn(option, withoutFlag(warning));
+    for (const warning of build(standIns).warnings) findings.warn(option, withoutFlag(warning));
   } catch (error) {
     if (!(error instanceof UserDataError)) throw error;
     findings.problem(option, withoutFlag(error.message));
   }
 
-  return {
-    existingKey,
-    bootSettings(publicKey) {
-      const keys = [publicKey, ...login.publicKeys];
-      // The API refuses a public image that has neither a key nor a password.
-      const keysByApi = image.public && !(login.inCloudInit && server.imagePassword);
-      return {
-        sshKeys: keysByApi ? keys : undefined,
-        imagePassword: server.imagePassword || undefined,
-        userData: image.cloudInit || needsCloudInit ? build(keys).data.toString('base64') : undefined,
-      };
-    },
-  };
+  function bootSettings(facts: BootFacts): BootSettings {
+    // The API refuses a public image that has neither a key nor a password.
+    const keysByApi = image.public && !(login.inCloudInit && server.imagePassword);
+    return {
+      sshKeys: keysByApi ? keysWith(facts.publicKey) : undefined,
+      imagePassword: server.imagePassword || undefined,
+      userData: getsUserData ? build(facts).data.toString('base64') : undefined,
+    };
+  }
+  return { existingKey, bootSettings, previewUserData: () => bootSettings(standIns).userData };
 }

@@ -12,6 +12,7 @@ import {
   hasName,
   pick,
 } from '../network/shared.ts';
+import { mostGatewayLans } from '../options/gateway.ts';
 import type { Findings } from '../options/problems.ts';
 import type { MachineSpec } from '../options/spec.ts';
 import { defaultOptions, type OptionName } from '../options/table.ts';
@@ -145,6 +146,12 @@ export async function findNetwork(
     findings.problem(spec.gateway.id ? 'natId' : 'createNat', `a NAT gateway needs a private LAN; ${remedy}`);
   }
   const gateway = lanIsPublic ? undefined : await findGateway(findings, cloud, spec, datacenter, labels);
+  if (gateway && gateway.lans.length >= mostGatewayLans && !gateway.lans.some(({ id }) => id === lan?.id)) {
+    findings.problem(
+      spec.gateway.id ? 'natId' : 'natName',
+      `NAT gateway ${quote(gateway.name)} has ${mostGatewayLans} LANs, the most that IONOS allows; use another`,
+    );
+  }
   return {
     lan,
     lanIsPublic,

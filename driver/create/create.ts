@@ -8,7 +8,7 @@ import type { MachineSpec } from '../options/spec.ts';
 import { leaveSite } from '../remove/remove.ts';
 import type { Run } from '../run/run.ts';
 import { type Addresses, chooseAddresses, ipBlockStep } from './address.ts';
-import { joinGateway } from './gateway.ts';
+import { joinGateway, layOutGateway } from './gateway.ts';
 import { confirmSite, joinDatacenter, joinLans, recordImplicitLans, type Site } from './network.ts';
 import {
   configureServer,
@@ -52,12 +52,15 @@ async function build(run: Run, plan: Plan, inputs: Inputs, attempt: Attempt): Pr
   const site = await joinDatacenter(run, plan);
   attempt.site = site;
   const [, block, publicKey] = await allEnded([joinLans(run, plan, site), inputs.block(), inputs.publicKey]);
+  const [ownLan] = site.lans;
+  const layout = plan.usesGateway && ownLan ? await layOutGateway(run, plan, site, ownLan) : undefined;
 
   run.say(`Creating server ${spec.name}`);
   const step = serverStep(run, plan, site, {
     ...attempt.placement,
     ips: block?.ips ?? spec.nic.ips,
     publicKey,
+    gatewayIps: layout?.gatewayIps ?? [],
   });
   const begun = await begin(run, step);
   attempt.posted = begun.reply;
@@ -76,9 +79,7 @@ async function build(run: Run, plan: Plan, inputs: Inputs, attempt: Attempt): Pr
   if (nics[0] && spec.nic.changeTimeoutMs) {
     nics[0] = await waitForNewAddress(run, site, server, nics[0], spec.nic.changeTimeoutMs);
   }
-  if (plan.usesGateway && site.lans[0]) {
-    await joinGateway(run, plan, site, site.lans[0], nics[0]?.ips[0] ?? '');
-  }
+  if (layout) await joinGateway(run, plan, site, layout, nics[0]?.ips[0] ?? '');
   await tidy(run, site);
   // Naming a gateway is to its maker what posting a server is to a leaver, so the check comes after it.
   if (site.gateway) await confirmSite(run, site);

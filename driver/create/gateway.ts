@@ -1,52 +1,81 @@
-/** The NAT gateway of a private LAN. It comes after the server, so that it is never seen unused and closed. */
-import { BlockList } from 'node:net';
-import type { Lan, NatGateway, NatLan, NewNatGateway } from '../../cloud-client/index.ts';
+/**
+ * The NAT gateway of a private LAN. It is made after the server, because another machine's removal would delete a
+ * gateway whose LAN is empty. Its addresses are chosen before the server, whose user data holds the route.
+ */
+import type { Lan, NatGateway, NatLan, NatRule } from '../../cloud-client/index.ts';
 import type { Plan } from '../check/check.ts';
-import { linkKey } from '../ledger/labels.ts';
 import { marked, readMark } from '../ledger/marks.ts';
-import { putLabel } from '../network/labelling.ts';
+import { publicEvidence } from '../ledger/proof.ts';
 import { asGateway, type Candidate } from '../network/shared.ts';
+import { contains, firstFreeHost, subnetOf, withoutPrefix } from '../network/subnet.ts';
 import type { GatewaySpec } from '../options/gateway.ts';
-import { repeatable } from '../run/cloud-errors.ts';
 import type { Run } from '../run/run.ts';
 import { ipBlockStep } from './address.ts';
 import { elect } from './election.ts';
+import { addressesOn, connectLan } from './gateway-link.ts';
 import { labelsOf, makeCopy, readGateway, recordJoined, type Site } from './network.ts';
-import { begin, finish, type Step, VanishedError } from './step.ts';
+import { begin, finish, type Step } from './step.ts';
 
-/** The address that the Go driver's users route through. */
-const defaultGatewayIp = '10.0.0.1';
+/** The Go driver gives every gateway this address, and templates written for it add their own route through it. */
+const goDriverGatewayIp = '10.0.0.1';
 
-/**
- * A template cannot know which id a LAN that is yet to be made will get, so when ours is not listed it takes
- * the first entry whose LAN does not exist.
- */
-async function gatewayLans(run: Run, spec: GatewaySpec, site: Site, own: Lan): Promise<NatLan[]> {
-  if (spec.lans.length === 0) return [{ id: own.id, gatewayIps: [defaultGatewayIp] }];
-  const existing = new Set([own.id, ...(await run.cloud.lans.list(site.datacenter.id)).map(({ id }) => id)]);
-  const lans = spec.lans.filter(({ id }) => existing.has(id));
-  const missing = spec.lans.filter(({ id }) => !existing.has(id));
-  if (!lans.some(({ id }) => id === own.id))
-    lans.push({ id: own.id, gatewayIps: missing.shift()?.gatewayIps ?? [] });
-  for (const { id } of missing)
-    run.say(`Warning: there is no LAN ${id}, so the NAT gateway is not joined to it`);
-  return lans;
+export interface GatewayLayout {
+  lan: Lan;
+  /** The gateway's addresses on the machine's LAN, the one that the guest should prefer first. */
+  gatewayIps: string[];
+  /** Further LANs of a new gateway. */
+  otherLans: NatLan[];
 }
 
-function gatewayRules(
+/**
+ * Splits `--ionoscloud-nat-lans-to-gateways` into the entry for the machine's LAN and the others. A template cannot
+ * know which id a new LAN will get, so a LAN that is not listed takes the first entry whose LAN does not exist.
+ */
+async function listedLans(
+  run: Run,
   spec: GatewaySpec,
-  publicIp: string,
+  site: Site,
   own: Lan,
-  machineIp: string,
-): NewNatGateway['rules'] {
-  const subnet24 = `${machineIp.replace(/\.\d+$/, '.0')}/24`;
-  // The LAN's block covers every machine that DHCP serves. A fixed address may lie outside it.
-  const inBlock = own.ipv4CidrBlock && sharesPrefix(machineIp, own.ipv4CidrBlock);
-  const sourceSubnet = (inBlock && own.ipv4CidrBlock) || subnet24;
+): Promise<{ ownIps: string[]; otherLans: NatLan[] }> {
+  if (!spec.create || spec.lans.length === 0) return { ownIps: [], otherLans: [] };
+  const existing = new Set((await run.cloud.lans.list(site.datacenter.id)).map(({ id }) => id));
+  const others = spec.lans.filter(({ id }) => id !== own.id);
+  const missing = others.filter(({ id }) => !existing.has(id));
+  const entry = spec.lans.find(({ id }) => id === own.id) ?? missing.shift();
+  for (const { id } of missing)
+    run.say(`Warning: there is no LAN ${id}, so the NAT gateway is not joined to it`);
+  return { ownIps: entry?.gatewayIps ?? [], otherLans: others.filter(({ id }) => existing.has(id)) };
+}
+
+export async function layOutGateway(run: Run, plan: Plan, site: Site, lan: Lan): Promise<GatewayLayout> {
+  const { nic, gateway: spec } = plan.spec;
+  const { ownIps, otherLans } = await listedLans(run, spec, site, lan);
+  const subnet = nic.ips[0] ? subnetOf(nic.ips[0], lan.ipv4CidrBlock) : lan.ipv4CidrBlock;
+  const inSubnet = subnet ? [firstFreeHost(subnet, nic.ips)] : [];
+  const forNewGateway = [
+    ...inSubnet.filter((ip) => withoutPrefix(ip) !== goDriverGatewayIp),
+    goDriverGatewayIp,
+  ];
+  const layout = (gatewayIps: string[]): GatewayLayout => ({ lan, gatewayIps, otherLans });
+
+  const existing = site.datacenter.id === plan.datacenter?.id ? plan.gateway : undefined;
+  const present = existing && lan.createdDate === plan.lan?.createdDate && addressesOn(existing, lan);
+  if (!present) return layout(ownIps.length > 0 ? ownIps : existing ? inSubnet : forNewGateway);
+  // Earlier releases gave a gateway the Go driver's address alone, which may lie outside the LAN's block.
+  const lacksOwnAddress =
+    ownIps.length === 0 &&
+    present.map(withoutPrefix).join() === goDriverGatewayIp &&
+    publicEvidence(asGateway(existing), site.labels);
+  if (lacksOwnAddress) return layout(forNewGateway);
+  const isNear = (ip: string): number => Number(subnet !== undefined && contains(subnet, ip));
+  return layout(present.toSorted((one, other) => isNear(other) - isNear(one)));
+}
+
+function gatewayRules(spec: GatewaySpec, publicIp: string, sourceSubnet: string): NatRule[] {
   const outbound = { name: 'Outbound', type: 'SNAT', protocol: 'ALL', publicIp, sourceSubnet };
   return [
     ...(spec.defaultRule ? [outbound] : []),
-    ...spec.rules.map((rule) => ({
+    ...(spec.create ? spec.rules : []).map((rule) => ({
       ...rule,
       publicIp: rule.publicIp || publicIp,
       sourceSubnet: rule.sourceSubnet || sourceSubnet,
@@ -54,19 +83,12 @@ function gatewayRules(
   ];
 }
 
-function sharesPrefix(address: string, block: string): boolean {
-  const [network = '', bits] = block.split('/');
-  const list = new BlockList();
-  list.addSubnet(network, Number(bits));
-  return list.check(address);
-}
-
 async function electGateway(
   run: Run,
   plan: Plan,
   site: Site,
-  own: Lan,
-  machineIp: string,
+  { lan, gatewayIps, otherLans }: GatewayLayout,
+  subnet: string,
 ): Promise<Candidate<NatGateway>> {
   const { cloud, ledger } = run;
   const spec = plan.spec.gateway;
@@ -88,8 +110,8 @@ async function electGateway(
     const wanted = {
       name: marked(spec.name, ledger.mark),
       publicIps,
-      lans: await gatewayLans(run, spec, site, own),
-      rules: gatewayRules(spec, publicIps[0], own, machineIp),
+      lans: [...otherLans, { id: lan.id, gatewayIps }],
+      rules: gatewayRules(spec, publicIps[0], subnet),
       flowLogs: spec.flowLogs,
     };
     const step: Step<NatGateway> = {
@@ -116,58 +138,22 @@ async function electGateway(
   return winner;
 }
 
-/** The API replaces the whole list of LANs, so a machine of another LAN can undo our change; hence the loop. */
-async function link(run: Run, site: Site, found: NatGateway, own: Lan): Promise<void> {
-  const { cloud, ledger } = run;
-  const datacenterId = site.datacenter.id;
-  const key = linkKey(own.id, found.id);
-  const read = async (): Promise<NatGateway> => {
-    const live = await readGateway(run, site, found.id);
-    if (!live) throw new VanishedError(asGateway(found));
-    return live;
-  };
-  const isLinked = ({ lans }: NatGateway): boolean => lans.some(({ id }) => id === own.id);
-  // While it is busy, a leaver's request may be about to take our LAN off it.
-  let gateway = found;
-  for (let round = 0; gateway.state === 'BUSY'; round++) {
-    await run.pause(round);
-    gateway = await read();
-  }
-  if (isLinked(gateway)) return;
-  run.say(`Joining LAN ${own.id} to NAT gateway ${gateway.name}`);
-  const note = `joins LAN ${own.id} to NAT gateway ${gateway.id}`;
-  const entry = await ledger.include({
-    kind: 'natLink',
-    origin: 'created',
-    state: 'pending',
-    id: key,
-    name: gateway.name,
-    datacenterId,
-    note,
-  });
-  await putLabel(run, datacenterId, key, ledger.data.owner, `records that the driver ${note}`);
-  const joinOnce = async (): Promise<boolean> => {
-    const live = await read();
-    if (live.state === 'BUSY' || isLinked(live)) return live.state !== 'BUSY';
-    const lans = [...live.lans, { id: own.id, gatewayIps: [] }];
-    await cloud.requests.wait(await cloud.natGateways.update(datacenterId, live.id, { lans }));
-    return false;
-  };
-  for (let round = 0; !(await repeatable(joinOnce)); round++) await run.pause(round);
-  await ledger.update(entry, { state: 'present' });
-}
-
 export async function joinGateway(
   run: Run,
   plan: Plan,
   site: Site,
-  own: Lan,
+  layout: GatewayLayout,
   machineIp: string,
 ): Promise<void> {
-  const { id } = plan.spec.gateway;
-  const gateway = id ? await readGateway(run, site, id) : await electGateway(run, plan, site, own, machineIp);
+  const spec = plan.spec.gateway;
+  const { id } = spec;
+  const subnet = subnetOf(machineIp, layout.lan.ipv4CidrBlock);
+  const gateway = id ? await readGateway(run, site, id) : await electGateway(run, plan, site, layout, subnet);
   if (!gateway) throw new Error(`NAT gateway ${id} no longer exists`);
   site.gateway = gateway;
   await recordJoined(run, site, gateway, id !== undefined);
-  await link(run, site, gateway, own);
+  const rules = gatewayRules(spec, gateway.publicIps[0] ?? '', subnet).filter(
+    ({ sourceSubnet, publicIp }) => contains(sourceSubnet, machineIp) && gateway.publicIps.includes(publicIp),
+  );
+  await connectLan(run, site, gateway, { ...layout, machineIp, rules });
 }

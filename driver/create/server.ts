@@ -16,6 +16,13 @@ export interface Placement {
   cpuFamily: string;
 }
 
+/** What the server needs beyond the plan. */
+interface ServerInputs extends Placement {
+  ips: string[];
+  publicKey: string;
+  gatewayIps: string[];
+}
+
 /** Every zone of the first family, then of the next. */
 export function placements({ spec, cpuFamilies }: Plan): Placement[] {
   return cpuFamilies.flatMap((cpuFamily) => spec.server.zones.map((zone) => ({ zone, cpuFamily })));
@@ -28,7 +35,7 @@ function newServer(
   plan: Plan,
   site: Site,
   mark: Mark,
-  { zone, cpuFamily, ips, publicKey }: Placement & { ips: string[]; publicKey: string },
+  { zone, cpuFamily, ips, publicKey, gatewayIps }: ServerInputs,
 ): NewServer {
   const { name, server, nic } = plan.spec;
   const cube = server.type === 'CUBE';
@@ -47,7 +54,7 @@ function newServer(
         name: marked(name, mark),
         ...(cube ? { type: 'DAS' } : { ...server.bootDisk, availabilityZone: server.volumeZone }),
         ...plan.image.source,
-        ...plan.guest.bootSettings(publicKey),
+        ...plan.guest.bootSettings({ publicKey, gatewayIps, datacenterId: site.datacenter.id }),
         bootOrder: severalDisks ? 'PRIMARY' : undefined,
       },
       ...server.additionalDisks.map((disk, index) => ({
@@ -68,12 +75,7 @@ function newServer(
   };
 }
 
-export function serverStep(
-  run: Run,
-  plan: Plan,
-  site: Site,
-  settings: Placement & { ips: string[]; publicKey: string },
-): Step<Server> {
+export function serverStep(run: Run, plan: Plan, site: Site, settings: ServerInputs): Step<Server> {
   const { cloud, ledger } = run;
   const datacenter = site.datacenter.id;
   const wanted = newServer(plan, site, ledger.mark, settings);

@@ -66,7 +66,10 @@ async function nameGateway(run: Run, site: Site, gateway: NonNullable<Site['gate
   const { id } = site.datacenter;
   const { natGateways, requests } = run.cloud;
   await labelAsMade(run, id, gateway, site.labels);
-  const renaming = await natGateways.update(id, gateway.id, { name: unmarked(gateway.name) });
+  const renaming = await natGateways.update(id, gateway.id, {
+    name: unmarked(gateway.name),
+    publicIps: gateway.publicIps,
+  });
   await requests.wait(renaming, { expectedMs: 4000 });
 }
 

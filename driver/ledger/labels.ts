@@ -85,10 +85,18 @@ export function readLink(key: string): { lan: LanId; gateway: NatGatewayId } | u
   return link.lan && link.gateway ? { lan: link.lan, gateway: link.gateway } : undefined;
 }
 
-/** Its rules, flow logs, addresses and LANs, apart from the LANs that the driver joined to it later. */
+/** Marks a rule as added with the link of this LAN, so that it goes with that link. */
+export const linkRuleName = (name: string, lan: LanId): string => `${name} im1linkl${lan}`;
+
+export function linkRules({ rules }: NatGateway, lan: LanId): NatGateway['rules'] {
+  return rules.filter(({ name }) => name.endsWith(linkRuleName('', lan)));
+}
+
+/** Its rules, flow logs, addresses and LANs, apart from the LANs that the driver joined to it later and their rules. */
 export function gatewayParts(gateway: NatGateway, labels: readonly Label[]): number {
   const lans = gateway.lans.filter(({ id }) => !findLabel(labels, linkKey(id, gateway.id)));
-  return gateway.ruleCount + gateway.flowLogCount + gateway.publicIps.length + lans.length;
+  const rules = gateway.rules.filter(({ name }) => !/ im1linkl\d+$/.test(name));
+  return rules.length + gateway.flowLogCount + gateway.publicIps.length + lans.length;
 }
 
 export interface ClosingLabel {

@@ -25,6 +25,8 @@ export interface GatewaySpec {
   flowLogs: FlowLog[];
 }
 
+export const mostGatewayLans = 6;
+
 const ruleFormat = 'name:type:protocol:public_ip:source_subnet:target_subnet:port_start:port_end';
 
 function readRule(findings: Findings, typed: string): NatRule | undefined {
@@ -101,6 +103,8 @@ export function readGateway(findings: Findings, options: Options): GatewaySpec {
     defaultRule: !options.skipDefaultNatRules,
     flowLogs: items(options.natFlowlogs).flatMap((flowLog) => readFlowLog(ofNew, flowLog) ?? []),
   };
+  if (gateway.lans.length > mostGatewayLans)
+    ofNew.problem('natLansToGateways', `a NAT gateway has at most ${mostGatewayLans} LANs`);
   if (typedId && !gateway.id) findings.problem('natId', `${quote(typedId)} is not a UUID`);
   if (typedId && gateway.create)
     findings.problem('natId', 'cannot go with --ionoscloud-create-nat; set one of them');

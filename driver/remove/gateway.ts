@@ -1,8 +1,8 @@
 /** What a gateway involves besides itself: its IP block, and the LANs that the driver joined to it. */
 import { type DatacenterId, hasKind } from '../../cloud-client/index.ts';
 import { BlindCredentialError } from '../account/identity.ts';
-import { readGatewayValue, subjectOf } from '../ledger/labels.ts';
-import { repeatable } from '../run/cloud-errors.ts';
+import { linkRules, readGatewayValue, subjectOf } from '../ledger/labels.ts';
+import { despite, repeatable } from '../run/cloud-errors.ts';
 import type { Closing } from './closing.ts';
 import { removeIpBlock } from './own.ts';
 import { type Removal, report } from './removal.ts';
@@ -41,6 +41,10 @@ export async function releaseGatewayBlocks(removal: Removal, closing: Closing, v
   }
 }
 
+/**
+ * Takes one step: the link's rules go first, and the link itself after the caller's next survey. The link's label
+ * and the mark in a rule's name are the proof that the driver added that rule.
+ */
 export async function unlink(
   removal: Removal,
   id: DatacenterId,
@@ -57,11 +61,20 @@ export async function unlink(
   if (!removal.preview) {
     const entry = await ledger.include({ ...subject, origin: 'borrowed', state: 'deleting', note });
     await ledger.update(entry, { state: 'deleting' });
+    const rules = linkRules(gateway, lan);
+    for (const rule of rules) {
+      await repeatable(async () => {
+        const request = await despite(['absent'], cloud.natGateways.removeRule(id, gateway.id, rule.id));
+        if (request) await cloud.requests.wait(request);
+      });
+    }
+    if (rules.length > 0) return;
     await repeatable(async () => {
       const live = await cloud.natGateways.get(id, gateway.id);
       const lans = live?.lans.filter((joined) => joined.id !== lan) ?? [];
-      if (live && lans.length < live.lans.length)
-        await cloud.requests.wait(await cloud.natGateways.update(id, gateway.id, { lans }));
+      if (!live || lans.length === live.lans.length) return;
+      const { name, publicIps } = live;
+      await cloud.requests.wait(await cloud.natGateways.update(id, gateway.id, { name, publicIps, lans }));
     });
     await ledger.update(entry, { state: 'gone' });
   }

@@ -7,13 +7,14 @@ import { writeOurs } from './ours.ts';
 import { readTheirs } from './theirs.ts';
 
 export { UserDataError } from './error.ts';
+export { datacenterIdPath } from './ours.ts';
 
 export interface UserDataInput {
   /** `--ionoscloud-cloud-init`. May be empty. */
   cloudInit: string;
   /** `--ionoscloud-cloud-init-b64`. May hold gzip, and wins when both are set. */
   cloudInitB64: string;
-  /** Used unless the user's data or Rancher's file sets one. */
+  /** The machine's name. It gives the hostname, unless the user's data or Rancher's file sets one. */
   hostname: string;
   /** A sudo user, or root, to add with its keys. */
   login?: Login;
@@ -21,6 +22,10 @@ export interface UserDataInput {
   rancherCloudConfig?: string;
   /** A further cloud-config, whose commands run after the user's and Rancher's. */
   extraCloudConfig?: string;
+  /** Written to `datacenterIdPath` for the further cloud-config, which was made before the datacenter was known. */
+  datacenterId?: string;
+  /** The NAT gateway's addresses on the machine's LAN, for the default route. */
+  gatewayIps?: string[];
 }
 
 /**

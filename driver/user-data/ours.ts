@@ -2,21 +2,31 @@ import { Document, isMap, isScalar, isSeq, Scalar, visit, YAMLMap } from 'yaml';
 import { editCloudConfig, type Mapping, readCloudConfig } from './cloud-config.ts';
 import { tidy } from './decode.ts';
 import { UserDataError } from './error.ts';
+import { hostnameFor } from './hostname.ts';
 import type { UserDataInput } from './index.ts';
 import { findAccount, loginEntry } from './login.ts';
+import { routeCommand } from './route.ts';
 import type { Theirs } from './theirs.ts';
+
+export const datacenterIdPath = '/etc/ionos-machine/datacenter-id';
 
 const rancherPart = "Rancher's cloud-config";
 const extraPart = 'the cluster join cloud-config';
 
-/** All that the driver adds, as one cloud-config: Rancher's file, the extra one, the hostname and the login. */
+/** All that the driver adds, as one cloud-config: Rancher's file, the extra one, the route, the hostname and the login. */
 export function writeOurs(input: UserDataInput, theirs: Theirs): { text: string; config: Mapping } {
   const document = editCloudConfig(tidy(input.rancherCloudConfig ?? '', rancherPart), rancherPart);
   const ours = isMap(document.contents) ? document.contents : new YAMLMap();
   document.contents = ours;
   dropRepeatedCommands(ours, theirs.config.runcmd);
   addTo(ours, editCloudConfig(tidy(input.extraCloudConfig ?? '', extraPart), extraPart).contents);
-  addTo(ours, quoted({ hostname: input.hostname }));
+  if (input.extraCloudConfig && input.datacenterId)
+    addTo(ours, quoted({ write_files: [{ path: datacenterIdPath, content: input.datacenterId }] }));
+  if (input.gatewayIps?.length) addTo(ours, quoted({ bootcmd: [routeCommand(input.gatewayIps)] }));
+  // Rancher's file repeats the machine's name, whether or not that is a valid hostname.
+  if (ours.get('hostname') === input.hostname && hostnameFor(input.hostname) !== input.hostname)
+    ours.delete('hostname');
+  addTo(ours, quoted({ hostname: hostnameFor(input.hostname) }));
   if (input.login) addLogin(ours, input.login, theirs);
 
   // The guest takes its short name from `fqdn` only while there is no `hostname`.
@@ -70,7 +80,8 @@ function quoted(value: Mapping): unknown {
   const document = new Document(value);
   visit(document, {
     Scalar(role, node) {
-      node.type = role !== 'key' && typeof node.value === 'string' ? Scalar.QUOTE_DOUBLE : Scalar.PLAIN;
+      const style = String(node.value).includes('\n') ? Scalar.BLOCK_LITERAL : Scalar.QUOTE_DOUBLE;
+      node.type = role !== 'key' && typeof node.value === 'string' ? style : Scalar.PLAIN;
       node.value = String(node.value);
     },
   });

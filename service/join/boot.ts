@@ -3,6 +3,7 @@
  * the one that the script holds is a release number, which the schema confines to a few characters.
  */
 import { stringify } from 'yaml';
+import { datacenterIdPath } from '../../driver/internal.ts';
 import { kubeletFlags } from './kubelet.ts';
 import { formatTaint } from './node.ts';
 import type { Join } from './schema.ts';
@@ -39,6 +40,41 @@ if ! printf '%s\\n' "$server_id" | grep -Eqx '[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a
 fi
 `;
 
+// IONOS's CSI driver reads this file on every node. One that the user's data wrote stays.
+const configureCsi = `if [ ! -e /etc/ie-csi/cfg.json ]; then
+  mkdir -p /etc/ie-csi
+  printf '{"datacenter-id":"%s"}\\n' "$(cat ${datacenterIdPath})" > /etc/ie-csi/cfg.json
+fi
+`;
+
+// For each step that needs the network, which may be late or flaky at the first boot. The pauses add up to 330 s.
+const defineRetry = `retry() {
+  try=1
+  until "$@"; do
+    if [ "$try" -ge 12 ]; then
+      echo "ionos-machine: giving up after $try tries: $*" >&2
+      exit 1
+    fi
+    sleep $((try * 5))
+    try=$((try + 1))
+  done
+}
+`;
+
+// A failed try leaves two files and a kubelet that would fail the next one's preflight checks. `kubeadm reset`
+// would also delete the user's static pods.
+const defineKubeadmJoin = `join_cluster() {
+  kubeadm join --config ${joinFolder}/kubeadm.yaml && return
+  if [ -e /etc/kubernetes/kubelet.conf ]; then
+    echo 'ionos-machine: kubeadm failed, but the kubelet has its credentials and is left running' >&2
+    exit 1
+  fi
+  systemctl stop kubelet.service
+  rm -f /etc/kubernetes/bootstrap-kubelet.conf /etc/kubernetes/pki/ca.crt
+  return 1
+}
+`;
+
 export function kubeadmBoot(join: Join, name: string, token: string): Boot {
   const patches = `${joinFolder}/patches`;
   const labels = pairs(join.labels).join(',');
@@ -73,7 +109,7 @@ export function kubeadmBoot(join: Join, name: string, token: string): Boot {
 fi
 printf 'providerID: "ionos://%s"\\n' "$server_id" > ${patches}/kubeletconfiguration1+merge.yaml
 umask 022
-kubeadm join --config ${joinFolder}/kubeadm.yaml
+${configureCsi}${defineRetry}${defineKubeadmJoin}retry join_cluster
 rm ${joinFolder}/kubeadm.yaml
 `,
   };
@@ -101,11 +137,11 @@ export function agentBoot(join: Join, name: string, token: string): Boot {
     files: { [`${folder}/50-ionos-machine.yaml`]: toYaml(configuration) },
     script: `${findProviderId}printf 'kubelet-arg+: ["provider-id=ionos://%s"]\\n' "$server_id" > ${folder}/51-provider-id.yaml
 umask 022
-if ! systemctl cat ${type}-agent.service > /dev/null 2>&1; then
-  curl --fail --silent --show-error --location --retry 10 --retry-connrefused --output ${installer} https://get.${type}.io
-  ${pinned}${install}
+${configureCsi}${defineRetry}if ! systemctl cat ${type}-agent.service > /dev/null 2>&1; then
+  retry curl --fail --silent --show-error --location --max-time 60 --output ${installer} https://get.${type}.io
+  retry env ${pinned}${install}
 fi
-systemctl enable --now ${type}-agent.service
+retry systemctl enable --now ${type}-agent.service
 `,
   };
 }

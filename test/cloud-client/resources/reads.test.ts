@@ -46,7 +46,7 @@ const LISTS: [string, (cloud: Cloud) => Promise<unknown>, object, object][] = [
   [
     'NAT gateway',
     (c) => c.natGateways.list(DC),
-    having(item(1, { lans: [{ id: 2 }] }), { rules: [{}, {}], flowlogs: [] }),
+    having(item(1, { lans: [{ id: 2 }] }), { rules: [item(2, { name: 'a' }), item(3, {})], flowlogs: [] }),
     { lans: [{ id: '2', gatewayIps: [] }], ruleCount: 2, flowLogCount: 0 },
   ],
   [

@@ -212,7 +212,9 @@ const cases: Record<string, (stage: Stage) => Case> = {
       stage
         .all('natgateway')
         .map(({ name, lans, publicIps }) => [name, lans, publicIps[0] === config.IPAddress]),
-    is: [['docker-machine-nat', [{ id: 1, gatewayIps: ['10.0.0.1'] }], true]],
+    is: [
+      ['docker-machine-nat', [{ id: 1, gatewayIps: [expect.stringMatching(/\.1\/23$/), '10.0.0.1'] }], true],
+    ],
   }),
   natId: (stage) => ({
     value: gatewayIn(stage, 'theirs').id,

@@ -10,7 +10,10 @@ import { readTemplate } from '../../../service/template/index.ts';
 export const serverId = '0a1b2c3d-1111-4222-8333-abcdefabcdef';
 
 /** Runs a rendered join in a temporary root. Its PATH holds a few text tools, and stand-ins that log their arguments. */
-export async function boot(block, { token = 'abcdef.0123456789abcdef', uuid = serverId.toUpperCase() } = {}) {
+export async function boot(
+  block,
+  { token = 'abcdef.0123456789abcdef', uuid = serverId.toUpperCase(), failures = {}, files = {} } = {},
+) {
   const root = mkdtempSync(`${tmpdir()}/join-`);
   onTestFinished(() => rmSync(root, { recursive: true }));
   const write = (path, content) => {
@@ -26,15 +29,24 @@ export async function boot(block, { token = 'abcdef.0123456789abcdef', uuid = se
   const config = parse(rendered.replace(/\/(etc|sys)\//g, `${root}$&`), { version: '1.1' });
   for (const { path, content } of config.write_files) write(path, content);
   write(`${root}/sys/class/dmi/id/product_uuid`, `${uuid}\n`);
+  write(`${root}/etc/ionos-machine/datacenter-id`, 'the-datacenter');
+  for (const [path, content] of Object.entries(files)) write(`${root}${path}`, content);
   write(`${root}/log`, '');
+  /** Fails the first calls of a stand-in, as many as `failures` says. */
+  const flaky = (name) => `[ $(grep -c ^${name} ${root}/log) -gt ${failures[name] ?? 0} ] || exit 1`;
+  write(
+    `${root}/installer`,
+    `echo installer $INSTALL_K3S_VERSION $INSTALL_RKE2_TYPE $* >> ${root}/log\n${flaky('installer')}\n`,
+  );
   const standIns = {
     kubeadm: `cp "$3" ${root}/given.yaml`,
     systemctl: '[ "$1" != cat ]',
-    curl: `echo 'echo installer $INSTALL_K3S_VERSION $INSTALL_RKE2_TYPE $* >> ${root}/log' > ${root}/etc/ionos-machine/install.sh`,
+    curl: `cp ${root}/installer ${root}/etc/ionos-machine/install.sh`,
+    sleep: '',
   };
   for (const [name, body] of Object.entries(standIns))
-    write(`${root}/bin/${name}`, `#!/bin/sh\necho ${name} "$@" >> ${root}/log\n${body}\n`);
-  for (const tool of ['sh', 'tr', 'grep', 'rm', 'cp']) {
+    write(`${root}/bin/${name}`, `#!/bin/sh\necho ${name} "$@" >> ${root}/log\n${flaky(name)}\n${body}\n`);
+  for (const tool of ['sh', 'tr', 'grep', 'rm', 'cp', 'cat', 'mkdir', 'env']) {
     symlinkSync(
       spawnSync('sh', ['-c', `command -v ${tool}`], { encoding: 'utf8' }).stdout.trim(),
       `${root}/bin/${tool}`,
