@@ -35,7 +35,7 @@ export function buildHost() {
 
 /** A host with an empty store, whose plugin talks to `sandbox`. A concurrent test passes its own `onTestFinished`. */
 export async function libmachineHost(
-  sandbox: { endpoint: string; token: string; sshPort?: number },
+  sandbox: { endpoint: string; token: string; sshPort: number },
   variables: NodeJS.ProcessEnv = {},
   whenDone = onTestFinished,
 ) {
@@ -49,7 +49,7 @@ export async function libmachineHost(
     MACHINE_STORAGE_PATH: store,
     IONOSCLOUD_ENDPOINT: sandbox.endpoint,
     IONOSCLOUD_TOKEN: sandbox.token,
-    IONOSCLOUD_SSH_PORT: String(sandbox.sshPort || 22),
+    IONOSCLOUD_SSH_PORT: String(sandbox.sshPort),
     ...variables,
   };
 
