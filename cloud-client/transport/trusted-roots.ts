@@ -3,7 +3,7 @@ import { delimiter, join } from 'node:path';
 import { rootCertificates } from 'node:tls';
 import { badEnvironment, type Environment } from './send.ts';
 
-const certificatePattern = /-----BEGIN certificatePattern-----[^-]+-----END certificatePattern-----/g;
+const certificatePattern = /-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----/g;
 
 /**
  * Node's roots plus those of SSL_CERT_FILE and SSL_CERT_DIR, which Go programs honour and Node does not.
