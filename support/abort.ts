@@ -31,3 +31,12 @@ function startWatching(signal: AbortSignal): Watch {
   signal.addEventListener('abort', listener, { once: true });
   return watch;
 }
+
+/** Stops waiting for work that others share, or that cannot be stopped, when the signal aborts. The work goes on. */
+export function unlessAborted<Value>(work: Promise<Value>, signal: AbortSignal | undefined): Promise<Value> {
+  return new Promise((resolve, reject) => {
+    if (signal?.aborted) reject(signal.reason);
+    const unwatch = onAbort(signal, () => reject(signal?.reason));
+    work.then(resolve, reject).finally(unwatch);
+  });
+}

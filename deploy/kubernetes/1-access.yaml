@@ -53,6 +53,13 @@ rules:
   - apiGroups: [""]
     resources: [pods/eviction]
     verbs: [create]
+  # A drain waits until volumes are detached, except those of the pods that stay on the Node.
+  - apiGroups: [storage.k8s.io]
+    resources: [volumeattachments]
+    verbs: [list]
+  - apiGroups: [""]
+    resources: [persistentvolumeclaims, persistentvolumes]
+    verbs: [get]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -77,16 +84,24 @@ spec:
   matchConditions:
     - name: by-ionos-machine
       expression: request.userInfo.username == 'system:serviceaccount:ionos-machine:ionos-machine'
+  variables:
+    - name: ownAnnotations
+      expression: "['cluster-autoscaler.kubernetes.io/scale-down-disabled', 'ionos-machine/scale-down-disabled']"
+    - name: before
+      expression: oldObject.metadata.?annotations.orValue({})
+    - name: after
+      expression: object.metadata.?annotations.orValue({})
   validations:
     - expression: oldObject.spec.?providerID.orValue('').startsWith('ionos://')
       message: ionos-machine may touch only Nodes with an ionos:// provider id
       reason: Forbidden
     - expression: >-
-        request.operation == 'DELETE' || (object.spec.?unschedulable.orValue(false)
-        && object.spec.?taints == oldObject.spec.?taints
+        request.operation == 'DELETE' || (object.spec.?taints == oldObject.spec.?taints
         && object.metadata.?labels == oldObject.metadata.?labels
-        && object.metadata.?annotations == oldObject.metadata.?annotations)
-      message: ionos-machine may only cordon a Node
+        && variables.before.all(key, key in variables.ownAnnotations || key in variables.after)
+        && variables.after.all(key, key in variables.ownAnnotations
+        || (key in variables.before && variables.before[key] == variables.after[key])))
+      message: ionos-machine may only cordon or uncordon a Node, and keep it from Cluster Autoscaler
       reason: Forbidden
 ---
 apiVersion: admissionregistration.k8s.io/v1

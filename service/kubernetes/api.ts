@@ -1,4 +1,4 @@
-/** The little of the Kubernetes API that is the same for every resource. */
+/** What all calls to the Kubernetes API share: their shape, their errors and paging. */
 import * as z from 'zod';
 import type { Clock } from '../../support/clock.ts';
 
@@ -14,8 +14,8 @@ export interface Call {
 /** Both reject with an `ApiError`, or with the signal's reason. Neither retries. */
 export interface Api {
   send(call: Call): Promise<unknown>;
-  /** The events of a watch, until the server ends it. */
-  watch(call: Call): AsyncIterable<unknown>;
+  /** The events of a watch, until the server ends it after `seconds`. One that outlasts that has failed. */
+  watch(call: Call, seconds: number): AsyncIterable<unknown>;
 }
 
 export interface Logger {
@@ -35,13 +35,13 @@ export class ApiError extends Error {
   override readonly name: string = 'ApiError';
   /** 0 when no reply came. */
   readonly status: number;
-  /** The API's codes for what lies behind the status. */
-  readonly causes: string[];
+  /** The message without the call and the status. */
+  readonly detail: string;
 
-  constructor({ method, path }: Call, status: number, detail: string, causes: string[] = []) {
+  constructor({ method, path }: Call, status: number, detail: string) {
     super(`Kubernetes ${method} ${path}: ${status ? `${status} ` : ''}${detail}`);
     this.status = status;
-    this.causes = causes;
+    this.detail = detail;
   }
 }
 

@@ -12,12 +12,16 @@ import type { Access } from './access.ts';
 import { type Api, ApiError, type Call } from './api.ts';
 
 const callMs = 15_000;
-/** The server ends a watch after this long. One that outlives it is on a dead connection. */
-const watchSeconds = 60;
+/** A watch that the server has not ended this long after it was due to is on a dead connection. */
+const watchOverdueMs = 5000;
 
 const refusalSchema = z.object({
   message: z.string(),
-  details: z.object({ causes: z.array(z.object({ reason: z.string().optional() })).optional() }).optional(),
+  details: z
+    .object({
+      causes: z.array(z.object({ reason: z.string().optional(), message: z.string().optional() })).optional(),
+    })
+    .optional(),
 });
 
 /** Ends the call on its signal or after `ms`, and keeps axios's errors, which hold the token, from escaping. */
@@ -77,8 +81,9 @@ export function createApi({ server, tls, token }: Access): Api {
     });
     if (status < 300) return data;
     const refusal = refusalSchema.safeParse(parseJson(await text(data))).data;
-    const causes = refusal?.details?.causes?.flatMap(({ reason }) => reason ?? []);
-    throw new ApiError(call, status, refusal?.message ?? statusText, causes);
+    // Only the cause names the budget that refused an eviction.
+    const budget = refusal?.details?.causes?.find(({ reason }) => reason === 'DisruptionBudget');
+    throw new ApiError(call, status, budget?.message ?? refusal?.message ?? statusText);
   }
 
   function decode(json: string): unknown {
@@ -99,9 +104,9 @@ export function createApi({ server, tls, token }: Access): Api {
       }
     },
 
-    async *watch(call) {
-      const { signal, explain, end } = limit(call, watchSeconds * 1000 + callMs);
-      const query = { ...call.query, watch: 'true', timeoutSeconds: String(watchSeconds) };
+    async *watch(call, seconds) {
+      const { signal, explain, end } = limit(call, seconds * 1000 + watchOverdueMs);
+      const query = { ...call.query, watch: 'true', timeoutSeconds: String(seconds) };
       let input: Readable | undefined;
       try {
         input = await open({ ...call, query }, signal);

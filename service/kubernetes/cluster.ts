@@ -1,50 +1,153 @@
-import type { Cluster } from '../pools/types.ts';
-import { type Call, type Connection, unlessStatus } from './api.ts';
-import { evictPods } from './drain.ts';
-import { type ClusterNode, nodesPath, watchNodes } from './nodes.ts';
+/** The pools' `Cluster` on a real API server. Nodes are found by provider id: one with a machine's name may be anyone's. */
+import pLimit from 'p-limit';
+import { unlessAborted } from '../../support/abort.ts';
+import { messageOf } from '../../support/errors.ts';
+import type { Cluster } from '../pools/cluster.ts';
+import { type Api, type Connection, hasStatus, listAll, unlessStatus } from './api.ts';
+import { drainNodes } from './drain.ts';
+import { watchNodes } from './node-cache.ts';
+import {
+  type ClusterNode,
+  fieldManager,
+  keptAnnotation,
+  nodeSchema,
+  nodesPath,
+  scaleDownDisabled,
+} from './nodes.ts';
+import { volumeFinder } from './volumes.ts';
 
-/** Nodes are found by provider id alone: one that merely has a machine's name may be anyone's. */
-export async function watchCluster(connection: Connection): Promise<Cluster & { close(): void }> {
-  const { api } = connection;
+/** For all drains and other changes together, so that a large scale-down does not flood the API server. */
+const mostCallsAtOnce = 8;
+const mostConflicts = 5;
+const updateRights = 'apply the current deploy/kubernetes/1-access.yaml';
+
+export interface WatchedCluster extends Cluster {
+  isReady(providerId: string): boolean;
+  drain(providerId: string, signal: AbortSignal, onWait?: (reason: string) => void): Promise<void>;
+  close(): void;
+}
+
+/** A JSON merge patch, in which null removes a field. */
+interface NodePatch {
+  annotations?: Record<string, string | null>;
+  spec?: { unschedulable: true | null };
+}
+
+function withFewCallsAtOnce(api: Api): Api {
+  const limit = pLimit(mostCallsAtOnce);
+  return { ...api, send: (call) => unlessAborted(limit(api.send, call), call.signal) };
+}
+
+/** The autoscaler's annotation stays if someone else had set it first. */
+function autoscalerPatch({ kept, isScaleDownDisabled }: ClusterNode, keep: boolean): NodePatch | undefined {
+  if (!keep && !kept) return undefined;
+  if (!keep)
+    return {
+      annotations: { [keptAnnotation]: null, ...(kept === 'added' && { [scaleDownDisabled]: null }) },
+    };
+  if (!isScaleDownDisabled)
+    return { annotations: { [keptAnnotation]: 'added', [scaleDownDisabled]: 'true' } };
+  return kept ? undefined : { annotations: { [keptAnnotation]: 'found' } };
+}
+
+export async function watchCluster(connection: Connection): Promise<WatchedCluster> {
   const closing = new AbortController();
-  const nodes = await watchNodes(connection, closing.signal);
+  const { nodesOf, ...cache } = await watchNodes(connection, closing.signal);
+  const api = withFewCallsAtOnce(connection.api);
+  const warned = new Set<string>();
 
-  /** Sends a conditional call to each Node of the server, and returns them. Memory may lag, so a miss looks again. */
-  async function sendToEach(
-    providerId: string,
-    signal: AbortSignal,
-    callFor: (node: ClusterNode) => Omit<Call, 'path'>,
-  ): Promise<ClusterNode[]> {
-    const send = (node: ClusterNode): Promise<unknown> =>
-      api.send({ ...callFor(node), path: `${nodesPath}/${node.name}`, signal });
-    const remembered = nodes.remembered(providerId);
-    const replies = await Promise.all(remembered.map((node) => unlessStatus([404, 409, 422], send(node))));
-    if (replies.length > 0 && replies.every(Boolean)) return remembered;
-    const current = await nodes.current(providerId, signal);
-    await Promise.all(current.map((node) => unlessStatus([404], send(node))));
-    return current;
+  function warnForbidden(what: string): void {
+    if (!warned.has(what)) connection.logger.warn({}, `Kubernetes does not let us ${what}; ${updateRights}`);
+    warned.add(what);
   }
 
-  return {
-    isReady: (providerId) => nodes.remembered(providerId).some(({ ready }) => ready),
+  /** The server's Nodes as they are now. The API cannot select by provider id, so the cache supplies the names. */
+  async function readNodes(providerId: string, signal: AbortSignal): Promise<ClusterNode[]> {
+    const found = await Promise.all(
+      nodesOf(providerId).map(async ({ name }) => {
+        // A list, because the service's role has no `get` on Nodes.
+        const query = { fieldSelector: `metadata.name=${name}` };
+        return (await listAll(api, { path: nodesPath, query, signal }, nodeSchema)).items[0];
+      }),
+    );
+    const current = found.filter((node): node is ClusterNode => node?.providerId === providerId);
+    if (current.length > 0 && current.length === found.length) return current;
+    await cache.refresh(signal);
+    return nodesOf(providerId);
+  }
 
-    async drain(providerId, signal) {
-      const cordoned = await sendToEach(providerId, signal, () => ({
-        method: 'PATCH',
-        contentType: 'application/json-patch+json',
-        body: [
-          { op: 'test', path: '/spec/providerID', value: providerId },
-          { op: 'add', path: '/spec/unschedulable', value: true },
-        ],
-      }));
-      for (const { name } of cordoned) await evictPods(connection, name, signal);
+  /** Patches each of the server's Nodes unless it changed since it was read, and returns them as they were read. */
+  async function patchNodes(
+    providerId: string,
+    signal: AbortSignal,
+    patchFor: (node: ClusterNode) => NodePatch | undefined,
+  ): Promise<ClusterNode[]> {
+    for (let conflicts = 0; ; conflicts++) {
+      const nodes = await readNodes(providerId, signal);
+      try {
+        for (const node of nodes) {
+          const patch = patchFor(node);
+          if (!patch) continue;
+          const metadata = { resourceVersion: node.resourceVersion, annotations: patch.annotations };
+          await api.send({
+            method: 'PATCH',
+            path: `${nodesPath}/${node.name}`,
+            query: { fieldManager },
+            contentType: 'application/merge-patch+json',
+            body: { metadata, spec: patch.spec },
+            signal,
+          });
+        }
+        return nodes;
+      } catch (error) {
+        if (!hasStatus(error, 404, 409) || conflicts === mostConflicts) throw error;
+      }
+    }
+  }
+
+  const findVolumes = volumeFinder(api, closing.signal, warnForbidden);
+
+  return {
+    ...cache,
+    isReady: (providerId) => cache.node(providerId)?.ready ?? false,
+
+    drain(providerId, signal, onWait) {
+      const cordon = (): Promise<ClusterNode[]> =>
+        patchNodes(providerId, signal, (node) =>
+          node.cordonedBy ? undefined : { spec: { unschedulable: true } },
+        );
+      return drainNodes({ ...connection, api, providerId, signal, onWait, cordon, findVolumes });
+    },
+
+    async undrain(providerId, signal) {
+      try {
+        await patchNodes(providerId, signal, (node) =>
+          node.cordonedBy === 'us' ? { spec: { unschedulable: null } } : undefined,
+        );
+      } catch (error) {
+        if (!hasStatus(error, 403)) throw error;
+        throw new Error(
+          `The Node stays cordoned: run kubectl uncordon, or ${updateRights}. ${messageOf(error)}`,
+        );
+      }
+    },
+
+    async keepFromAutoscaler(providerId, keep, signal) {
+      try {
+        await patchNodes(providerId, signal, (node) => autoscalerPatch(node, keep));
+      } catch (error) {
+        // Release 0.1.0's admission policy forbids annotations, and its users' rollouts must go on.
+        if (!hasStatus(error, 403)) throw error;
+        warnForbidden('annotate Nodes, so Cluster Autoscaler may remove the new nodes of a rollout');
+      }
     },
 
     async deleteNode(providerId) {
-      await sendToEach(providerId, closing.signal, ({ uid }) => ({
-        method: 'DELETE',
-        body: { preconditions: { uid } },
-      }));
+      const { signal } = closing;
+      for (const { name, uid } of await readNodes(providerId, signal)) {
+        const body = { preconditions: { uid } };
+        await unlessStatus([404], api.send({ method: 'DELETE', path: `${nodesPath}/${name}`, body, signal }));
+      }
     },
 
     close: () => closing.abort(),

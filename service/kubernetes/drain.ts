@@ -1,72 +1,124 @@
-import * as z from 'zod';
+/** Empties a server's Nodes. Each round reads the cluster afresh, so a drain can be resumed by another process. */
 import { messageOf } from '../../support/errors.ts';
-import { ApiError, type Connection, isTransient, listAll, unlessStatus } from './api.ts';
+import { ApiError, type Connection } from './api.ts';
+import type { ClusterNode } from './nodes.ts';
+import { evict, listPods, type Pod, type PodTracker, trackPods } from './pods.ts';
+import type { FindVolumes } from './volumes.ts';
 
 const roundMs = 2000;
-/** A dead kubelet or a stuck finalizer keeps a pod listed for ever, so it is waited for only this long past its grace. */
-const overdueMs = 30_000;
+/** A drain that is held up by the same thing for `afterMs` looks less often. */
+const slowRounds = { afterMs: 30_000, everyMs: 10_000 };
+/** The scheduler may place a pod before it hears of the cordon, so a drain ends no sooner than this after one. */
+const schedulerLagMs = 4000;
+/** How long to wait for volumes that may never be detached. */
+const doubtfulVolumesMs = 120_000;
 
-const podSchema = z.object({
-  metadata: z.object({
-    name: z.string(),
-    namespace: z.string(),
-    uid: z.string(),
-    annotations: z.record(z.string(), z.string()).optional(),
-    ownerReferences: z.array(z.object({ kind: z.string(), controller: z.boolean().optional() })).optional(),
-    deletionTimestamp: z.string().optional(),
-    deletionGracePeriodSeconds: z.number().optional(),
-  }),
-  status: z.object({ phase: z.string().optional() }).optional(),
-});
+export interface Drain extends Connection {
+  providerId: string;
+  signal: AbortSignal;
+  onWait?: (reason: string) => void;
+  /** Cordons the server's Nodes, and returns them as they were before that. */
+  cordon(): Promise<ClusterNode[]>;
+  findVolumes: FindVolumes;
+}
 
-type Pod = z.infer<typeof podSchema>;
+/** What one Node's earlier rounds have shown. */
+interface Progress {
+  pods: PodTracker;
+  cordonedAt?: number;
+  volumesDoubtfulSince?: number;
+}
 
-/** DaemonSet and mirror pods would come straight back, and finished ones run nothing. */
-function mustLeave({ metadata, status }: Pod): boolean {
+const andMore = (count: number): string => (count > 1 ? ` (and ${count - 1} more)` : '');
+const nameOf = ({ namespace, name }: Pod): string => `pod ${namespace}/${name}`;
+
+/** Evicts the pods whose turn it is, and says which one the drain waits for. A budget is never overridden. */
+async function evictNext({ api, signal }: Drain, leaving: Pod[]): Promise<string | undefined> {
+  const order = Math.min(...leaving.map((pod) => pod.order));
+  const due = leaving.filter((pod) => pod.order === order);
+  // Budgets, webhooks and namespaces that are being deleted all refuse for a while, so every refusal is retried.
+  const refusals = await Promise.all(
+    due
+      .filter((pod) => pod.terminatingForMs === undefined)
+      .map((pod) =>
+        evict(api, pod, signal).then(
+          () => [],
+          (error) =>
+            `${nameOf(pod)} cannot be evicted: ${error instanceof ApiError ? error.detail : messageOf(error)}`,
+        ),
+      ),
+  ).then((results) => results.flat());
+  if (refusals.length > 0) return `${refusals[0]}${andMore(refusals.length)}`;
+  return due[0] && `${nameOf(due[0])} is terminating${andMore(due.length)}`;
+}
+
+async function awaitedVolume(
+  { findVolumes, clock, logger, signal }: Drain,
+  node: ClusterNode,
+  staying: Pod[],
+  progress: Progress,
+): Promise<string | undefined> {
+  // Kubernetes detaches a volume once the kubelet has unmounted it, which this one will not do.
+  if (node.health === 'unreachable') return undefined;
+  const { names, willDetach } = await findVolumes(node, staying, signal);
+  if (names.length === 0) return undefined;
+  const isDoubtful = !willDetach || node.health !== 'ready';
+  progress.volumesDoubtfulSince = isDoubtful ? (progress.volumesDoubtfulSince ?? clock.now()) : undefined;
+  if (clock.now() - (progress.volumesDoubtfulSince ?? clock.now()) < doubtfulVolumesMs)
+    return `volume ${names[0]} is still attached${andMore(names.length)}`;
+  logger.warn({ node: node.name, volumes: names }, 'The drain ends with volumes attached');
+  return undefined;
+}
+
+/** One round for one Node. Returns what the drain still waits for. */
+async function advance(drain: Drain, node: ClusterNode, progress: Progress): Promise<string | undefined> {
+  const { api, clock, signal } = drain;
+  if (!node.cordonedBy) progress.cordonedAt = clock.now();
+  const isSchedulerLagging =
+    progress.cordonedAt !== undefined && clock.now() - progress.cordonedAt < schedulerLagMs;
+  const pods = await listPods(api, node.name, signal);
+  const { leaving, staying } = progress.pods.split(pods, clock.now(), node.health === 'unreachable');
   return (
-    metadata.annotations?.['kubernetes.io/config.mirror'] === undefined &&
-    !metadata.ownerReferences?.some(({ kind, controller }) => controller && kind === 'DaemonSet') &&
-    status?.phase !== 'Succeeded' &&
-    status?.phase !== 'Failed'
+    (await evictNext(drain, leaving)) ??
+    (await awaitedVolume(drain, node, staying, progress)) ??
+    (isSchedulerLagging ? `Node ${node.name} was cordoned a moment ago` : undefined)
   );
 }
 
-/** Resolves when the Node's pods have left. A disruption budget is waited for, never overridden. */
-export async function evictPods(connection: Connection, node: string, signal: AbortSignal): Promise<void> {
-  const { api, clock, logger } = connection;
-  const leaveBy = new Map<string, number>();
-  const reported = new Set<string>();
+/** Rejects only with the signal's reason. Any other failure is reported as what the drain waits for. */
+export async function drainNodes(drain: Drain): Promise<void> {
+  const { clock, logger, signal, providerId } = drain;
+  const progressByUid = new Map<string, Progress>();
 
-  function isOverdue({ metadata }: Pod): boolean {
-    if (!metadata.deletionTimestamp) return false;
-    const graceMs = (metadata.deletionGracePeriodSeconds ?? 0) * 1000;
-    const deadline = leaveBy.get(metadata.uid) ?? clock.now() + graceMs + overdueMs;
-    leaveBy.set(metadata.uid, deadline);
-    return clock.now() >= deadline;
+  async function round(): Promise<string | undefined> {
+    let awaited: string | undefined;
+    try {
+      for (const node of await drain.cordon()) {
+        const progress = progressByUid.get(node.uid) ?? { pods: trackPods() };
+        progressByUid.set(node.uid, progress);
+        const reason = await advance(drain, node, progress);
+        awaited ??= reason;
+      }
+      return awaited;
+    } catch (error) {
+      // No deadline runs while the cluster cannot be read.
+      for (const progress of progressByUid.values()) {
+        progress.pods.resetDeadlines();
+        progress.volumesDoubtfulSince = undefined;
+      }
+      return messageOf(error);
+    }
   }
 
-  /** A budget's refusal is a 429, so it too is waited out. A namespace that is being deleted empties itself. */
-  function waitOut(error: unknown): undefined {
-    const isEmptying = error instanceof ApiError && error.causes.includes('NamespaceTerminating');
-    if (!isTransient(error) && !isEmptying) throw error;
-    const reason = messageOf(error);
-    if (!reported.has(reason)) logger.warn({ node, reason }, 'The drain has to wait');
-    reported.add(reason);
-  }
-
-  async function evict({ metadata: { name, namespace, uid } }: Pod): Promise<void> {
-    const path = `/api/v1/namespaces/${namespace}/pods/${encodeURIComponent(name)}/eviction`;
-    // A StatefulSet's pod comes back on another Node under the same name.
-    const deleteOptions = { preconditions: { uid } };
-    const body = { apiVersion: 'policy/v1', kind: 'Eviction', metadata: { name, namespace }, deleteOptions };
-    await unlessStatus([404, 409], api.send({ method: 'POST', path, body, signal })).catch(waitOut);
-  }
-
-  const listing = { path: '/api/v1/pods', query: { fieldSelector: `spec.nodeName=${node}` }, signal };
-  for (; ; await clock.sleep(roundMs, signal)) {
-    const pods = await listAll(api, listing, podSchema).catch(waitOut);
-    const left = pods?.items.filter((pod) => mustLeave(pod) && !isOverdue(pod));
-    if (left?.length === 0) return;
-    await Promise.all(left?.filter(({ metadata }) => !metadata.deletionTimestamp).map(evict) ?? []);
+  for (let last = { reason: '', since: 0 }; ; ) {
+    const reason = await round();
+    signal.throwIfAborted();
+    if (reason === undefined) return;
+    if (reason !== last.reason) {
+      last = { reason, since: clock.now() };
+      logger.info({ providerId, reason }, 'The drain is waiting');
+      drain.onWait?.(reason);
+    }
+    await clock.sleep(clock.now() - last.since < slowRounds.afterMs ? roundMs : slowRounds.everyMs, signal);
   }
 }

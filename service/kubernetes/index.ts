@@ -2,12 +2,12 @@
 import { randomBytes } from 'node:crypto';
 import { hostname } from 'node:os';
 import { systemClock } from '../../support/clock.ts';
-import type { Backend, Cluster } from '../pools/types.ts';
+import type { Backend } from '../pools/types.ts';
 import { readKubeconfig, readServiceAccount } from './access.ts';
 import type { Connection, Logger } from './api.ts';
 import { lead } from './backend.ts';
 import { createApi } from './client.ts';
-import { watchCluster } from './cluster.ts';
+import { type WatchedCluster, watchCluster } from './cluster.ts';
 
 export interface KubernetesOptions {
   /** Without it, the pod's ServiceAccount is used. */
@@ -20,7 +20,7 @@ export interface KubernetesOptions {
 export interface Kubernetes {
   /** Resolves once this replica holds the Lease. Closing the backend releases it. */
   lead(signal: AbortSignal): Promise<Backend>;
-  watchCluster(): Promise<Cluster & { close(): void }>;
+  watchCluster(): Promise<WatchedCluster>;
 }
 
 export async function connectKubernetes(options: KubernetesOptions): Promise<Kubernetes> {

@@ -7,6 +7,8 @@ import { createApi } from '../../service/kubernetes/client.ts';
 export const kubeconfigs = inject('kubeconfigs');
 export const nodes = '/api/v1/nodes';
 export const pods = '/api/v1/namespaces/default/pods';
+export const attachments = '/apis/storage.k8s.io/v1/volumeattachments';
+export const budgets = '/apis/policy/v1/namespaces/default/poddisruptionbudgets';
 export const secrets = '/api/v1/namespaces/ionos-machine/secrets';
 export const leases = '/apis/coordination.k8s.io/v1/namespaces/ionos-machine/leases';
 
@@ -14,6 +16,7 @@ export async function signIn(kubeconfig) {
   const api = createApi(await readKubeconfig(kubeconfig));
   const contentType = 'application/merge-patch+json';
   return {
+    api,
     get: (path) => unlessStatus([404], api.send({ method: 'GET', path })),
     post: (path, body) => api.send({ method: 'POST', path, body }),
     patch: (path, body) => api.send({ method: 'PATCH', path, body, contentType }),
@@ -26,7 +29,7 @@ export const admin = await signIn(kubeconfigs.admin);
 export const namesIn = async (path) => (await admin.get(path)).items.map(({ metadata }) => metadata.name);
 
 export async function clear() {
-  for (const path of [nodes, pods, secrets, leases]) await admin.delete(path);
+  for (const path of [nodes, pods, secrets, leases, attachments, budgets]) await admin.delete(path);
 }
 
 const conditions = (ready) => ({
@@ -38,8 +41,8 @@ export const addNode = (name, providerID, ready = true) =>
 
 export const setReady = (name) => admin.patch(`${nodes}/${name}/status`, conditions(true));
 
-export async function addPod(name, nodeName, metadata = {}) {
-  const spec = { nodeName, containers: [{ name: 'main', image: 'none' }] };
+export async function addPod(name, nodeName, metadata = {}, more = {}) {
+  const spec = { nodeName, ...more, containers: [{ name: 'main', image: 'none' }] };
   await admin.post(pods, { metadata: { name, ...metadata }, spec });
   await admin.patch(`${pods}/${name}/status`, { status: { phase: 'Running', ...conditions(true).status } });
 }
@@ -49,7 +52,6 @@ export const evicted = async () =>
 
 /** A disruption budget that allows nothing, and the way to let one pod go. */
 export async function addBudget(name, matchLabels) {
-  const budgets = '/apis/policy/v1/namespaces/default/poddisruptionbudgets';
   await admin.post(budgets, { metadata: { name }, spec: { minAvailable: 1, selector: { matchLabels } } });
   const allow = (disruptionsAllowed) =>
     admin.patch(`${budgets}/${name}/status`, {

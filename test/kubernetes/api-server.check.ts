@@ -46,6 +46,7 @@ it("admits the Deployment's pod under the restricted standard, and its pool file
 it('refuses the service all that it does not need', async () => {
   const service = await signIn(kubeconfigs.service);
   await addNode('ours', 'ionos://1');
+  await admin.patch(`${nodes}/ours`, { metadata: { annotations: { theirs: 'set' } } });
   await addNode('foreign', 'other://1');
   await addNode('unnamed', undefined);
   await addPod('app', 'ours');
@@ -77,6 +78,10 @@ it('refuses the service all that it does not need', async () => {
     ['delete', `${nodes}/unnamed`],
     ['patch', `${nodes}/ours/status`, {}],
     ['patch', `${nodes}/ours`, { ...cordon, metadata: { labels: { role: 'any' } } }],
+    ['patch', `${nodes}/ours`, { metadata: { annotations: { any: 'thing' } } }],
+    ['patch', `${nodes}/ours`, { metadata: { annotations: { theirs: 'changed' } } }],
+    ['patch', `${nodes}/ours`, { metadata: { annotations: { theirs: null } } }],
+    ['get', '/api/v1/persistentvolumes'],
     ['post', '/apis/rbac.authorization.k8s.io/v1/namespaces/ionos-machine/rolebindings', named],
   ])
     expect(await statusOf(service[verb](path, body)), `${verb} ${path}`).toBe(403);

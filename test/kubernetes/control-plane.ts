@@ -15,15 +15,16 @@ const namespace = 'ionos-machine';
 const patiently = (attempt) => pRetry(attempt, { retries: 160, factor: 1, minTimeout: 250 });
 const flags = (values) => Object.entries(values).map(([name, value]) => `--${name}=${value}`);
 
-export function manifests() {
-  return readdirSync('deploy/kubernetes')
+export const manifestsIn = (path) =>
+  parseAllDocuments(readFileSync(path, 'utf8')).map((document) => document.toJS());
+
+export const manifests = () =>
+  readdirSync('deploy/kubernetes')
     .sort()
-    .flatMap((file) => parseAllDocuments(readFileSync(join('deploy/kubernetes', file), 'utf8')))
-    .map((document) => document.toJS());
-}
+    .flatMap((file) => manifestsIn(join('deploy/kubernetes', file)));
 
 /** As `kubectl apply --server-side --validate=strict` does it. */
-async function apply(api, body) {
+export async function apply(api, body) {
   const { apiVersion, kind, metadata } = body;
   const group = apiVersion === 'v1' ? '/api/v1' : `/apis/${apiVersion}`;
   const { resources } = await api.send({ method: 'GET', path: group });

@@ -1,77 +1,81 @@
 /** What a real API server cannot be made to do quickly. test/kubernetes has the rest. */
 import { expect, it } from 'vitest';
-import { ApiError } from '../../../service/kubernetes/api.ts';
-import { watchCluster } from '../../../service/kubernetes/cluster.ts';
-import { createVirtualClock } from '../../support/virtual-clock.ts';
-import { never, silent } from './fake-api.ts';
+import { never } from './fake-api.ts';
+import { createNodes, refuse } from './fake-nodes.ts';
 
-const node = (name, ready = 'True', uid = name) => ({
-  metadata: { name, uid, resourceVersion: '7' },
-  spec: { providerID: `ionos://${name}` },
-  status: { conditions: [{ type: 'Ready', status: ready }] },
+const lists = ({ calls }) => calls.filter(({ query }) => query?.limit === '250' && !query.continue).length;
+
+it('stays in contact with 1,000 quiet Nodes for twelve calls a minute, and lists them once', async () => {
+  const site = await createNodes(Array.from({ length: 1000 }, (_, index) => `n${index}`));
+  site.calls.splice(1);
+  for (let second = 0; second < 60; second++) {
+    await site.wait(1000);
+    expect(site.cluster.contact().ageMs).toBeLessThan(11_000);
+  }
+  expect([site.cluster.node('ionos://n999').ready, lists(site)]).toEqual([true, 1]);
+  expect(site.calls.length - 1).toBeLessThanOrEqual(12);
 });
-const page = (items, more) => ({ metadata: { resourceVersion: '1', continue: more }, items });
 
-async function watching(send, watch) {
-  const clock = createVirtualClock();
-  const idle = async function* ({ signal }) {
-    yield await clock.sleep(Number.POSITIVE_INFINITY, signal);
-  };
-  const api = { send: async (call) => send(call), watch: watch ?? idle };
-  return { clock, cluster: await watchCluster({ api, clock, namespace: 'test', logger: silent }) };
-}
+it.each([
+  ['a dead connection', 'dead', 0],
+  ['an API server that has lost etcd', 'lagging', 500],
+])('shows %s within 30 s, and catches up after it', async (_what, watch, status) => {
+  const site = await createNodes();
+  await site.wait(9000);
+  site.watch = watch;
+  const mend = refuse(site, /./, status);
+  site.setNode('b');
+  await site.wait(30_000);
+  expect(site.cluster.contact().ageMs).toBeGreaterThanOrEqual(30_000);
+  expect(site.cluster.contact().error).toContain('refused');
+  await expect(site.run(site.cluster.refresh(never))).rejects.toThrow('refused');
+  site.watch = 'live';
+  mend();
+  await site.wait(11_000);
+  expect([site.cluster.contact().error, site.cluster.node('ionos://b').ready]).toEqual([undefined, true]);
+});
 
-it('lists every page, resumes a watch that ended, and lists again when it has expired or broken', async () => {
-  const lists = [
-    page([node('a')], 'next'),
-    page([node('b', 'Unknown')]),
-    page([node('b')]),
-    page([node('c')]),
-  ];
-  const events = [
-    { type: 'MODIFIED', object: node('b') },
-    { type: 'ERROR', object: { metadata: {} } },
-  ];
-  const versions = [];
-  const { clock, cluster } = await watching(
-    () => lists.shift(),
-    async function* (call) {
-      versions.push(call.query.resourceVersion);
-      if (versions.length === 3) throw new ApiError(call, 0, 'reset');
-      yield* events.splice(0, 1);
-    },
-  );
-  const readyAfter = async (ms) => {
-    await clock.run(clock.sleep(ms));
-    return [...'abc'].filter((name) => cluster.isReady(`ionos://${name}`)).join('');
-  };
-  expect([await readyAfter(500), await readyAfter(2000), await readyAfter(2000)]).toEqual(['ab', 'b', 'c']);
-  expect(versions).toEqual(['1', '7', '1', '1']);
-  cluster.close();
+it('tells listeners of new answers only, from a watch or from the list after it has expired', async () => {
+  const site = await createNodes(['a', 'b', 'c']);
+  const heard = [];
+  const stop = site.cluster.onChange((id) => heard.push([id, site.cluster.node(id)?.ready]));
+  site.setNode('a', { ready: 'Unknown' });
+  site.setNode('b');
+  await site.wait(1000);
+  site.watch = 'expired';
+  site.removeNode('c');
+  await site.wait(1000);
+  stop();
+  site.setNode('a');
+  await site.wait(1000);
+  expect(heard).toEqual([
+    ['ionos://a', false],
+    ['ionos://c', undefined],
+  ]);
+});
+
+it('shares one list between refreshes, but never one that began before the call', async () => {
+  const site = await createNodes();
+  const { cluster, clock } = site;
+  site.watch = 'lagging';
+  await site.wait(1000);
+  const stopped = new AbortController();
+  const impatient = cluster.refresh(stopped.signal).catch((error) => error);
+  const early = Array.from({ length: 50 }, () => cluster.refresh(never));
+  stopped.abort('stopped');
+  await site.run(clock.sleep(7));
+  site.setNode('late');
+  await site.run(Promise.all([...early, cluster.refresh(never)]));
+  expect([await impatient, cluster.node('ionos://late').ready, lists(site)]).toEqual(['stopped', true, 3]);
+  expect([cluster.contact().error, site.warnings]).toEqual([undefined, []]);
 });
 
 it('deletes a Node that registered again, or that the watch has not yet shown', async () => {
-  let nodes = [node('a', 'True', 'old')];
-  const { cluster } = await watching((call) => {
-    if (call.method === 'GET') return page(nodes);
-    const left = nodes.filter(({ metadata }) => metadata.uid !== call.body.preconditions.uid);
-    if (left.length === nodes.length) throw new ApiError(call, 409, 'another uid');
-    nodes = left;
-    return {};
-  });
-  nodes = [node('a', 'True', 'new'), node('b'), node('c')];
-  for (const name of ['a', 'b', 'absent']) await cluster.deleteNode(`ionos://${name}`);
-  expect(nodes).toEqual([node('c')]);
-});
-
-it('waits for a pod on a dead Node only until 30 s past its grace period', async () => {
-  const metadata = { name: 'p', namespace: 'n', uid: 'p' };
-  const { clock, cluster } = await watching((call) => {
-    if (call.method === 'POST')
-      Object.assign(metadata, { deletionTimestamp: 'set', deletionGracePeriodSeconds: 60 });
-    return page(call.path.endsWith('/pods') ? [{ metadata }] : [node('a')]);
-  });
-  const startedAt = clock.now();
-  await clock.run(cluster.drain('ionos://a', never));
-  expect(clock.now() - startedAt).toBe(92_000);
+  const site = await createNodes();
+  site.watch = 'lagging';
+  site.setNode('a', { uid: 'new' });
+  site.setNode('b');
+  site.setNode('c');
+  for (const name of ['a', 'b', 'absent']) await site.run(site.cluster.deleteNode(`ionos://${name}`));
+  expect([...site.nodes.keys()]).toEqual(['c']);
 });
