@@ -16,6 +16,8 @@ export interface Surroundings {
   /** Emits SIGINT, SIGTERM and SIGHUP. */
   signals: EventEmitter;
   runtime?: Partial<Runtime>;
+  /** How often a command looks at a pool whose work it follows. It is real time, whatever the runtime's clock. */
+  pollMs?: number;
 }
 
 export interface Interruptions {

@@ -27,7 +27,7 @@ interface Outcome {
   pool: PoolView | null;
 }
 
-const pollMs = 200;
+const usualPollMs = 200;
 
 function describe(name: string, changes: Change[], dryRun?: boolean): string {
   const lines = changes.map(
@@ -43,7 +43,7 @@ async function follow(
   name: string,
   before: NodeView[],
 ): Promise<PoolView | null> {
-  const clock = session.surroundings.runtime?.clock ?? systemClock;
+  const { pollMs = usualPollMs } = session.surroundings;
   const progress = startProgress(session, before);
   try {
     await control.drive(name);
@@ -51,7 +51,7 @@ async function follow(
       const pool = await control.get(name);
       progress.show(pool);
       if (!pool || pool.settled) return pool ?? null;
-      await clock.sleep(pollMs, session.interruptions().signal);
+      await systemClock.sleep(pollMs, session.interruptions().signal);
     }
   } finally {
     progress.end();

@@ -16,9 +16,6 @@ vi.spyOn(fileKeys, 'provide').mockImplementation((path, pair) =>
   provide(path, pair ?? { privateKey: '', publicKey }),
 );
 
-/** A command's poll of a service, which would take the processor from the work if it came every millisecond. */
-const pollMs = 200;
-
 /** Commands and services in this process, with real files and real HTTP between them. Short pauses are skipped, and deadlines never come. */
 export function createPoolCli(cloudOptions = {}) {
   const home = scratch();
@@ -30,17 +27,16 @@ export function createPoolCli(cloudOptions = {}) {
     async sleep(ms, signal) {
       const due = clock.time + ms;
       const skips = ms <= clock.skipsUpToMs;
-      await pause(skips ? (ms === pollMs ? 15 : 1) : 2 ** 30, null, { signal, ref: skips }).catch(() =>
-        signal.throwIfAborted(),
-      );
+      await pause(skips ? 1 : 2 ** 30, null, { signal, ref: skips }).catch(() => signal.throwIfAborted());
       clock.time = Math.max(clock.time, due);
     },
   };
   const cloud = new SandboxCloud({ now: clock.now, seed: 1, ...cloudOptions });
   const send = async ({ method, url, headers, body }) =>
     cloud.handle({ method, url: url.replace(/^https?:\/\/[^/]+/, ''), headers, body });
+  const simulated = { clock, connect: (access) => createCloud({ ...access, clock, send }) };
 
-  function start(line, { env = {}, answer = undefined, terminal = false } = {}) {
+  function start(line, { env = {}, answer = undefined, terminal = false, runtime = simulated } = {}) {
     const output = { stdout: '', stderr: '' };
     const signals = new EventEmitter();
     const stream = (name) =>
@@ -61,7 +57,8 @@ export function createPoolCli(cloudOptions = {}) {
       stdout: stream('stdout'),
       stderr: stream('stderr'),
       signals,
-      runtime: { clock, connect: (access) => createCloud({ ...access, clock, send }) },
+      runtime,
+      pollMs: 15,
     }).then((code) => ({ code, ...output }));
     const stop = () => {
       signals.emit('SIGINT');

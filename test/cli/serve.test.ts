@@ -1,39 +1,43 @@
-import { rmSync, writeFileSync } from 'node:fs';
-import { resolve } from 'node:path';
+import { rmSync } from 'node:fs';
 import { build } from 'esbuild';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { startSandbox } from '../../sandbox/index.ts';
+import { systemClock } from '../../support/clock.ts';
 import { built } from '../support/built.ts';
 import { createPoolCli } from './pool-support.ts';
 import { launch, scratch } from './support.ts';
 
+/** Real time, with the date and short pauses ten times as fast. Time-outs stay real, for slow machines. */
+function fastClock() {
+  const start = Date.now();
+  return {
+    now: () => start + (Date.now() - start) * 10,
+    sleep: (ms, signal) => systemClock.sleep(ms <= 10_000 ? ms / 10 : ms, signal),
+  };
+}
+
 test('a service killed in the middle of a scale-up converges after a restart, and leaks nothing', async () => {
   const { cloud, endpoint, token, close } = await startSandbox({ guests: false });
   onTestFinished(close);
-  const [home, { bundle }] = [scratch(), await built()];
-  writeFileSync(`${home}/p.yaml`, 'name: web\nsize: 3');
-  const node = (...args) =>
-    launch(process.execPath, args, { HOME: home, IONOS_TOKEN: token, IONOS_API_URL: endpoint });
-  const start = (...args) => node(bundle, ...args);
-  // A write with no known outcome is looked for over 10 s.
-  const fast = ['--require', resolve('test/cli/pool-fast-clock.cjs')];
-  const serve = () => node(...fast, bundle, 'serve', `${home}/p.yaml`, '--listen', '127.0.0.1:0');
+  const { store, file, start, run } = createPoolCli();
+  const env = { MACHINE_STORAGE_PATH: store, IONOSCLOUD_TOKEN: token, IONOSCLOUD_ENDPOINT: endpoint };
+  const serve = ['serve', file('name: web\nsize: 3'), '--listen', '127.0.0.1:0'];
   const hold = cloud.inject({ when: { method: 'POST', path: /servers$/ }, kind: 'held' });
-  const first = serve();
+  const first = launch(process.execPath, [(await built()).bundle, ...serve], { ...env, HOME: scratch() });
   await vi.waitFor(() => expect(hold.hits).toBeGreaterThan(0), 30_000);
   first.child.kill('SIGKILL');
   await first.ended;
   hold.release();
-  expect((await start('pool', 'status', 'web').ended).stdout).toContain('0 of 3 running');
+  expect((await run('pool status web')).stdout).toContain('0 of 3 running');
 
-  const second = serve();
+  // A write with no known outcome is looked for over 10 s.
+  const second = start(serve.join(' '), { env, runtime: { clock: fastClock() } });
   await second.says('"ready"');
-  expect((await start('pool', 'start', 'web').ended).stdout).toContain('3 of 3 running');
+  expect((await run('pool start web')).stdout).toContain('3 of 3 running');
   expect([cloud.resources('server').length, cloud.resources('volume').length]).toEqual([3, 3]);
-  expect((await start('pool', 'rm', 'web', '--yes').ended).code).toBe(0);
+  expect((await run('pool rm web --yes')).code).toBe(0);
   expect(cloud.resources()).toEqual([]);
-  second.child.kill('SIGTERM');
-  expect((await second.ended).code).toBe(0);
+  expect((await second.stop()).code).toBe(0);
 });
 
 test('a second service is refused, and --service reaches the first from another store', async () => {

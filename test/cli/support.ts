@@ -68,6 +68,7 @@ export function createCli() {
       stdout: stream('stdout'),
       stderr: stream('stderr'),
       signals,
+      pollMs: 15,
       runtime: {
         clock,
         keys: { provide: async () => ({ privateKey: '', publicKey }) },

@@ -57,7 +57,8 @@ test('the service keeps its routes, its metrics and the files by which commands 
   writeFileSync(`${home}/pool.yaml`, 'name: web\nmax: 1');
   const args = ['serve', `${home}/pool.yaml`, '--listen', '127.0.0.1:0', '--storage-path', store];
   const env = { HOME: home, IONOS_TOKEN: 'placeholder', IONOS_API_URL: endpoint };
-  await launch(process.execPath, [(await built()).bundle, ...args], env).says('"ready"');
+  const service = launch(process.execPath, [(await built()).bundle, ...args], env);
+  await service.says('"ready"');
   const { url, instance } = JSON.parse(readFileSync(recordFile, 'utf8'));
   const get = (path) => fetch(url + path, { headers: { authorization: `Bearer ${token}` } });
 
@@ -73,6 +74,8 @@ test('the service keeps its routes, its metrics and the files by which commands 
   writeFileSync(recordFile, JSON.stringify({ ...fixture('service.json'), url, instance, tokenFile }));
   await json('pool stop web');
   expect(await (await get('/v1/pools/web')).json()).toMatchObject({ power: 'off' });
+  service.child.kill('SIGTERM');
+  expect((await service.ended).code).toBe(0);
 });
 
 describe('the comparison of OpenAPI documents', () => {
