@@ -12,7 +12,7 @@ import {
   resolveAccess,
 } from '../../driver/internal.ts';
 import { oneKeyAtATime } from './keys.ts';
-import type { Node } from './node.ts';
+import type { Node } from './state/node.ts';
 import { type Backend, type Cluster, type Documents, PoolError, type PoolEvent } from './types.ts';
 
 /** The part of pino that is used. */

@@ -6,16 +6,16 @@ import { messageOf } from '../../support/errors.ts';
 import { createMutex } from '../../support/promises.ts';
 import { plural, quote, suggest } from '../../support/text.ts';
 import type { PoolTemplate } from '../template/index.ts';
-import { makesSameNodes, newPool, shapeOf, update } from './apply.ts';
-import * as commands from './commands.ts';
 import { type Context, createContext, type EngineOptions, openMachine } from './context.ts';
-import { decide } from './decide.ts';
-import { watchHealth } from './health.ts';
-import { loadState } from './load.ts';
-import { viewOf } from './node.ts';
-import { Pool } from './pool.ts';
+import { decide } from './decide/decide.ts';
+import { watchHealth } from './observe/servers.ts';
 import { defaultParallel, Reconciler } from './reconciler.ts';
-import type { NodeRecord, PoolRecord } from './records.ts';
+import { makesSameNodes, newPool, shapeOf, update } from './requests/apply.ts';
+import * as commands from './requests/commands.ts';
+import { viewOf } from './state/node.ts';
+import { Pool } from './state/pool.ts';
+import { loadState } from './store/load.ts';
+import type { NodeRecord, PoolRecord } from './store/records.ts';
 import { type Change, type DryRun, PoolError, type PoolEvent, type Pools } from './types.ts';
 
 export interface RunningPools extends Pools {

@@ -2,12 +2,12 @@
 
 import { messageOf } from '../../support/errors.ts';
 import { createMutex } from '../../support/promises.ts';
-import { delayAfter } from './back-off.ts';
-import { type Decision, decide } from './decide.ts';
+import { type Decision, decide } from './decide/decide.ts';
 import { startJob } from './jobs/run.ts';
-import type { JobKind } from './node.ts';
-import type { Pool } from './pool.ts';
-import type { PoolRecord } from './records.ts';
+import { delayAfter } from './state/back-off.ts';
+import type { JobKind } from './state/node.ts';
+import type { Pool } from './state/pool.ts';
+import type { PoolRecord } from './store/records.ts';
 
 export const defaultParallel = 100;
 

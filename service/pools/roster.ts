@@ -1,6 +1,6 @@
 /** A pool's nodes, sorted into groups as they change, so that no decision has to look at them all. */
-import type { JobKind, Node } from './node.ts';
-import type { PoolRecord } from './records.ts';
+import type { JobKind, Node } from './state/node.ts';
+import type { PoolRecord } from './store/records.ts';
 
 /** Every member is in exactly one of these. A `queued` node has sent nothing to the cloud. */
 type Standing = 'lost' | 'failed' | 'queued' | 'building' | 'joining' | 'ready';

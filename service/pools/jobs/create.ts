@@ -8,9 +8,9 @@ import {
   type Preview,
 } from '../../../driver/internal.ts';
 import { renderJoin } from '../../join/index.ts';
-import type { PoolRecord } from '../records.ts';
+import type { PoolRecord } from '../store/records.ts';
 import type { Job } from './job.ts';
-import { fail, markBuilt } from './ready.ts';
+import { fail, markBuilt } from './join.ts';
 
 /** If IONOS queues a whole datacenter, a create waits for all the others, so each of them adds to its time. */
 function defaultTimeout({ pool }: Job): string {

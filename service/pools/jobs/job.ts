@@ -1,6 +1,6 @@
-import type { Node } from '../node.ts';
-import type { Pool } from '../pool.ts';
-import type { PoolRecord } from '../records.ts';
+import type { Node } from '../state/node.ts';
+import type { Pool } from '../state/pool.ts';
+import type { PoolRecord } from '../store/records.ts';
 
 /** One piece of work on one node. A node has one at a time. */
 export interface Job {

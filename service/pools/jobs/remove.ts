@@ -1,7 +1,7 @@
 import { keyPathOf } from '../../../driver/internal.ts';
 import { withDeadline } from '../../../support/deadline.ts';
 import { openMachine } from '../context.ts';
-import { providerIdOf } from '../node.ts';
+import { providerIdOf } from '../state/node.ts';
 import type { Job } from './job.ts';
 
 const drainMs = 10 * 60_000;

@@ -2,14 +2,14 @@
 
 import { ServerGoneError } from '../../../driver/internal.ts';
 import { onAbort } from '../../../support/abort.ts';
-import { delayAfter } from '../back-off.ts';
 import { nodeError } from '../failure.ts';
-import type { JobKind, Node } from '../node.ts';
 import type { Reconciler } from '../reconciler.ts';
+import { delayAfter } from '../state/back-off.ts';
+import type { JobKind, Node } from '../state/node.ts';
 import { create } from './create.ts';
 import type { Job } from './job.ts';
+import { join, recover } from './join.ts';
 import { power } from './power.ts';
-import { join, recover } from './ready.ts';
 import { remove } from './remove.ts';
 
 const jobs: Record<JobKind, (job: Job) => Promise<void>> = { create, recover, join, power, remove };

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { parsePool } from '../../../service/pools/records.ts';
+import { parsePool } from '../../../service/pools/store/records.ts';
 
 const stored = (template) => ({
   version: 1,

@@ -1,7 +1,8 @@
 /** Which nodes go and how many come. It changes nothing, so a dry run asks it too. */
-import type { Node } from './node.ts';
-import type { PoolRecord } from './records.ts';
-import type { Roster } from './roster.ts';
+
+import type { Roster } from '../roster.ts';
+import type { Node } from '../state/node.ts';
+import type { PoolRecord } from '../store/records.ts';
 
 export interface Retirement {
   node: Node;

@@ -1,4 +1,4 @@
-import { backOffMs } from '../../support/back-off.ts';
+import { backOffMs } from '../../../support/back-off.ts';
 import type { Node } from './node.ts';
 
 const longestMs = 10 * 60_000;

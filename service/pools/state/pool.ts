@@ -1,11 +1,11 @@
 /** One pool's state. It is changed through here alone, which keeps the store, the roster and the views in step. */
-import { ownerIdLength, randomId } from '../../driver/internal.ts';
+import { ownerIdLength, randomId } from '../../../driver/internal.ts';
+import type { Context } from '../context.ts';
+import { Roster } from '../roster.ts';
+import { type NodeRecord, type PoolRecord, stateVersion } from '../store/records.ts';
+import type { PoolView } from '../types.ts';
 import { BackOff } from './back-off.ts';
-import type { Context } from './context.ts';
 import { idsOf, type Node, nodeFrom, viewOf } from './node.ts';
-import { type NodeRecord, type PoolRecord, stateVersion } from './records.ts';
-import { Roster } from './roster.ts';
-import type { PoolView } from './types.ts';
 
 const nameSuffixLength = 6;
 

@@ -1,14 +1,14 @@
 /** What applying a template means for a pool's record. */
-import { defaultOptions, parseLedger, randomId } from '../../driver/internal.ts';
-import { withDeadline } from '../../support/deadline.ts';
-import { plural, quote, sameWords, suggest } from '../../support/text.ts';
-import type { PoolTemplate } from '../template/index.ts';
+import { defaultOptions, parseLedger, randomId } from '../../../driver/internal.ts';
+import { withDeadline } from '../../../support/deadline.ts';
+import { plural, quote, sameWords, suggest } from '../../../support/text.ts';
+import type { PoolTemplate } from '../../template/index.ts';
+import { type Context, connect } from '../context.ts';
+import type { Pool } from '../state/pool.ts';
+import { type NodeRecord, type PoolRecord, stateVersion } from '../store/records.ts';
+import { canonical, revisionOf } from '../store/revision.ts';
+import { type Change, PoolError } from '../types.ts';
 import { type Outcome, resized } from './commands.ts';
-import { type Context, connect } from './context.ts';
-import type { Pool } from './pool.ts';
-import { type NodeRecord, type PoolRecord, stateVersion } from './records.ts';
-import { canonical, revisionOf } from './revision.ts';
-import { type Change, PoolError } from './types.ts';
 
 type Shape = PoolRecord['shape'];
 

@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto';
-import type { PoolTemplate } from '../template/index.ts';
+import type { PoolTemplate } from '../../template/index.ts';
 
 export function digest(text: string, length: number): string {
   return createHash('sha256').update(text).digest('hex').slice(0, length);

@@ -2,7 +2,7 @@
 import type { MachineConfig } from '../../../driver/internal.ts';
 import { openMachine } from '../context.ts';
 import { nodeError } from '../failure.ts';
-import { providerIdOf } from '../node.ts';
+import { providerIdOf } from '../state/node.ts';
 import type { Job } from './job.ts';
 
 const joinMinutes = 15;

@@ -1,10 +1,10 @@
 /** What each request means for a pool's record. Nothing here stores or starts anything. */
-import { plural, quote } from '../../support/text.ts';
-import { idsOf, type Node } from './node.ts';
-import type { Pool } from './pool.ts';
-import type { PoolRecord } from './records.ts';
-import { digest } from './revision.ts';
-import { type Change, PoolError, type Power } from './types.ts';
+import { plural, quote } from '../../../support/text.ts';
+import { idsOf, type Node } from '../state/node.ts';
+import type { Pool } from '../state/pool.ts';
+import type { PoolRecord } from '../store/records.ts';
+import { digest } from '../store/revision.ts';
+import { type Change, PoolError, type Power } from '../types.ts';
 
 export interface Outcome {
   /** Absent when there is nothing to store. */

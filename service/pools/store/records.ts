@@ -1,7 +1,7 @@
 /** The stored form of pools and nodes. docs/pools.md describes it; a change here needs a new version and a migration. */
 import * as z from 'zod';
-import { NewerFormatError } from '../../driver/internal.ts';
-import { type PoolTemplate, poolTemplateSchema, readTemplate, TemplateError } from '../template/index.ts';
+import { NewerFormatError } from '../../../driver/internal.ts';
+import { type PoolTemplate, poolTemplateSchema, readTemplate, TemplateError } from '../../template/index.ts';
 
 export const stateVersion = 1;
 

@@ -1,13 +1,13 @@
 /** Pool state in local files, beside the ledgers. */
 import { rm } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
-import { fileKeys, fileLedgers } from '../../driver/internal.ts';
-import { listFolder, readText, writeDurably } from '../../support/files.ts';
-import { parseJson } from '../../support/json.ts';
-import { lockFolder } from '../../support/lock.ts';
-import { type PoolLogger, poolsFolder } from './context.ts';
-import { startPools } from './engine.ts';
-import type { Backend, PoolView } from './types.ts';
+import { fileKeys, fileLedgers } from '../../../driver/internal.ts';
+import { listFolder, readText, writeDurably } from '../../../support/files.ts';
+import { parseJson } from '../../../support/json.ts';
+import { lockFolder } from '../../../support/lock.ts';
+import { type PoolLogger, poolsFolder } from '../context.ts';
+import { startPools } from '../engine.ts';
+import type { Backend, PoolView } from '../types.ts';
 
 /** `mayWrite` rejects when this process must not. */
 function fileStores(storePath: string, mayWrite: () => Promise<void>): Omit<Backend, 'lost' | 'close'> {

@@ -1,7 +1,7 @@
 /** Reads the store, and makes what it safely can of damaged records. */
-import type { LedgerData } from '../../driver/internal.ts';
+import type { LedgerData } from '../../../driver/internal.ts';
+import type { Backend } from '../types.ts';
 import { type NodeRecord, type PoolRecord, parseNode, parsePool, stateVersion } from './records.ts';
-import type { Backend } from './types.ts';
 
 export interface Stored {
   pools: PoolRecord[];

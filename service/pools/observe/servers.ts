@@ -1,11 +1,11 @@
 /** Notices nodes that vanished, or whose power someone else changed. One round covers every pool. */
 
-import { Machine, type PowerState, ServerGoneError } from '../../driver/internal.ts';
-import { messageOf } from '../../support/errors.ts';
-import { type Context, openMachine } from './context.ts';
-import type { Node } from './node.ts';
-import type { Pool } from './pool.ts';
-import type { NodeRecord } from './records.ts';
+import { Machine, type PowerState, ServerGoneError } from '../../../driver/internal.ts';
+import { messageOf } from '../../../support/errors.ts';
+import { type Context, openMachine } from '../context.ts';
+import type { Node } from '../state/node.ts';
+import type { Pool } from '../state/pool.ts';
+import type { NodeRecord } from '../store/records.ts';
 
 const shortestRoundMs = 30_000;
 /** Twenty calls a minute. */

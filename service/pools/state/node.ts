@@ -1,5 +1,5 @@
-import type { NodeRecord } from './records.ts';
-import type { NodeView } from './types.ts';
+import type { NodeRecord } from '../store/records.ts';
+import type { NodeView } from '../types.ts';
 
 export type JobKind = 'create' | 'recover' | 'join' | 'power' | 'remove';
 
