@@ -11,6 +11,7 @@ export { nouns } from './network/shared.ts';
 export { Findings } from './options/problems.ts';
 export { nameProblem, readSpec } from './options/spec.ts';
 export { defaultOptions, type Option, type OptionName, optionTable } from './options/table.ts';
+export { isSentUnasked, unusedOptions } from './options/unused.ts';
 export { items, readDuration } from './options/values.ts';
 export { type Holding, ledgerFromMarks, takeInventory } from './orphans/inventory.ts';
 export { configFromMarks } from './orphans/rebuild.ts';

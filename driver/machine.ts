@@ -7,7 +7,7 @@ import { check, describePlan, type Plan } from './check/check.ts';
 import { connectForCreate } from './check/connect.ts';
 import { pinImage } from './check/image.ts';
 import { type Entry, type LedgerData, parseLedger } from './ledger/format.ts';
-import { corroborate, inheritedOwner, inheritLedger } from './ledger/inherit.ts';
+import { corroborate, inheritedOwner, inheritLedger, needsCorroborating } from './ledger/inherit.ts';
 import { installationIdLength, ownerIdLength, randomId } from './ledger/marks.ts';
 import { newestLedger, newLedger } from './ledger/open.ts';
 import { waitForCloudInit } from './lifecycle/cloud-init-wait.ts';
@@ -49,12 +49,17 @@ export interface MachineDefinition {
   owner?: string;
   /** A cloud-config to run after the user's, such as a cluster join. It is not stored. */
   extraCloudConfig?: string;
+  /**
+   * Refuses a given `location` that does not exist, or that the existing datacenter is not in. Without it the
+   * datacenter decides, with a warning: a host passes the default location whether or not the user chose it.
+   */
+  strictLocation?: boolean;
 }
 
 export interface Preview {
   lines: Line[];
   warnings: string[];
-  /** What the guest would be given, in base64, with a stand-in for the key that is yet to be made. */
+  /** What the guest would be given, in base64, with stand-ins for what only Create knows, such as the key. */
   userData?: string;
 }
 
@@ -121,7 +126,8 @@ export class Machine {
     }
     const options = readOptions(
       ({ name: option }) => given[option],
-      ({ name: option, type }) => new CheckError([{ option, message: `must be of type ${type}` }]),
+      ({ name: option, type }) =>
+        new CheckError([{ option, message: `must be of type ${type}` }], runtime.wording),
     );
     return new Machine(newConfig(name, storePath, options), options, runtime, definition);
   }
@@ -180,15 +186,35 @@ export class Machine {
     return structuredClone(await newestLedger(this.#runtime, copy));
   }
 
+  /**
+   * The ledger that a removal would go by. It differs from `ledger()` only for a machine of the Go driver's, whose
+   * config says too little: the cloud is read to tell what that machine made.
+   */
+  async verifiedLedger({ signal }: Cancellable = {}): Promise<LedgerData> {
+    const ledger = await this.ledger();
+    if (!needsCorroborating(ledger)) return ledger;
+    const cloud = this.#runtime.connect(await this.#access());
+    await this.#within(checkMs, 'reading what the machine made', signal, (limit) =>
+      corroborate(ledger, this.#config, cloud.with({ signal: limit })),
+    );
+    return newestLedger(this.#runtime, ledger);
+  }
+
   /** Only reads. Throws a `CheckError` that lists every problem; otherwise gives the machine its owner id. */
   async check({ signal, dryRun }: Cancellable & { dryRun?: boolean } = {}): Promise<Preview> {
     const { clock, random, ledgers } = this.#runtime;
-    const findings = new Findings();
+    const findings = new Findings(this.#runtime.wording);
     const spec = readSpec(findings, this.name, this.#options);
     const { access, cloud } = (await connectForCreate(findings, this.#options, this.#runtime)) ?? {};
     const { extraCloudConfig, pool, owner = randomId(random, ownerIdLength) } = this.#definition;
+    const { strictLocation, options: given } = this.#definition;
+    const locationIsBinding = Boolean(strictLocation && given?.location?.trim());
     const plan = await this.#within(checkMs, 'the check', signal, (limit) =>
-      check(findings, cloud?.with({ signal: limit }), spec, { now: clock.now(), extraCloudConfig }),
+      check(findings, cloud?.with({ signal: limit }), spec, {
+        now: clock.now(),
+        extraCloudConfig,
+        locationIsBinding,
+      }),
     );
     if (access && cloud) this.#checked = { plan, cloud };
     if (access && !dryRun && !this.#ledger) {
@@ -268,17 +294,9 @@ export class Machine {
     const runtime = this.#runtime;
     // Create refuses to start without an owner id, so a machine of ours that has none has made nothing.
     if (this.#config.ConfigFormat && !this.#config.OwnerId && !this.#config.ServerId) return [];
-    let ledger = await this.ledger();
-    const unweighed = ledger.inherited && ledger.revision === 0;
-    if (!dryRun && !unweighed) await markForRemoval(runtime, ledger);
+    const ledger = await this.verifiedLedger({ signal });
+    if (!dryRun) await markForRemoval(runtime, ledger);
     const cloud = runtime.connect(await this.#access());
-    if (unweighed) {
-      await this.#within(checkMs, 'the removal', signal, (limit) =>
-        corroborate(ledger, this.#config, cloud.with({ signal: limit })),
-      );
-      ledger = await newestLedger(runtime, ledger);
-      if (!dryRun) await markForRemoval(runtime, ledger);
-    }
     const job = { runtime, cloud, ledger, signal, timeoutMs: timeoutMs(this.#options) };
     if (dryRun) return previewRemoval(job, after);
     if (this.#ledger) this.#ledger = ledger;
@@ -320,7 +338,7 @@ export class Machine {
   }
 
   #access(): Promise<Access> {
-    return resolveAccess(this.#accessOptions(), this.#runtime.env);
+    return resolveAccess(this.#accessOptions(), this.#runtime.env, this.#runtime.wording);
   }
 
   async #server(access: Access, signal: AbortSignal): Promise<ServerHandle> {

@@ -4,6 +4,7 @@ import { type CallReport, type Cloud, createCloud, type Logger } from '../cloud-
 import { type Clock, systemClock } from '../support/clock.ts';
 import type { Access, Environment } from './account/access.ts';
 import { fileLedgers, type LedgerStore } from './ledger/store.ts';
+import type { Wording } from './options/wording.ts';
 import { fileKeys, type KeyStore } from './store/ssh-key.ts';
 import { version } from './version.ts';
 
@@ -18,6 +19,8 @@ export interface Runtime {
   logger: Logger;
   /** One short line of progress for a person. */
   say(line: string): void;
+  /** How problems and warnings name options. The default is `flags`. */
+  wording?: Wording;
   /** Told how each call to the API ended. The default `connect` passes it to the client. */
   onCall?: (report: CallReport) => void;
 }
@@ -45,7 +48,7 @@ export function createRuntime(storePath: string, given: Partial<Runtime> = {}): 
       clouds.set(key, cloud);
       return cloud;
     },
-    ...given,
+    ...Object.fromEntries(Object.entries(given).filter(([, value]) => value !== undefined)),
   };
   return runtime;
 }

@@ -41,14 +41,8 @@ export function accessOf({ env }: Session): AccessOptions {
 
 /** Without this, a missing credential would show only as one failed node after another. */
 export async function requireAccess(session: Session): Promise<void> {
-  await resolveAccess(accessOf(session), session.env).catch((error: Error) => {
-    const inVariables = error.message
-      .replace(
-        /--(ionoscloud-[a-z-]+)/g,
-        (typed, flag) => optionTable.find((option) => option.flag === flag)?.envVar ?? typed,
-      )
-      .replace('this flag, ', '');
-    throw new CliError(inVariables, exitCodes.usage);
+  await resolveAccess(accessOf(session), session.env, 'variables').catch((error: Error) => {
+    throw new CliError(error.message, exitCodes.usage);
   });
 }
 

@@ -1,6 +1,5 @@
 /** The pools of a store that no service runs. */
 import { openFileBackend, readPools, startPools } from '../../service/pools/index.ts';
-import { inFieldNames } from '../../service/template/machine.ts';
 import { printable } from '../output.ts';
 import type { Session } from '../session.ts';
 import type { PoolControl } from './control.ts';
@@ -44,7 +43,7 @@ export async function localControl(session: Session, dryRun: boolean): Promise<P
     debug: quiet,
     info: quiet,
     warn(fields: object, message: string) {
-      if ('pool' in fields && !('error' in fields)) warnings.add(`${fields.pool}: ${inFieldNames(message)}`);
+      if ('pool' in fields && !('error' in fields)) warnings.add(`${fields.pool}: ${message}`);
     },
   };
   return {

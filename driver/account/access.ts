@@ -1,8 +1,9 @@
 /** Where the API is and what to log in with: from the options, the environment, or IONOS's shared config file. */
 import { type Credential, normalizeEndpoint } from '../../cloud-client/index.ts';
 import { messageOf } from '../../support/errors.ts';
-import { CheckError } from '../options/problems.ts';
+import { CheckError, type Problem } from '../options/problems.ts';
 import type { Options } from '../options/table.ts';
+import type { Wording } from '../options/wording.ts';
 import { readProfile } from './profile.ts';
 import { tokenFileCredential } from './token-file.ts';
 
@@ -62,17 +63,18 @@ function withoutRepeats(found: Found[]): Found[] {
   return found.filter(({ credential }, index) => keys.indexOf(JSON.stringify(credential)) === index);
 }
 
-function missingCredential({ username, password }: AccessOptions): CheckError {
-  if (username.trim()) return new CheckError([{ option: 'password', message: 'is needed with a username' }]);
-  if (password) return new CheckError([{ option: 'username', message: 'is needed with a password' }]);
-  const message =
-    'no credential: set this flag, IONOSCLOUD_TOKEN or IONOS_TOKEN, name a file in IONOS_TOKEN_FILE, give a username and password, or set currentProfile in ~/.ionos/config';
-  return new CheckError([{ option: 'token', message }]);
+function missingCredential({ username, password }: AccessOptions, wording: Wording): Problem {
+  if (username.trim()) return { option: 'password', message: 'is needed with a username' };
+  if (password) return { option: 'username', message: 'is needed with a password' };
+  const flag = wording === 'flags' ? 'this flag, ' : '';
+  const message = `no credential: set ${flag}IONOSCLOUD_TOKEN or IONOS_TOKEN, name a file in IONOS_TOKEN_FILE, give a username and password, or set currentProfile in ~/.ionos/config`;
+  return { option: 'token', message };
 }
 
 export async function resolveAccessWithSources(
   options: AccessOptions,
   env: Environment,
+  wording: Wording = 'flags',
 ): Promise<{ access: Access; sources: AccessSources }> {
   // People give the name as a flag and keep the password out of the command line.
   const halfGiven = Boolean(options.username.trim()) !== Boolean(options.password);
@@ -91,11 +93,11 @@ export async function resolveAccessWithSources(
   const profile = found.length === 0 && !halfGiven ? await readProfile(env) : undefined;
   const inProfile = 'the profile in the IONOS config file';
   found.push(...credentialsIn(profile ?? {}, inProfile, inProfile));
-  if (found.length === 0) throw missingCredential(options);
+  if (found.length === 0) throw new CheckError([missingCredential(options, wording)], wording);
 
   const contractNumber = options.contractNumber.trim() || env.IONOS_CONTRACT_NUMBER?.trim() || undefined;
   if (contractNumber && !/^\d+$/.test(contractNumber)) {
-    throw new CheckError([{ option: 'contractNumber', message: 'must be digits only' }]);
+    throw new CheckError([{ option: 'contractNumber', message: 'must be digits only' }], wording);
   }
 
   const { typed = '', source = 'the default' } =
@@ -108,7 +110,7 @@ export async function resolveAccessWithSources(
   try {
     endpoint = normalizeEndpoint(typed);
   } catch (error) {
-    throw new CheckError([{ option: 'endpoint', message: messageOf(error) }]);
+    throw new CheckError([{ option: 'endpoint', message: messageOf(error) }], wording);
   }
 
   const distinct = withoutRepeats(found);
@@ -118,6 +120,10 @@ export async function resolveAccessWithSources(
   };
 }
 
-export async function resolveAccess(options: AccessOptions, env: Environment): Promise<Access> {
-  return (await resolveAccessWithSources(options, env)).access;
+export async function resolveAccess(
+  options: AccessOptions,
+  env: Environment,
+  wording?: Wording,
+): Promise<Access> {
+  return (await resolveAccessWithSources(options, env, wording)).access;
 }

@@ -11,7 +11,7 @@ import { unlessForbidden } from '../run/cloud-errors.ts';
 import type { Line } from '../run/receipt.ts';
 import { type Guest, planGuest } from './guest.ts';
 import { chooseImage, type ImageChoice } from './image.ts';
-import { chooseCpuFamilies, findPlace, type Place } from './location.ts';
+import { chooseCpuFamilies, compareLocations, findPlace, type Place } from './location.ts';
 import { type ExistingNetwork, findDatacenter, findNetwork } from './network.ts';
 import { checkQuota } from './quota.ts';
 import { checkAddressChoice, checkReserved, chooseSecurityGroups } from './reach.ts';
@@ -27,6 +27,13 @@ export interface Plan extends ExistingNetwork {
   cpuFamilies: string[];
   securityGroups: SecurityGroupId[];
   guest: Guest;
+}
+
+interface CheckInputs {
+  now: number;
+  extraCloudConfig?: string;
+  /** The user chose the location, and no existing datacenter may overrule it. */
+  locationIsBinding?: boolean;
 }
 
 const expiryNoticeMs = 7 * 86_400_000;
@@ -63,13 +70,14 @@ async function planInCloud(
   findings: Findings,
   cloud: Cloud,
   spec: MachineSpec,
-  extraCloudConfig?: string,
+  { extraCloudConfig, locationIsBinding }: CheckInputs,
 ): Promise<Plan> {
   const [contracts, locations, datacenter] = await allEnded([
     unlessForbidden(cloud.contracts.list()),
     unlessForbidden(cloud.locations.list()),
     findDatacenter(findings, cloud, spec),
   ]);
+  if (datacenter) compareLocations(findings, spec, datacenter, { locations, locationIsBinding });
   const place = findPlace(findings, locations, datacenter?.location ?? spec.datacenter.location);
   const [network, securityGroups, template] = await allEnded([
     findNetwork(findings, cloud, spec, datacenter),
@@ -113,12 +121,12 @@ export async function check(
   findings: Findings,
   cloud: Cloud | undefined,
   spec: MachineSpec,
-  { now, extraCloudConfig }: { now: number; extraCloudConfig?: string },
+  inputs: CheckInputs,
 ): Promise<Plan> {
+  const { now, extraCloudConfig } = inputs;
   let plan: Plan | undefined;
   try {
-    if (cloud && !checkExpiry(findings, cloud, now))
-      plan = await planInCloud(findings, cloud, spec, extraCloudConfig);
+    if (cloud && !checkExpiry(findings, cloud, now)) plan = await planInCloud(findings, cloud, spec, inputs);
   } catch (error) {
     if (!cloud || !hasKind(error, 'unauthorized')) throw error;
     findings.problem(
@@ -130,7 +138,7 @@ export async function check(
     const anyImage = { source: { imageAlias: '' }, name: spec.server.image, public: true, cloudInit: true };
     await planGuest(findings, spec, anyImage, { extraCloudConfig, usesGateway: spec.gateway.create });
   }
-  if (!plan || findings.problems.length > 0) throw new CheckError(findings.problems);
+  if (!plan || findings.problems.length > 0) throw new CheckError(findings.problems, findings.wording);
   return plan;
 }
 

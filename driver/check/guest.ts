@@ -5,7 +5,6 @@ import { quote } from '../../support/text.ts';
 import { withoutPrefix } from '../network/subnet.ts';
 import type { Findings } from '../options/problems.ts';
 import type { MachineSpec } from '../options/spec.ts';
-import { flagOf } from '../options/table.ts';
 import { isPublicKey, type KeyPair, readKeyPair } from '../store/ssh-key.ts';
 import { buildUserData, UserDataError } from '../user-data/index.ts';
 import type { ImageChoice } from './image.ts';
@@ -58,10 +57,10 @@ function checkImageFits(
     findings.problem('image', `${image.name} has no cloud-init, which the user data or the SSH options need`);
   } else if (!image.public && !image.cloudInit && !login.inCloudInit && !login.keyPath) {
     const ways =
-      image.cloudInit === undefined ? '--ionoscloud-ssh-in-cloud-init if it has cloud-init, or ' : '';
+      image.cloudInit === undefined ? `${findings.nameOf('sshInCloudInit')} if it has cloud-init, or ` : '';
     findings.problem(
       'image',
-      `IONOS cannot put an SSH key into ${image.name}; set ${ways}--ionoscloud-ssh-key-path to a key that it admits`,
+      `IONOS cannot put an SSH key into ${image.name}; set ${ways}${findings.nameOf('sshKeyPath')} to a key that it admits`,
     );
   }
   if (server.type !== 'CUBE' && image.size && image.size > server.bootDisk.size) {
@@ -104,7 +103,7 @@ export async function planGuest(
   if (bringsOwnLogin && login.publicKeys.length > 0) {
     findings.problem(
       'sshPublicKeys',
-      `cannot be added to ${image.name} without --ionoscloud-ssh-in-cloud-init`,
+      `cannot be added to ${image.name} without ${findings.nameOf('sshInCloudInit')}`,
     );
   }
 
@@ -132,15 +131,18 @@ export async function planGuest(
       datacenterId,
       rancherCloudConfig,
       extraCloudConfig,
+      wording: findings.wording,
     });
   const option = userData.base64.trim() ? 'cloudInitB64' : 'cloudInit';
-  // A finding is printed after its flag already.
-  const withoutFlag = (message: string): string => message.replace(new RegExp(`^--${flagOf(option)} `), '');
+  // A finding is printed after its option's name, so the message need not start with it too.
+  const prefix = `${findings.nameOf(option)} `;
+  const withoutName = (message: string): string =>
+    message.startsWith(prefix) ? message.slice(prefix.length) : message;
   try {
-    for (const warning of build(standIns).warnings) findings.warn(option, withoutFlag(warning));
+    for (const warning of build(standIns).warnings) findings.warn(option, withoutName(warning));
   } catch (error) {
     if (!(error instanceof UserDataError)) throw error;
-    findings.problem(option, withoutFlag(error.message));
+    findings.problem(option, withoutName(error.message));
   }
 
   function bootSettings(facts: BootFacts): BootSettings {

@@ -1,7 +1,9 @@
-import type { Location } from '../../cloud-client/index.ts';
+import type { Datacenter, Location } from '../../cloud-client/index.ts';
 import { quote, suggest } from '../../support/text.ts';
 import { choose, type Findings } from '../options/problems.ts';
 import type { ServerSpec } from '../options/server.ts';
+import type { MachineSpec } from '../options/spec.ts';
+import { defaultOptions } from '../options/table.ts';
 
 export interface Place extends Pick<Location, 'imageAliases' | 'cpuArchitecture'> {
   id: string;
@@ -11,15 +13,42 @@ export interface Place extends Pick<Location, 'imageAliases' | 'cpuArchitecture'
   places: string[];
 }
 
+function refuseUnknown(findings: Findings, locations: Location[], id: string): void {
+  const ids = locations.map((known) => known.id);
+  findings.problem('location', `${quote(id)} is not a location; ${suggest(id, ids)}`);
+}
+
+/** A machine goes where its datacenter is, which need not be where the options say. */
+export function compareLocations(
+  findings: Findings,
+  { datacenter: wanted }: MachineSpec,
+  found: Datacenter,
+  { locations, locationIsBinding }: { locations?: Location[]; locationIsBinding?: boolean },
+): void {
+  if (wanted.location === found.location) return;
+  const fact = `datacenter ${quote(found.name)} exists in ${found.location}`;
+  if (!locationIsBinding) {
+    if (wanted.location !== defaultOptions.location)
+      findings.warn('location', `${fact}, so the machine goes there`);
+  } else if (locations && !locations.some(({ id }) => id === wanted.location)) {
+    refuseUnknown(findings, locations, wanted.location);
+  } else {
+    const other = findings.nameOf(wanted.id ? 'datacenterId' : 'datacenterName');
+    findings.problem(
+      'location',
+      `${fact}, not ${wanted.location}; choose another ${other}, or leave the location out`,
+    );
+  }
+}
+
 /**
- * A location that the account may not read is taken on trust. For one that does not exist, the check goes on
+ * When the account may not list locations, the id is not checked. For one that does not exist, the check goes on
  * with a stand-in that offers what any location does.
  */
 export function findPlace(findings: Findings, locations: Location[] | undefined, id: string): Place {
   const location = locations?.find((known) => known.id === id);
   if (locations && !location) {
-    const ids = locations.map((known) => known.id);
-    findings.problem('location', `${quote(id)} is not a location; ${suggest(id, ids)}`);
+    refuseUnknown(findings, locations, id);
     return {
       id: 'IONOS',
       parent: id,

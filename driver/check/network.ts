@@ -15,7 +15,7 @@ import {
 import { mostGatewayLans } from '../options/gateway.ts';
 import type { Findings } from '../options/problems.ts';
 import type { MachineSpec } from '../options/spec.ts';
-import { defaultOptions, type OptionName } from '../options/table.ts';
+import type { OptionName } from '../options/table.ts';
 import { despite, unlessForbidden } from '../run/cloud-errors.ts';
 
 export interface ExistingNetwork {
@@ -63,12 +63,6 @@ export async function findDatacenter(
     const all = (await cloud.datacenters.list({ name, depth: 2 })).map(asDatacenter);
     const here = all.filter((datacenter) => datacenter.location === location && hasName(datacenter, name));
     found = pickNamed(findings, 'datacenterName', name, here.length > 0 ? here : all);
-  }
-  if (found && ![found.location, defaultOptions.location].includes(location)) {
-    findings.warn(
-      'location',
-      `datacenter ${quote(found.name)} exists in ${found.location}, so the machine goes there`,
-    );
   }
   return found;
 }
@@ -142,7 +136,7 @@ export async function findNetwork(
   const additionalLans = lans.filter((known) => named.includes(known));
 
   if (lanIsPublic && (spec.gateway.id || spec.gateway.create)) {
-    const remedy = lan ? `LAN ${lan.id} is public` : 'set --ionoscloud-private-lan';
+    const remedy = lan ? `LAN ${lan.id} is public` : `set ${findings.nameOf('privateLan')}`;
     findings.problem(spec.gateway.id ? 'natId' : 'createNat', `a NAT gateway needs a private LAN; ${remedy}`);
   }
   const gateway = lanIsPublic ? undefined : await findGateway(findings, cloud, spec, datacenter, labels);

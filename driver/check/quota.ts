@@ -4,6 +4,27 @@ import type { OptionName } from '../options/table.ts';
 
 type Limits = Partial<Record<string, number>>;
 
+/** A limit on the whole contract: the names of its two fields, and how many of their unit make one of ours. */
+interface Quota {
+  total: string;
+  used: string;
+  what: string;
+  scale?: number;
+}
+
+/** Undefined when there is room, or the contract does not say. */
+function shortage(
+  limits: Limits,
+  needed: number,
+  { total, used, what, scale = 1 }: Quota,
+): string | undefined {
+  const [all, taken] = [limits[total], limits[used]];
+  if (needed === 0 || all === undefined || taken === undefined || all < 0) return undefined;
+  const free = Math.max(0, Math.floor((all - taken) / scale));
+  if (needed <= free) return undefined;
+  return `the contract's quota of ${what} has ${free} of ${Math.floor(all / scale)} left, and the machine needs ${needed}`;
+}
+
 /** Compares what the machine needs with the contract's `resourceLimits`. A limit that is not stated is skipped. */
 export function checkQuota(
   findings: Findings,
@@ -16,25 +37,20 @@ export function checkQuota(
     if (most && needed > most / scale)
       findings.problem(option, `the contract allows at most ${most / scale} ${what}`);
   };
-  const room = (
-    option: OptionName | undefined,
-    needed: number,
-    [total, used]: string[],
-    what: string,
-    scale = 1,
-  ): void => {
-    const [all, taken] = [limits[total ?? ''], limits[used ?? '']];
-    if (needed === 0 || all === undefined || taken === undefined || all < 0) return;
-    const free = Math.max(0, Math.floor((all - taken) / scale));
-    const message = `the contract's quota of ${what} has ${free} of ${Math.floor(all / scale)} left, and the machine needs ${needed}`;
-    if (needed > free) findings.problems.push({ option, message, quota: true });
+  const requireRoom = (option: OptionName, needed: number, quota: Quota): void => {
+    const message = shortage(limits, needed, quota);
+    if (message) findings.problems.push({ option, message, quota: true });
   };
 
   if (server.type !== 'CUBE') {
     atMost('cores', server.cores, 'coresPerServer', 'cores a server');
     atMost('ram', server.ram, 'ramPerServer', 'MB a server');
-    room('cores', server.cores, ['coresPerContract', 'coresProvisioned'], 'cores');
-    room('ram', server.ram, ['ramPerContract', 'ramProvisioned'], 'MB of memory');
+    requireRoom('cores', server.cores, {
+      total: 'coresPerContract',
+      used: 'coresProvisioned',
+      what: 'cores',
+    });
+    requireRoom('ram', server.ram, { total: 'ramPerContract', used: 'ramProvisioned', what: 'MB of memory' });
   }
   for (const medium of ['hdd', 'ssd']) {
     const disks = [server.bootDisk, ...server.additionalDisks].filter(({ type }) =>
@@ -42,12 +58,26 @@ export function checkQuota(
     );
     const optionOf = (disk: unknown): OptionName =>
       disk === server.bootDisk ? 'diskSize' : 'additionalDisks';
-    const unit = `GB of ${medium.toUpperCase()}`;
+    const what = `GB of ${medium.toUpperCase()}`;
     for (const disk of disks)
-      atMost(optionOf(disk), disk.size, `${medium}LimitPerVolume`, `${unit} a volume`, 1024);
-    const total = disks.reduce((sum, { size }) => sum + size, 0);
-    room(optionOf(disks[0]), total, [`${medium}LimitPerContract`, `${medium}VolumeProvisioned`], unit, 1024);
+      atMost(optionOf(disk), disk.size, `${medium}LimitPerVolume`, `${what} a volume`, 1024);
+    const needed = disks.reduce((sum, { size }) => sum + size, 0);
+    const quota = {
+      total: `${medium}LimitPerContract`,
+      used: `${medium}VolumeProvisioned`,
+      what,
+      scale: 1024,
+    };
+    requireRoom(optionOf(disks[0]), needed, quota);
   }
-  room(undefined, needs.addresses, ['reservableIps', 'reservedIpsOnContract'], 'reserved addresses');
-  room('createNat', needs.gateways, ['natGatewayLimitTotal', 'natGatewayProvisioned'], 'NAT gateways');
+  requireRoom('createNat', needs.gateways, {
+    total: 'natGatewayLimitTotal',
+    used: 'natGatewayProvisioned',
+    what: 'NAT gateways',
+  });
+
+  // IONOS's sources disagree on whether `reservedIpsOnContract` counts the addresses reserved or those allowed.
+  const addresses = { total: 'reservableIps', used: 'reservedIpsOnContract', what: 'reserved addresses' };
+  const doubt = shortage(limits, needs.addresses, addresses);
+  if (doubt) findings.warnings.push(`IONOS may refuse to reserve an address: by one reading, ${doubt}`);
 }

@@ -6,7 +6,7 @@ import {
   securityGroupId,
 } from '../../cloud-client/index.ts';
 import { quote, suggest } from '../../support/text.ts';
-import { admits } from '../options/firewall.ts';
+import { admits, matchesNothing } from '../options/firewall.ts';
 import type { Findings } from '../options/problems.ts';
 import type { MachineSpec } from '../options/spec.ts';
 import { subnetVersion } from '../options/values.ts';
@@ -15,24 +15,24 @@ import type { Place } from './location.ts';
 import type { ExistingNetwork } from './network.ts';
 
 export function checkAddressChoice(findings: Findings, spec: MachineSpec, network: ExistingNetwork): void {
-  const publicity = [network.lanIsPublic, ...network.additionalLans.map((lan) => lan.public)];
+  const lanIsPublic = [network.lanIsPublic, ...network.additionalLans.map((lan) => lan.public)];
   const needsPrivateLan = 'the machine is on no private LAN';
-  if (spec.reportPrivateIp && !publicity.includes(false))
+  if (spec.reportPrivateIp && !lanIsPublic.includes(false))
     findings.problem('reportPrivateIp', needsPrivateLan);
-  if (spec.hostAddress === 'private' && !publicity.includes(false))
+  if (spec.hostAddress === 'private' && !lanIsPublic.includes(false))
     findings.problem('hostAddress', needsPrivateLan);
-  if (spec.hostAddress === 'public' && !publicity.includes(true) && !network.usesGateway) {
+  if (spec.hostAddress === 'public' && !lanIsPublic.includes(true) && !network.usesGateway) {
     findings.problem('hostAddress', 'the machine is on no public LAN and has no NAT gateway');
   }
   const dialsGateway =
     network.usesGateway &&
-    (!spec.hostAddress || (spec.hostAddress === 'public' && !publicity.includes(true)));
+    (!spec.hostAddress || (spec.hostAddress === 'public' && !lanIsPublic.includes(true)));
   const closed = "the NAT gateway's address, which admits no inbound connection";
   if (dialsGateway && spec.userData.waitForCloudInit) {
     // The wait could only run into the timeout, with the server billed all the while.
     findings.problem(
       'waitForCloudInit',
-      `would dial ${closed}; set --ionoscloud-host-address, or do not wait`,
+      `would dial ${closed}; set ${findings.nameOf('hostAddress')}, or do not wait`,
     );
   } else if (dialsGateway && !spec.userData.rancherFile) {
     findings.warn('hostAddress', `the host will dial ${closed}`);
@@ -103,11 +103,12 @@ export async function chooseSecurityGroups(
   const open = chosen
     .flatMap(({ rules }) => rules)
     .filter(({ type, sourceIp }) => type !== 'EGRESS' && (!sourceIp || subnetVersion(sourceIp) === dialled))
+    .filter(({ sourceIp }) => !sourceIp || !matchesNothing(sourceIp))
     .some((rule) => admits(rule, port));
   if (chosen.length > 0 && !open && !spec.allowSshLockout) {
     findings.problem(
       'securityGroups',
-      `none admits TCP port ${port}; add a rule, or set --ionoscloud-allow-ssh-lockout`,
+      `none admits TCP port ${port}; add a rule, or set ${findings.nameOf('allowSshLockout')}`,
     );
   }
   return [...new Set(chosen.map(({ id }) => id))];

@@ -90,7 +90,11 @@ export function inheritLedger(
   };
 }
 
-/** The machine is one of ours whose keys the Go driver dropped: its marks and keep labels say the rest. */
+/** True for a ledger that `inheritLedger` has just drawn up, and that no removal has stored yet. */
+export const needsCorroborating = (ledger: LedgerData): boolean =>
+  ledger.inherited === true && ledger.revision === 0;
+
+/** This driver made the machine, and the Go driver has since saved its config without our keys. The mark restores them. */
 function reclaim(ledger: LedgerData, mark: Mark): void {
   const { datacenterName, lanName, keepDatacenter } = ledger.network;
   // Any outcome but success makes the removal search by mark, which finds further disks.
@@ -102,7 +106,7 @@ function reclaim(ledger: LedgerData, mark: Mark): void {
 }
 
 /**
- * Weighs the config against the cloud. `DCExists: false` is also what a create that died early leaves behind,
+ * Changes to `created` what the Go driver made for this machine. `DCExists: false` is also what a create that died early leaves behind,
  * so it counts only when the same user made that resource and the server within the same hour.
  */
 export async function corroborate(ledger: LedgerData, config: MachineConfig, cloud: Cloud): Promise<void> {
@@ -125,7 +129,8 @@ export async function corroborate(ledger: LedgerData, config: MachineConfig, clo
   const mark = (server && serverMark(server)) ?? readMark(volume?.name ?? '') ?? readMark(block?.name ?? '');
   if (mark) return reclaim(ledger, mark);
 
-  const witness = server ?? volume ?? block;
+  // Something that this machine certainly made, to compare makers and dates with.
+  const reference = server ?? volume ?? block;
   // 6.0 has no LanExists: it always makes a LAN, and names it after the machine.
   const madeLan =
     config.LanExists === undefined ? lan?.name === config.MachineName : config.LanExists === false;
@@ -138,10 +143,10 @@ export async function corroborate(ledger: LedgerData, config: MachineConfig, clo
   ] as const;
   for (const { kind, live, made, given } of claims) {
     const entry = ledger.entries.find((candidate) => candidate.kind === kind);
-    if (!entry || !live || !witness || !made || live.createdBy !== witness.createdBy) continue;
-    const later = Date.parse(live.createdDate) - Date.parse(witness.createdDate);
-    // A LAN younger than the server only has the id of the one that the Go driver made.
-    const tooLate = kind === 'natGateway' || witness === block ? later > sameCreateMs : later > 0;
+    if (!entry || !live || !reference || !made || live.createdBy !== reference.createdBy) continue;
+    const later = Date.parse(live.createdDate) - Date.parse(reference.createdDate);
+    // A LAN that is younger than the server is another one, which has reused the id.
+    const tooLate = kind === 'natGateway' || reference === block ? later > sameCreateMs : later > 0;
     if (tooLate || !(later >= -sameCreateMs)) continue;
     Object.assign(entry, {
       origin: 'created',

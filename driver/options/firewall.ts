@@ -6,8 +6,16 @@ import { commaItems, readPortRange, subnetVersion } from './values.ts';
 
 export const dockerPort = 2376;
 
+/** IONOS's own tools refuse 65535 in a firewall rule. */
+const lastPort = 65534;
+
 const protocols = ['TCP', 'UDP', 'ICMP', 'ICMPv6', 'GRE', 'VRRP', 'ESP', 'AH', 'ANY'];
 
+/** IONOS stores `0.0.0.0/0` and `::/0` without their prefix length, and the bare address matches no packet. */
+export const matchesNothing = (source: string): boolean =>
+  /\/0+$|^(0\.0\.0\.0|[0:]+)(\/(32|128))?$/.test(source);
+
+/** `ipVersion` is set only where the protocol or the source decides it. */
 function readRule(findings: Findings, typed: string): NewFirewallRule | undefined {
   const [typedProtocol = '', typedPorts = '', ...sourceParts] = typed.split(':').map((part) => part.trim());
   const protocol = choose(findings, 'firewallRules', typedProtocol, protocols);
@@ -16,18 +24,28 @@ function readRule(findings: Findings, typed: string): NewFirewallRule | undefine
   if (source && subnetVersion(source) === 0) {
     return findings.problem('firewallRules', `${quote(source)} is not an address or a subnet`);
   }
+  const fromAnywhere = /\/0+$/.test(source);
+  if (!fromAnywhere && matchesNothing(source)) {
+    return findings.problem(
+      'firewallRules',
+      `${quote(source)} matches no sender; for any, leave the source out`,
+    );
+  }
   if (typedPorts && protocol !== 'TCP' && protocol !== 'UDP') {
     return findings.problem('firewallRules', `${quote(typed)}: only TCP and UDP have ports`);
   }
   const [first = '', ...last] = typedPorts.split('-');
   const ports = typedPorts ? readPortRange(findings, 'firewallRules', first, last.join('-')) : undefined;
+  if (ports && ports.start > lastPort)
+    return findings.problem('firewallRules', `${quote(typed)}: IONOS's ports end at ${lastPort}`);
+  const isIpv6 = protocol === 'ICMPv6' || subnetVersion(source) === 6;
   return {
     name: `${protocol} ${typedPorts}`.trim(),
     protocol,
     portRangeStart: ports?.start,
-    portRangeEnd: ports?.end,
-    sourceIp: source || undefined,
-    ipVersion: protocol === 'ICMPv6' || subnetVersion(source) === 6 ? 'IPv6' : undefined,
+    portRangeEnd: ports && Math.min(ports.end, lastPort),
+    sourceIp: fromAnywhere || !source ? undefined : source,
+    ipVersion: isIpv6 ? 'IPv6' : fromAnywhere ? 'IPv4' : undefined,
   };
 }
 
@@ -41,9 +59,9 @@ export function admits(
 }
 
 /**
- * The user's rules, and one for each port in `keepOpen` that they do not name. A rule for exactly that
- * port is the user's own word on who may reach it; a broad rule for some subnet is not, and neither is
- * a rule for the IP version that the host does not dial.
+ * The user's rules, and one more for each port in `keepOpen` that they leave closed to the host. A rule for exactly
+ * that port counts even with a source, since the user has then chosen who may connect. A wider rule with a source
+ * does not count, and neither does one for the IP version that the host does not dial.
  */
 export function readFirewall(
   findings: Findings,
@@ -60,15 +78,15 @@ export function readFirewall(
     );
   if (rules.length === 0) return [];
   const ipVersion = hostDialsIpv6 ? 'IPv6' : undefined;
-  const decided = (port: number): boolean =>
+  const isCovered = (port: number): boolean =>
     rules.some(
       (rule) =>
-        rule.ipVersion === ipVersion &&
+        (rule.ipVersion === 'IPv6') === hostDialsIpv6 &&
         admits(rule, port) &&
         (!rule.sourceIp || (rule.portRangeStart === port && rule.portRangeEnd === port)),
     );
   const forHost = keepOpen
-    .filter((port) => !decided(port))
+    .filter((port) => !isCovered(port))
     .map((port) => ({
       name: `host ${port}`,
       protocol: 'TCP',

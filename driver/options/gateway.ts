@@ -91,7 +91,7 @@ function readLans(findings: Findings, typed: string): GatewaySpec['lans'] {
 
 export function readGateway(findings: Findings, options: Options): GatewaySpec {
   const typedId = options.natId.trim().toLowerCase();
-  // What describes a new gateway cannot fail a machine that makes none.
+  // Faults in the options of a new gateway are discarded when the machine makes none.
   const ofNew = options.createNat ? findings : new Findings();
   const gateway: GatewaySpec = {
     id: natGatewayId.safeParse(typedId).data,
@@ -107,16 +107,20 @@ export function readGateway(findings: Findings, options: Options): GatewaySpec {
     ofNew.problem('natLansToGateways', `a NAT gateway has at most ${mostGatewayLans} LANs`);
   if (typedId && !gateway.id) findings.problem('natId', `${quote(typedId)} is not a UUID`);
   if (typedId && gateway.create)
-    findings.problem('natId', 'cannot go with --ionoscloud-create-nat; set one of them');
+    findings.problem('natId', `cannot go with ${findings.nameOf('createNat')}; set one of them`);
   for (const { name, publicIp } of gateway.create ? gateway.rules : []) {
     if (isIPv4(publicIp) && !gateway.publicIps.includes(publicIp)) {
-      findings.problem('natRules', `${quote(name)}: ${publicIp} is not among --ionoscloud-nat-public-ips`);
+      findings.problem(
+        'natRules',
+        `${quote(name)}: ${publicIp} is not among ${findings.nameOf('natPublicIps')}`,
+      );
     }
   }
-  for (const option of ['natPublicIps', 'natRules', 'natFlowlogs', 'natLansToGateways'] as const) {
-    if (!gateway.create && items([options[option]].flat()).length > 0) {
-      findings.warn(option, 'has no effect without --ionoscloud-create-nat');
-    }
+  if (gateway.create && !gateway.defaultRule && items(options.natRules).length === 0) {
+    findings.warn(
+      'skipDefaultNatRules',
+      `without ${findings.nameOf('natRules')}, a new gateway has no rule and lets nothing out`,
+    );
   }
   return gateway;
 }

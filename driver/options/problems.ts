@@ -1,5 +1,6 @@
 import { quote, sameWords, suggest } from '../../support/text.ts';
-import { flagOf, type OptionName } from './table.ts';
+import type { OptionName } from './table.ts';
+import { nameOf, type Wording } from './wording.ts';
 
 export interface Problem {
   /** The option to change; absent when the machine's name is at fault. */
@@ -13,13 +14,23 @@ export interface Problem {
 export class Findings {
   readonly problems: Problem[] = [];
   readonly warnings: string[] = [];
+  readonly wording: Wording;
+
+  constructor(wording: Wording = 'flags') {
+    this.wording = wording;
+  }
+
+  /** For a message that mentions another option. */
+  nameOf(option: OptionName): string {
+    return nameOf(option, this.wording);
+  }
 
   problem(option: OptionName, message: string): undefined {
     this.problems.push({ option, message });
   }
 
   warn(option: OptionName, message: string): void {
-    this.warnings.push(`--${flagOf(option)}: ${message}`);
+    this.warnings.push(`${this.nameOf(option)}: ${message}`);
   }
 }
 
@@ -28,9 +39,9 @@ export class CheckError extends Error {
   override readonly name: string = 'CheckError';
   readonly problems: Problem[];
 
-  constructor(problems: Problem[]) {
+  constructor(problems: Problem[], wording?: Wording) {
     const lines = problems.map(({ option, message }) =>
-      option ? `--${flagOf(option)}: ${message}` : message,
+      option ? `${nameOf(option, wording)}: ${message}` : message,
     );
     super(lines.length === 1 ? lines[0] : [`${lines.length} problems:`, ...lines].join('\n  '));
     this.problems = problems;

@@ -55,37 +55,12 @@ function readLabels(findings: Findings, typed: string[]): ServerSpec['labels'] {
   return [...labels].map(([key, value]) => ({ key, value }));
 }
 
-/** Rancher's UI fills in every field whatever the type, so one that cannot apply is reported but not refused. */
-function warnOfUnused(findings: Findings, options: Options, type: ServerSpec['type']): void {
-  const families: OptionName[] = ['cpuFamily', 'fallbackCpuFamilies'];
-  const unused: Record<ServerSpec['type'], OptionName[]> = {
-    ENTERPRISE: ['template'],
-    VCPU: ['template', ...families],
-    CUBE: [
-      ...families,
-      'cores',
-      'ram',
-      'diskSize',
-      'diskType',
-      'serverAvailabilityZone',
-      'fallbackZones',
-      'nicMultiQueue',
-    ],
-  };
-  for (const option of unused[type]) {
-    if (![String(defaultOptions[option]), ''].includes(String(options[option]))) {
-      findings.warn(option, `has no effect on a server of type ${type}`);
-    }
-  }
-}
-
 export function readServer(findings: Findings, options: Options): ServerSpec {
   const typed = (option: OptionName): string =>
     String(options[option]).trim() || String(defaultOptions[option]);
   const type =
     choose(findings, 'serverType', typed('serverType'), ['ENTERPRISE', 'VCPU', 'CUBE']) ?? 'ENTERPRISE';
   const cube = type === 'CUBE';
-  warnOfUnused(findings, options, type);
 
   for (const option of cube ? [] : (['cores', 'diskSize'] as const)) {
     if (options[option] < 1) findings.problem(option, `must be at least 1, not ${options[option]}`);

@@ -13,6 +13,7 @@ import { type GatewaySpec, readGateway } from './gateway.ts';
 import { choose, type Findings } from './problems.ts';
 import { readServer, type ServerSpec } from './server.ts';
 import { defaultOptions, type Options } from './table.ts';
+import { warnOfUnused } from './unused.ts';
 import { commaItems, items, readDuration, readIpv4s, readPort } from './values.ts';
 
 export interface MachineSpec {
@@ -133,17 +134,21 @@ export function readSpec(findings: Findings, name: string, options: Options): Ma
       waitForCloudInit: options.waitForCloudInit,
     },
   };
+  warnOfUnused(findings, options);
   if (typedDatacenter && !spec.datacenter.id) {
     findings.problem(
       'datacenterId',
-      `${quote(typedDatacenter)} is not a UUID; for a name, use --ionoscloud-datacenter-name`,
+      `${quote(typedDatacenter)} is not a UUID; for a name, use ${findings.nameOf('datacenterName')}`,
     );
   }
   if (typedLan && !spec.lan.id) {
-    findings.problem('lanId', `${quote(typedLan)} is not a number; for a name, use --ionoscloud-lan-name`);
+    findings.problem(
+      'lanId',
+      `${quote(typedLan)} is not a number; for a name, use ${findings.nameOf('lanName')}`,
+    );
   }
   if (spec.hostAddress === 'ipv6' && !spec.lan.ipv6)
-    findings.problem('hostAddress', 'ipv6 needs --ionoscloud-ipv6');
+    findings.problem('hostAddress', `ipv6 needs ${findings.nameOf('ipv6')}`);
   if (2 + spec.server.additionalDisks.length + spec.additionalLans.length > mostDevices) {
     findings.problem('additionalDisks', `a server holds at most ${mostDevices} disks and NICs together`);
   }

@@ -2,6 +2,7 @@
 import { generateKeyPair } from 'node:crypto';
 import { homedir } from 'node:os';
 import { promisify } from 'node:util';
+import type { PrivateKey } from 'sshpk';
 import { readText, writeDurably } from '../../support/files.ts';
 
 export interface KeyPair {
@@ -31,6 +32,35 @@ export async function newKeyPair(): Promise<KeyPair> {
   return { privateKey: pem, publicKey: await publicLine(pem) };
 }
 
+const shortestRsaBits = 1024;
+
+/**
+ * The key in a form that both of the hosts' SSH clients read, OpenSSH and Go's. Their older versions lack PKCS #8,
+ * and Go's reads only the first block of a file.
+ */
+function inHostsFormat(text: string, key: PrivateKey): string {
+  const ownFormat = key.type === 'ed25519' ? /^-----BEGIN OPENSSH / : /^-----BEGIN (RSA|EC|OPENSSH) PRIVATE/;
+  return ownFormat.test(text) ? text : key.toString(key.type === 'ed25519' ? 'openssh' : 'pkcs1');
+}
+
+async function parsePrivateKey(text: string): Promise<PrivateKey> {
+  const { default: sshpk } = await import('sshpk');
+  try {
+    return sshpk.parsePrivateKey(text, 'auto');
+  } catch (error) {
+    if (
+      (error instanceof Error && error.name === 'KeyEncryptedError') ||
+      /^(-----BEGIN |Proc-Type: 4,)ENCRYPTED/m.test(text)
+    )
+      throw new Error('the key has a passphrase, which the host cannot enter');
+    throw new Error(
+      (await isPublicKey(text.trim()))
+        ? 'it is a public key; give the private one'
+        : 'it is not a private key of type RSA, ECDSA or Ed25519',
+    );
+  }
+}
+
 /** Throws a reason that never quotes the key. */
 export async function readKeyPair(path: string): Promise<KeyPair> {
   // No shell expands the tilde in `--flag=~/key` or in a template.
@@ -42,21 +72,14 @@ export async function readKeyPair(path: string): Promise<KeyPair> {
     throw new Error("the host cannot read PuTTY's format; export it as an OpenSSH key");
   // OpenSSH refuses a key that is indented, has Windows line ends or lacks a final one.
   const lines = text.split(/[\r\n]/).map((line) => line.trim());
-  const privateKey = `${lines.filter(Boolean).join('\n')}\n`;
-  try {
-    return { privateKey, publicKey: await publicLine(privateKey) };
-  } catch (error) {
-    if (
-      (error instanceof Error && error.name === 'KeyEncryptedError') ||
-      /^(-----BEGIN |Proc-Type: 4,)ENCRYPTED/m.test(privateKey)
-    )
-      throw new Error('the key has a passphrase, which the host cannot enter');
-    throw new Error(
-      (await isPublicKey(privateKey.trim()))
-        ? 'it is a public key; give the private one'
-        : 'it is not a private key',
-    );
-  }
+  const tidied = `${lines.filter(Boolean).join('\n')}\n`;
+  const key = await parsePrivateKey(tidied);
+  if (!['rsa', 'ecdsa', 'ed25519'].includes(key.type))
+    throw new Error(`OpenSSH cannot log in with a ${key.type.toUpperCase()} key; use RSA, ECDSA or Ed25519`);
+  if (key.type === 'rsa' && key.size < shortestRsaBits)
+    throw new Error(`OpenSSH refuses an RSA key of fewer than ${shortestRsaBits} bits`);
+  const privateKey = inHostsFormat(tidied, key);
+  return { privateKey, publicKey: await publicLine(privateKey) };
 }
 
 export async function isPublicKey(line: string): Promise<boolean> {

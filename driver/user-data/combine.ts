@@ -1,3 +1,4 @@
+import { nameOf, type Wording } from '../options/wording.ts';
 import type { Mapping } from './cloud-config.ts';
 import { UserDataError } from './error.ts';
 import { findAccount, type Login, publicKeysOf } from './login.ts';
@@ -43,7 +44,12 @@ export function partsAfter(theirs: Theirs, ours: { text: string; config: Mapping
 }
 
 /** The same two cases, where the data is too dynamic to patch. */
-export function mergeWarnings(theirs: Theirs, ours: Mapping, login?: Login): string[] {
+export function mergeWarnings(
+  theirs: Theirs,
+  ours: Mapping,
+  login: Login | undefined,
+  wording: Wording,
+): string[] {
   if (theirs.exact) return [];
   const warnings = emptyLists(theirs, ours).map(
     ({ path }) =>
@@ -54,7 +60,7 @@ export function mergeWarnings(theirs: Theirs, ours: Mapping, login?: Login): str
   if (inTemplate || sharedAccount(theirs, login).length > 0) {
     warnings.push(
       "the user data gives keys to the SSH user, which may displace the driver's key; " +
-        'choose another --ionoscloud-ssh-user',
+        `choose another ${nameOf('sshUser', wording)}`,
     );
   }
   return warnings;

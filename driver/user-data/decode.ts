@@ -9,13 +9,13 @@ export function checkSize(bytes: number, source: string): void {
 }
 
 /** Takes base64 wrapped, indented, quoted, unpadded or URL-safe. Buffer alone would skip over bad characters. */
-export function decodeBase64(value: string, source: string): Buffer {
+export function decodeBase64(value: string, source: string, textOption: string): Buffer {
   // Twice the limit leaves room for the encoding and its line breaks.
   checkSize(value.length / 2, source);
   const compact = value.replaceAll(/\s/g, '').replace(/^(["'])(.*)\1$/, '$2');
   const digits = /^([\w+/-]*)={0,2}$/.exec(compact)?.[1];
   if (digits === undefined) {
-    throw new UserDataError(`${source} is not valid base64; plain text belongs in --ionoscloud-cloud-init`);
+    throw new UserDataError(`${source} is not valid base64; plain text belongs in ${textOption}`);
   }
   if (digits.length % 4 === 1) throw new UserDataError(`${source} is not valid base64: it is cut short`);
   return Buffer.from(digits, 'base64');

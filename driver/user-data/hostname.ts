@@ -7,7 +7,7 @@ const digestLength = 8;
 export function hostnameFor(name: string): string {
   const hasValidLabels = name.split('.').every((label) => /^[a-z0-9]([a-z0-9-]*[a-z0-9])?$/i.test(label));
   if (hasValidLabels && name.length <= longestHostname) return name;
-  const start = name.replaceAll('.', '-').slice(0, longestHostname - digestLength - 1);
+  const start = name.replaceAll(/[^a-z0-9]/gi, '-').slice(0, longestHostname - digestLength - 1);
   const digest = createHash('sha256').update(name).digest('hex').slice(0, digestLength);
   return `${start.replace(/-+$/, '')}-${digest}`;
 }

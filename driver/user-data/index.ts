@@ -1,4 +1,5 @@
 import { gzipSync } from 'node:zlib';
+import type { Wording } from '../options/wording.ts';
 import { mergeWarnings, partsAfter, partsBefore } from './combine.ts';
 import { gunzip, isGzip, maxUserDataBytes } from './decode.ts';
 import type { Login } from './login.ts';
@@ -26,6 +27,7 @@ export interface UserDataInput {
   datacenterId?: string;
   /** The NAT gateway's addresses on the machine's LAN, for the default route. */
   gatewayIps?: string[];
+  wording?: Wording;
 }
 
 /**
@@ -33,7 +35,8 @@ export interface UserDataInput {
  * The same input gives the same bytes.
  */
 export function buildUserData(input: UserDataInput): { data: Buffer; warnings: string[] } {
-  const theirs = readTheirs(input.cloudInit, input.cloudInitB64);
+  const { wording = 'flags' } = input;
+  const theirs = readTheirs(input.cloudInit, input.cloudInitB64, wording);
   const ours = writeOurs(input, theirs);
   if (!theirs.entity) return { data: Buffer.from(ours.text), warnings: theirs.warnings };
   const archive = formatArchive([
@@ -43,7 +46,7 @@ export function buildUserData(input: UserDataInput): { data: Buffer; warnings: s
   ]);
   return {
     data: theirs.compressed ? gzipSync(archive) : Buffer.from(archive),
-    warnings: [...theirs.warnings, ...mergeWarnings(theirs, ours.config, input.login)],
+    warnings: [...theirs.warnings, ...mergeWarnings(theirs, ours.config, input.login, wording)],
   };
 }
 

@@ -1,3 +1,4 @@
+import { nameOf, type Wording } from '../options/wording.ts';
 import { isMapping, type Mapping, readCloudConfig } from './cloud-config.ts';
 import { decodeBase64, decodeText, gunzip, isGzip, tidy } from './decode.ts';
 import { UserDataError } from './error.ts';
@@ -18,8 +19,7 @@ export interface Theirs {
   warnings: string[];
 }
 
-const plainFlag = '--ionoscloud-cloud-init';
-const base64Flag = '--ionoscloud-cloud-init-b64';
+type DataOption = 'cloudInit' | 'cloudInitB64';
 
 /** The first line gives the type. A header comes before any shorter one that it starts with. */
 const types: [RegExp, string][] = [
@@ -37,20 +37,21 @@ const types: [RegExp, string][] = [
 const filePath =
   /^["']?(@|~\/|\.{0,2}[/\\]|file:|[a-z]:\\)|^[^\s#:]+\.(ya?ml|sh|cfg|txt|gz|b64|j2|mime)["']?$/i;
 
-export function readTheirs(cloudInit: string, cloudInitB64: string): Theirs {
-  if (cloudInitB64.trim() === '') return inspect(tidy(cloudInit, plainFlag), plainFlag);
-  // A UTF-16 BOM in base64 starts with a slash, and has its own error.
-  if (!/^\s*\/(\/4|v8)/.test(cloudInitB64)) refuseLocation(cloudInitB64, base64Flag);
-  const data = decodeBase64(cloudInitB64, base64Flag);
+export function readTheirs(cloudInit: string, cloudInitB64: string, wording: Wording): Theirs {
+  const [plain, base64] = [nameOf('cloudInit', wording), nameOf('cloudInitB64', wording)];
+  if (cloudInitB64.trim() === '') return inspect(tidy(cloudInit, plain), 'cloudInit', wording);
+  // A UTF-16 BOM in base64 starts with a slash like a path does, and has its own error.
+  if (!/^\s*\/(\/4|v8)/.test(cloudInitB64)) refuseLocation(cloudInitB64, 'cloudInitB64', wording);
+  const data = decodeBase64(cloudInitB64, base64, plain);
   const compressed = isGzip(data);
-  const text = decodeText(compressed ? gunzip(data, base64Flag) : data, base64Flag);
-  const theirs = { ...inspect(tidy(text, base64Flag), base64Flag), compressed };
-  if (cloudInit.trim() !== '')
-    theirs.warnings.unshift(`${plainFlag} is ignored, because ${base64Flag} is set`);
+  const text = decodeText(compressed ? gunzip(data, base64) : data, base64);
+  const theirs = { ...inspect(tidy(text, base64), 'cloudInitB64', wording), compressed };
+  if (cloudInit.trim() !== '') theirs.warnings.unshift(`${plain} is ignored, because ${base64} is set`);
   return theirs;
 }
 
-function inspect(text: string, source: string): Theirs {
+function inspect(text: string, option: DataOption, wording: Wording): Theirs {
+  const source = nameOf(option, wording);
   const theirs: Theirs = { compressed: false, config: {}, exact: true, unreadable: '', warnings: [] };
   if (text === '') return theirs;
   if (text.includes('\uFFFD')) {
@@ -68,7 +69,7 @@ function inspect(text: string, source: string): Theirs {
     return { ...theirs, entity: text };
   }
   const type = typeOf(text);
-  const part = type ? { type, text } : withHeader(text, source);
+  const part = type ? { type, text } : withHeader(text, option, wording);
   return learn(theirs, part, source) ? { ...theirs, entity: formatPart(part) } : theirs;
 }
 
@@ -102,10 +103,12 @@ function typeOf(text: string): string | undefined {
 }
 
 /** IONOS's Go driver takes a bare YAML mapping as cloud-config, so such values are in use. */
-function withHeader(text: string, source: string): Part {
-  refuseLocation(text, source);
+function withHeader(text: string, option: DataOption, wording: Wording): Part {
+  const source = nameOf(option, wording);
+  refuseLocation(text, option, wording);
   if (/^(I2Nsb3VkLWNvbmZpZ|IyEv|IyMgdGVtcGxhdG|H4sI|Q29udGVudC1UeXBl)/.test(text)) {
-    const advice = source === plainFlag ? `pass it in ${base64Flag}` : 'encode it only once';
+    const advice =
+      option === 'cloudInit' ? `pass it in ${nameOf('cloudInitB64', wording)}` : 'encode it only once';
     throw new UserDataError(`${source} holds base64 where text was expected; ${advice}`);
   }
   const value = readYaml(text, `${source} has no header such as #cloud-config or #!/bin/sh, and`);
@@ -119,7 +122,8 @@ function withHeader(text: string, source: string): Part {
   return { type: 'text/cloud-config', text: `#cloud-config\n${text}` };
 }
 
-function refuseLocation(value: string, source: string): void {
+function refuseLocation(value: string, option: DataOption, wording: Wording): void {
+  const source = nameOf(option, wording);
   const line = value.trim();
   if (line.includes('\n')) return;
   if (/^https?:\/\//i.test(line)) {
@@ -128,9 +132,8 @@ function refuseLocation(value: string, source: string): void {
     );
   }
   if (filePath.test(line)) {
-    const command = source === plainFlag ? 'cat FILE' : 'base64 < FILE';
-    throw new UserDataError(
-      `${source} looks like a file path, but takes the content: use ${source} "$(${command})"`,
-    );
+    const command = option === 'cloudInit' ? 'cat FILE' : 'base64 < FILE';
+    const advice = wording === 'flags' ? `: use ${source} "$(${command})"` : '';
+    throw new UserDataError(`${source} looks like a file path, but takes the content${advice}`);
   }
 }

@@ -193,7 +193,7 @@ export const kindSpecs: Record<Kind, KindSpec> = {
       ...all('name sourceMac', text),
       ...all('sourceIp targetIp', network),
       ...all('icmpCode icmpType', between(0, 254)),
-      ...all('portRangeStart portRangeEnd', between(1, 65_535)),
+      ...all('portRangeStart portRangeEnd', between(1, 65_534)),
       protocol: ['TCP', 'UDP', 'ICMP', 'ICMPv6', 'GRE', 'VRRP', 'ESP', 'AH', 'ANY'],
       ipVersion: ['IPv4', 'IPv6'],
       type: ['INGRESS', 'EGRESS'],

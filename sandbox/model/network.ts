@@ -68,6 +68,15 @@ export function configureGateway(world: World, gateway: Resource): void {
   world.update(gateway, { lans });
 }
 
+/** The API echoes `0.0.0.0/0` in a firewall rule, and stores `0.0.0.0` once the request is done. */
+export function dropZeroPrefixes(world: World, rule: Resource): void {
+  for (const field of ['sourceIp', 'targetIp']) {
+    const value = rule.properties[field];
+    if (typeof value === 'string' && value.endsWith('/0'))
+      world.update(rule, { [field]: value.slice(0, -2) });
+  }
+}
+
 /** What uses an address of this IP block. Where all addresses are 127.0.0.1, that cannot be told. */
 export function usersOfAddress(world: World, address: string): Resource[] {
   return world.addresses.distinct ? world.linked(link.using(address)) : [];

@@ -1,7 +1,7 @@
 import { attach, configure } from './build.ts';
 import { destroy, detach, objection } from './destroy.ts';
 import { link } from './links.ts';
-import { addImplicitLan, configureNic, dependants } from './network.ts';
+import { addImplicitLan, configureNic, dependants, dropZeroPrefixes } from './network.ts';
 import { missing, Refusal, refused } from './refusal.ts';
 import { type CloudRequest, listOf, type PowerAction, type Properties, type Resource } from './types.ts';
 import type { World } from './world.ts';
@@ -89,7 +89,10 @@ function finishBuilding(world: World, request: CloudRequest, target: Resource): 
   if (target.kind === 'server') requireCapacity(world, target);
   for (const nic of nics) requireLan(world, nic, nic.properties.lan);
   for (const nic of nics) joinLan(world, request, nic);
-  for (const resource of created) world.markBuilt(resource);
+  for (const resource of created) {
+    world.markBuilt(resource);
+    if (resource.kind === 'firewall-rule') dropZeroPrefixes(world, resource);
+  }
   if (target.kind !== 'server') return;
   const volumes = world.linked(link.attachedTo(target.key));
   const boot = volumes.find(({ properties }) => properties.bootOrder === 'PRIMARY') ?? volumes[0];
@@ -137,6 +140,7 @@ function change(world: World, request: CloudRequest, target: Resource, propertie
   );
   if (moves) joinLan(world, request, target);
   configure(world, target);
+  if (target.kind === 'firewall-rule') dropZeroPrefixes(world, target);
 }
 
 function power(world: World, server: Resource, action: PowerAction): void {

@@ -86,6 +86,7 @@ export function createContext(
       await write(...values);
     };
   const runtime = createRuntime(storePath, {
+    wording: 'fields',
     logger,
     ...given,
     env: withAccess(given.env ?? process.env, options.access),
@@ -114,5 +115,7 @@ export function openMachine({ runtime }: Context, node: Node, say = runtime.say)
 }
 
 export async function connect({ runtime }: Context, options: Partial<Options>): Promise<Cloud> {
-  return runtime.connect(await resolveAccess({ ...defaultOptions, ...options }, runtime.env));
+  return runtime.connect(
+    await resolveAccess({ ...defaultOptions, ...options }, runtime.env, runtime.wording),
+  );
 }

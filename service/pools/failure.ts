@@ -14,16 +14,16 @@ function kindOf(error: unknown): NodeError['kind'] {
   return /capacity|VDC-5-601\b/i.test(error.apiMessage) ? 'capacity' : 'other';
 }
 
-/** The driver speaks of flags and of removing by hand; a pool has template keys, and cleans up itself. */
+/** Names a problem's place in the template, and leaves out the driver's advice on removing by hand. */
 function describe(error: unknown): string {
   if (error instanceof CreateError) return describe(error.cause);
   if (!(error instanceof CheckError)) return messageOf(error);
   return error.problems
-    .map(({ option, message }) => {
-      if (!option) return message;
-      if (!['token', 'username', 'password'].includes(option)) return `machine.${option}: ${message}`;
-      return message.replace('this flag, ', '');
-    })
+    .map(({ option, message }) =>
+      !option || ['token', 'username', 'password'].includes(option)
+        ? message
+        : `machine.${option}: ${message}`,
+    )
     .join('; ');
 }
 

@@ -20,7 +20,7 @@ export interface PoolTemplate {
   max: number;
   size?: number;
   parallel?: number;
-  /** Holds no credential, and no value that equals its default. */
+  /** Holds no credential, and no value that equals its default, apart from a location that was written. */
   machine: Partial<Options>;
   join?: Join;
 }

@@ -4,12 +4,14 @@ import type { z } from 'zod';
 import {
   defaultOptions,
   Findings,
+  isSentUnasked,
   items,
   type Option,
   type OptionName,
   type Options,
   optionTable,
   readSpec,
+  unusedOptions,
 } from '../../driver/internal.ts';
 import { sameWords } from '../../support/text.ts';
 import { readExport } from './rancher.ts';
@@ -32,11 +34,11 @@ export interface Report {
 }
 
 const isCredential = ({ group, name }: Option): boolean => group === 'Account' || name === 'imagePassword';
-const isRanchers = ({ name }: Option): boolean =>
+const isForRancherOnly = ({ name }: Option): boolean =>
   name === 'appendRkeCloudInit' || name === 'rancherProvisionUserData';
 
 export const machineFields: readonly Option[] = optionTable.filter(
-  (option) => !isCredential(option) && !isRanchers(option),
+  (option) => !isCredential(option) && !isForRancherOnly(option),
 );
 
 const schemas = {
@@ -50,46 +52,8 @@ export function fieldSchema(option: Option): z.ZodType<Options[OptionName]> {
   return option.name === 'cloudInit' ? verbatim : schemas[option.type];
 }
 
-/** Options that Rancher's form fills in whatever else is chosen, and why they may have no effect. */
-const overruled: Partial<Record<OptionName, (options: Options) => string | false>> = {
-  datacenterName: ({ datacenterId }) => datacenterId && 'has no effect beside datacenterId',
-  lanName: ({ lanId }) => lanId && 'has no effect beside lanId',
-  natName: ({ natId }) => natId && 'has no effect beside natId',
-  skipDefaultNatRules: ({ createNat }) => !createNat && 'has no effect without createNat',
-  waitForIpChangeTimeout: ({ waitForIpChange }) =>
-    !waitForIpChange && 'has no effect without waitForIpChange',
-};
-
-/** The driver speaks of flags; a template has fields. */
-export function inFieldNames(message: string): string {
-  return message.replace(
-    /--(ionoscloud-[a-z0-9-]*[a-z0-9])/g,
-    (typed, flag) => optionTable.find((option) => option.flag === flag)?.name ?? typed,
-  );
-}
-
-/** Reading a spec warns only of options that cannot apply. A test lists them, and so notices any other warning. */
-class Judgement extends Findings {
-  readonly unused = new Map<OptionName, string>();
-
-  constructor(options: Options) {
-    super();
-    readSpec(this, 'node', options);
-  }
-
-  override warn(option: OptionName, message: string): void {
-    this.unused.set(option, inFieldNames(message));
-  }
-}
-
-/** The driver is silent about a default value, so it is asked about another one. */
-export function whyUnused({ name, type }: Option, options: Options): string | undefined {
-  const other = { string: 'other', int: 1, bool: true, stringSlice: ['other'] }[type];
-  return new Judgement({ ...options, [name]: other }).unused.get(name);
-}
-
-/** Spelt as the driver understood them, so that `ssd` for `SSD` is no new revision and outdates no node. */
-function respell(options: Options): void {
+/** Gives choices the API's letter case, so that changing `SSD` to `ssd` is no new revision and outdates no node. */
+function normalizeCase(options: Options): void {
   const { server, datacenter } = readSpec(new Findings(), 'node', options);
   const understood = [
     ['serverType', server.type],
@@ -128,7 +92,7 @@ function readFields(
         option.group === 'Account' ? `set ${option.envVar} in the environment` : 'log in with an SSH key';
       const message = `${exported ? 'was dropped' : 'is not allowed'}: credentials and account settings stay out of pools; ${instead}`;
       (exported ? report.warnings : report.problems).push({ path, atKey: true, message });
-    } else if (isRanchers(option)) {
+    } else if (isForRancherOnly(option)) {
       if (!exported)
         report.problems.push({ path, atKey: true, message: 'works only under Rancher; use join' });
     } else if (value !== undefined && value !== null && value !== '') {
@@ -139,7 +103,7 @@ function readFields(
   return given;
 }
 
-/** Options in the table's order, without those that say nothing. `at` is where their keys are. */
+/** The options in the table's order, without unused ones and defaults. `at` is the path of their mapping. */
 export function readMachine(
   value: unknown,
   block: Path,
@@ -160,22 +124,33 @@ export function readMachine(
     ...defaultOptions,
     ...Object.fromEntries([...given].map(([{ name }, read]) => [name, read])),
   };
-  respell(all);
+  normalizeCase(all);
+  const unused = unusedOptions(all, 'fields');
   const kept = machineFields.filter((option) => {
     if (!given.has(option)) return false;
     const { name } = option;
     const isDefault = isDeepStrictEqual(all[name], option.default) || all[name] === '';
-    const reason = overruled[name]?.(all) || whyUnused(option, all);
+    const reason = unused.get(name);
     const place = { path: [...at, name], atKey: true };
-    // Rancher's form keeps the values of fields that it hides, and always sets skipDefaultNatRules.
+    // Rancher's form keeps the values of fields that it hides, so an export is not refused for them.
     if (reason && !exported) report.problems.push({ ...place, message: `${reason}; remove it` });
-    else if (reason && !isDefault && name !== 'skipDefaultNatRules')
+    else if (reason && !isDefault && !isSentUnasked(name, all))
       report.warnings.push({ ...place, message: `was dropped: it ${reason}` });
-    return !reason && !isDefault;
+    // A written location binds even when it is the default. An export holds the default whether or not it was chosen.
+    const isStatedLocation = name === 'location' && !exported && all.location !== '';
+    return !reason && (!isDefault || isStatedLocation);
   });
   const machine: Partial<Options> = Object.fromEntries(kept.map(({ name }) => [name, all[name]]));
-  for (const { option, message } of new Judgement({ ...defaultOptions, ...machine }).problems) {
-    report.problems.push({ path: option ? [...at, option] : at, message: inFieldNames(message) });
+  const findings = new Findings('fields');
+  readSpec(findings, 'node', { ...defaultOptions, ...machine });
+  for (const { option, message } of findings.problems) {
+    report.problems.push({ path: option ? [...at, option] : at, message });
   }
   return { machine, at };
+}
+
+/** For comparing templates: stating the default location makes the same nodes as leaving it out. */
+export function withoutDefaultLocation(machine: Partial<Options>): Partial<Options> {
+  const { location, ...rest } = machine;
+  return location === defaultOptions.location ? rest : machine;
 }

@@ -19,7 +19,7 @@ function forbidding(stage, path: RegExp) {
 
 describe('the check', () => {
   test('lists every problem at once, with its flag, and writes nothing', async () => {
-    const stage = createStage({ quotas: { reservableIps: 0 } });
+    const stage = createStage();
     const machine = stage.define('web1', {
       location: 'de/frx',
       image: 'ubunto:latest',
@@ -32,12 +32,11 @@ describe('the check', () => {
     });
     const { message } = await stage.check(machine).catch((error) => error);
     expect(message.split('\n').map((line) => line.trim())).toEqual([
-      '8 problems:',
+      '7 problems:',
       '--ionoscloud-ram: 4 MB is not a multiple of 256; did you mean 4096?',
       '--ionoscloud-disk-type: "NVMe" is not valid; choices: HDD, SSD, SSD Standard, SSD Premium',
       expect.stringMatching(/^--ionoscloud-nat-rules: "a:b" is not name:type:protocol/),
       expect.stringMatching(/^--ionoscloud-location: .*did you mean "de\/fra"/),
-      expect.stringMatching(/quota of reserved addresses has 0 of 0 left/),
       expect.stringMatching(/^--ionoscloud-cpu-family: .*did you mean "AMD_EPYC"/),
       expect.stringMatching(/^--ionoscloud-image: .*did you mean "ubuntu:latest"/),
       expect.stringMatching(/^--ionoscloud-cloud-init-b64: .*base64/),

@@ -72,6 +72,19 @@ const kept = (receipt) =>
     .sort();
 
 describe("a Go driver's machine", () => {
+  test('has a verified ledger that says created of exactly what its removal deletes', async () => {
+    const stage = createStage();
+    const first = goMachine(stage, latest, { gateway: true });
+    const second = goMachine(stage, latest, { name: 'web2', joins: first });
+    for (const config of [second, first]) {
+      const { entries } = await stage.run(Machine.fromConfig(config, stage.process()).verifiedLedger());
+      const created = entries.filter(({ origin }) => origin === 'created').map(({ id }) => id);
+      const deleted = (await remove(stage, config)).filter(({ action }) => action === 'delete');
+      expect(created.sort()).toEqual(deleted.map(({ id }) => id).sort());
+    }
+    expect(stage.cloud.resources()).toEqual([]);
+  });
+
   test.each([
     ['6.0.1', false],
     ['6.1.4', false],

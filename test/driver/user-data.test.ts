@@ -3,6 +3,7 @@ import { gunzipSync, gzipSync } from 'node:zlib';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { parse } from 'yaml';
+import { hostnameFor } from '../../driver/user-data/hostname.ts';
 import { buildUserData, describeUserData, UserDataError } from '../../driver/user-data/index.ts';
 
 // What cloud-init makes of the result is checked in test/cloud-init.
@@ -39,7 +40,7 @@ test('any hostname and user name stay text', () => {
   );
   const property = fc.property(text, text, (hostname, user) => {
     const config = parse(shown({ hostname, login: { ...login, user } }), { version: '1.1' });
-    expect([config.hostname, config.users[1].name]).toEqual([hostname, user]);
+    expect([config.hostname, config.users[1].name]).toEqual([hostnameFor(hostname), user]);
   });
   fc.assert(property, { seed: 1 });
 });

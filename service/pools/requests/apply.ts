@@ -90,7 +90,7 @@ export function update({ record, roster }: Pool, template: PoolTemplate, shape: 
         ? `, which outdates ${plural(outdated.length, 'node')} until you roll the pool`
         : '';
     changes.push({ action: 'update', detail: `revision ${record.revision} to ${revision}${effect}` });
-  } else if (canonical(template) !== canonical(record.template)) {
+  } else if (canonical({ ...template, machine: null }) !== canonical({ ...record.template, machine: null })) {
     changes.push({ action: 'update', detail: 'settings that outdate no node' });
   }
   if (withdrawn) changes.push({ action: 'update', detail: 'the withdrawn image is no longer pinned' });

@@ -1,5 +1,6 @@
 import { createHash } from 'node:crypto';
 import type { PoolTemplate } from '../../template/index.ts';
+import { withoutDefaultLocation } from '../../template/machine.ts';
 
 export function digest(text: string, length: number): string {
   return createHash('sha256').update(text).digest('hex').slice(0, length);
@@ -17,5 +18,8 @@ export function canonical(value: unknown): string {
 /** Names what the user wrote for a node. Where the join token is kept changes nothing about a node. */
 export function revisionOf({ machine, join }: PoolTemplate): string {
   const joining = Object.entries(join ?? {}).filter(([key]) => !['tokenFile', 'tokenEnv'].includes(key));
-  return digest(canonical({ machine, join: Object.fromEntries(joining) }), 10);
+  return digest(
+    canonical({ machine: withoutDefaultLocation(machine), join: Object.fromEntries(joining) }),
+    10,
+  );
 }

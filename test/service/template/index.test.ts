@@ -1,8 +1,8 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { defaultOptions } from '../../../driver/options/table.ts';
+import { unusedOptions } from '../../../driver/options/unused.ts';
 import { parsePoolFile, readTemplate } from '../../../service/template/index.ts';
-import { machineFields, whyUnused } from '../../../service/template/machine.ts';
 import { poolFileJsonSchema } from '../../../service/template/schema.ts';
 
 const parse = (text) => parsePoolFile(text, '/pools/p.yaml');
@@ -90,8 +90,8 @@ test.each([
   }
 });
 
-test('the driver warns of exactly those options that cannot apply, which is how a template tells them', () => {
-  const nat = ['natFlowlogs', 'natLansToGateways', 'natPublicIps', 'natRules'];
+test('the driver says which options cannot apply', () => {
+  const nat = ['natFlowlogs', 'natLansToGateways', 'natPublicIps', 'natRules', 'skipDefaultNatRules'];
   const families = ['cpuFamily', 'fallbackCpuFamilies'];
   const sizes = ['cores', 'diskSize', 'diskType', 'ram'];
   for (const [chosen, unused] of [
@@ -103,9 +103,8 @@ test('the driver warns of exactly those options that cannot apply, which is how 
       [...families, ...sizes, 'fallbackZones', 'nicMultiQueue', 'serverAvailabilityZone'],
     ],
   ]) {
-    const options = { ...defaultOptions, ...chosen };
-    const warned = machineFields.filter((option) => whyUnused(option, options));
-    expect(warned.map(({ name }) => name).sort()).toEqual(unused.sort());
+    const options = { ...defaultOptions, waitForIpChange: true, ...chosen };
+    expect([...unusedOptions(options).keys()].sort()).toEqual(unused.sort());
   }
 });
 
