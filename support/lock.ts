@@ -1,11 +1,12 @@
 /**
- * One writer per store. Each contender listens on a Unix socket of its own in the lock folder, and then tries
- * the others'. The kernel closes a socket with its process, so there is no lease to wait out and no pid to trust.
+ * A lock on a folder, among the processes of one computer. Each contender listens on a Unix socket of its own in the
+ * folder, and then tries the others'. The kernel closes a socket with its process, so there is no lease to wait out
+ * and no pid to trust. Release 0.1.0 locks a pool store this way, so the names of the sockets must not change.
  */
 import { randomBytes, randomInt } from 'node:crypto';
 import { once } from 'node:events';
 import { access, mkdir, mkdtemp, rename, rm, symlink } from 'node:fs/promises';
-import { connect, createServer } from 'node:net';
+import { connect, createServer, type Socket } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { setTimeout } from 'node:timers/promises';
@@ -22,6 +23,15 @@ export interface Lock {
   release(): Promise<void>;
 }
 
+/** A process that has the lock, or wants it. */
+export interface Rival {
+  pid: string;
+}
+
+type Listener = (socket: Socket) => void;
+
+const hangUp: Listener = (socket) => socket.destroy();
+
 /** A socket's path holds 103 bytes on macOS, and our file names take up to 22. */
 const longestFolder = 80;
 const mostTries = 4;
@@ -37,23 +47,34 @@ async function withShortPath<Value>(folder: string, use: (path: string) => Promi
   }
 }
 
-async function answers(path: string): Promise<boolean> {
+const socketsIn = async (folder: string): Promise<string[]> =>
+  (await listFolder(folder)).filter((file) => file.endsWith('.sock'));
+
+/** Undefined when no process listens there any more. */
+async function connectTo(path: string): Promise<Socket | undefined> {
   const socket = connect(path);
   try {
     await once(socket, 'connect');
-    return true;
+    return socket.on('error', () => {});
   } catch (error) {
-    return !['ECONNREFUSED', 'ENOENT', 'ENOTSOCK'].includes(errorCode(error) ?? '');
-  } finally {
-    socket.destroy();
+    if (['ECONNREFUSED', 'ENOENT', 'ENOTSOCK'].includes(errorCode(error) ?? '')) return undefined;
+    throw error;
   }
 }
 
-/** The lock, or the pid of a process that has it or wants it. */
-async function contend(folder: string, shortPath: string): Promise<Lock | string> {
+/** A socket that fails in any other way, such as by a full backlog, may have a living owner. */
+function mayBeAlive(path: string): Promise<boolean> {
+  return connectTo(path).then(
+    (socket) => socket?.destroy() !== undefined,
+    () => true,
+  );
+}
+
+async function contend(folder: string, shortPath: string, onConnection: Listener): Promise<Lock | Rival> {
   const id = `${process.pid}-${randomBytes(4).toString('hex')}`;
   const own = `${id}.sock`;
-  const server = createServer((socket) => socket.destroy()).unref();
+  let hasWon = false;
+  const server = createServer((socket) => (hasWon ? onConnection : hangUp)(socket)).unref();
   // A socket refuses between bind and listen, so it gets its name only after both.
   await once(server.listen(join(shortPath, `${id}.new`)), 'listening');
   await rename(join(folder, `${id}.new`), join(folder, own));
@@ -61,10 +82,14 @@ async function contend(folder: string, shortPath: string): Promise<Lock | string
     server.close();
     await rm(join(folder, own), { force: true });
   };
-  for (const other of (await listFolder(folder)).filter((file) => file !== own && file.endsWith('.sock'))) {
-    if (await answers(join(shortPath, other))) return release().then(() => other.replace(/-.*/, ''));
+  for (const other of (await socketsIn(folder)).filter((file) => file !== own)) {
+    if (await mayBeAlive(join(shortPath, other))) {
+      await release();
+      return { pid: other.replace(/-.*/, '') };
+    }
     await rm(join(folder, other), { force: true });
   }
+  hasWon = true;
   const isHeld = (): Promise<boolean> =>
     access(join(folder, own)).then(
       () => true,
@@ -73,19 +98,37 @@ async function contend(folder: string, shortPath: string): Promise<Lock | string
   return { isHeld, release };
 }
 
-export async function lockFolder(path: string): Promise<Lock> {
+/** While the lock is held, `onConnection` gets each connection to its socket, those of other contenders too. */
+export async function tryLock(path: string, onConnection: Listener = hangUp): Promise<Lock | Rival> {
   const folder = resolve(path);
   await mkdir(folder, { recursive: true, mode: 0o700 });
   return withShortPath(folder, async (shortPath) => {
     for (let tries = 1; ; tries++) {
-      const result = await contend(folder, shortPath);
-      if (typeof result !== 'string') return result;
-      if (tries === mostTries)
-        throw new StoreLockedError(
-          `process ${result} is already running the pools of this store (${folder})`,
-        );
+      const result = await contend(folder, shortPath, onConnection);
+      if ('release' in result || tries === mostTries) return result;
       // Two that came at once have both stepped back.
       await setTimeout(randomInt(5, 40));
     }
+  });
+}
+
+/** The lock of a store, which has one writer. */
+export async function lockFolder(path: string): Promise<Lock> {
+  const result = await tryLock(path);
+  if ('release' in result) return result;
+  throw new StoreLockedError(
+    `process ${result.pid} is already running the pools of this store (${resolve(path)})`,
+  );
+}
+
+/** A connection to the lock's holder, if it has one. A process that is only trying for the lock hangs up. */
+export function connectToHolder(path: string): Promise<Socket | undefined> {
+  const folder = resolve(path);
+  return withShortPath(folder, async (shortPath) => {
+    for (const file of await socketsIn(folder)) {
+      const socket = await connectTo(join(shortPath, file));
+      if (socket) return socket;
+    }
+    return undefined;
   });
 }

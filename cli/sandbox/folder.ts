@@ -33,7 +33,7 @@ export async function prepareFolder(path: string): Promise<SandboxFolder> {
   const folder = {
     root,
     state: join(root, 'sandbox-state.json'),
-    lock: join(root, 'sandbox-lock.json'),
+    lock: join(root, 'sandbox-lock'),
     store: join(root, 'sandbox-store'),
     bin: join(root, 'sandbox-bin'),
     profile: join(root, 'sandbox-profile.yaml'),

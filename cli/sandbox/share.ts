@@ -1,17 +1,12 @@
 /**
- * One server for each state folder. The folder names a loopback port, and whoever listens on it serves the
- * sandbox, so a crash leaves no stale lock. Others connect, are told the address, and stay connected while they
- * use it.
+ * One server for each state folder. Whoever holds the folder's lock serves the sandbox. Other processes connect to
+ * the lock's socket, are told the sandbox's address, and stay connected while they use it.
  */
-import { randomUUID } from 'node:crypto';
-import { once } from 'node:events';
-import { link, rm, writeFile } from 'node:fs/promises';
-import { type AddressInfo, connect, createServer, type Server, type Socket } from 'node:net';
+import type { Socket } from 'node:net';
 import * as z from 'zod';
 import type { Sandbox } from '../../sandbox/index.ts';
-import { errorCode } from '../../support/errors.ts';
-import { readText } from '../../support/files.ts';
 import { parseJson } from '../../support/json.ts';
+import { connectToHolder, tryLock } from '../../support/lock.ts';
 import type { SandboxAddress } from './environment.ts';
 import type { SandboxFolder } from './folder.ts';
 
@@ -23,9 +18,7 @@ export interface SharedSandbox extends SandboxAddress {
   close(): Promise<void>;
 }
 
-const lockFile = z.object({ version: z.literal(1), port: z.int().min(1).max(65535) });
 const greeting = z.object({
-  root: z.string(),
   endpoint: z.string().regex(/^http:\/\/127\.0\.0\.1:\d+\//),
   token: z.string(),
   sshPort: z.int(),
@@ -34,58 +27,28 @@ const greeting = z.object({
 const greetingMs = 15_000;
 const mostAttempts = 20;
 
-async function listen(port: number): Promise<Server | undefined> {
-  const server = createServer();
-  try {
-    await once(server.listen(port, '127.0.0.1'), 'listening');
-    return server;
-  } catch (error) {
-    if (errorCode(error) === 'EADDRINUSE') return undefined;
-    throw error;
-  }
-}
-
-/** A link never replaces a file, so of several first processes exactly one names the port. */
-async function namePort(path: string, server: Server): Promise<boolean> {
-  const draft = `${path}.${randomUUID()}`;
-  try {
-    await writeFile(draft, JSON.stringify({ version: 1, port: (server.address() as AddressInfo).port }));
-    await link(draft, path);
-    return true;
-  } catch (error) {
-    if (errorCode(error) === 'EEXIST') return false;
-    throw error;
-  } finally {
-    await rm(draft, { force: true });
-  }
-}
-
-/** Undefined when `start` was not ours to call after all. */
-async function serve(
-  server: Server,
-  root: string,
-  start: () => Promise<Sandbox | undefined>,
-): Promise<SharedSandbox | undefined> {
+/** Undefined when another process has the lock. */
+async function serve(lockPath: string, start: () => Promise<Sandbox>): Promise<SharedSandbox | undefined> {
   const users = new Set<Socket>();
   let welcome: string | undefined;
-  server.on('connection', (socket) => {
+  const lock = await tryLock(lockPath, (socket) => {
     users.add(socket);
     socket.on('error', () => {}).on('close', () => users.delete(socket));
     socket.resume();
     if (welcome) socket.write(welcome);
   });
-  const release = (): void => {
-    server.close();
+  if (!('release' in lock)) return undefined;
+  const release = async (): Promise<void> => {
+    await lock.release();
     for (const socket of users) socket.destroy();
   };
-  const sandbox = await start().catch((error: unknown) => {
-    release();
+  const sandbox = await start().catch(async (error: unknown) => {
+    await release();
     throw error;
   });
-  if (!sandbox) return void release();
 
   const { endpoint, token, sshPort } = sandbox;
-  welcome = JSON.stringify({ root, endpoint, token, sshPort });
+  welcome = JSON.stringify({ endpoint, token, sshPort });
   for (const socket of users) socket.write(welcome);
   return {
     endpoint,
@@ -104,24 +67,20 @@ async function serve(
   };
 }
 
-/** `again` when the server left before it spoke. */
-async function join(port: number, root: string): Promise<SharedSandbox | 'again' | 'stranger'> {
-  const socket = connect({ host: '127.0.0.1', port, timeout: greetingMs });
+/** Undefined when nobody serves the folder, or its server left before it spoke. */
+async function join(lockPath: string): Promise<SharedSandbox | 'not a sandbox' | undefined> {
+  const socket = await connectToHolder(lockPath);
+  if (!socket || socket.destroyed) return undefined;
   const heard = await new Promise<string | undefined>((resolve) => {
-    socket.on('error', () => {}).on('close', () => resolve(undefined));
-    socket.once('data', (bytes) => resolve(bytes.toString())).once('timeout', () => resolve(''));
+    socket.once('data', (bytes) => resolve(bytes.toString())).once('close', () => resolve(undefined));
+    socket.setTimeout(greetingMs, () => resolve(''));
   });
-  if (heard === undefined) return 'again';
+  if (heard === undefined) return undefined;
   const address = greeting.safeParse(parseJson(heard)).data;
-  if (address?.root === root)
-    return {
-      ...address,
-      served: false,
-      othersDone: () => undefined,
-      close: async () => void socket.destroy(),
-    };
-  socket.destroy();
-  return 'stranger';
+  const close = async (): Promise<void> => void socket.destroy();
+  if (address) return { ...address, served: false, othersDone: () => undefined, close };
+  await close();
+  return 'not a sandbox';
 }
 
 /** Calls `start` only when no other process serves this folder. */
@@ -129,17 +88,12 @@ export async function shareSandbox(
   { root, lock }: SandboxFolder,
   start: () => Promise<Sandbox>,
 ): Promise<SharedSandbox> {
-  const advice = `If no sandbox is running there, delete ${lock}.`;
   for (let attempt = 0; attempt < mostAttempts; attempt++) {
-    const text = await readText(lock);
-    const port = text === undefined ? 0 : lockFile.safeParse(parseJson(text)).data?.port;
-    if (port === undefined) throw new Error(`the lock of the sandbox in ${root} is damaged. ${advice}`);
-    const server = await listen(port);
-    const shared = server
-      ? await serve(server, root, async () => (port || (await namePort(lock, server)) ? start() : undefined))
-      : await join(port, root);
-    if (typeof shared === 'object') return shared;
-    if (shared === 'stranger') break;
+    const shared = (await join(lock)) ?? (await serve(lock, start));
+    if (shared === 'not a sandbox') break;
+    if (shared) return shared;
   }
-  throw new Error(`another program holds the port of the sandbox in ${root}. ${advice}`);
+  throw new Error(
+    `another program holds the lock of the sandbox in ${root}. If no sandbox is running there, delete ${lock}.`,
+  );
 }

@@ -1,5 +1,5 @@
 import { once } from 'node:events';
-import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:net';
 import { dirname, join } from 'node:path';
 import { expect, test } from 'vitest';
@@ -91,7 +91,9 @@ test.concurrent('neither a command nor a shell given the printed lines keeps a w
 test.concurrent('a second command uses the server of the first, which waits for it', async ({
   onTestFinished,
 }) => {
-  const { sandbox } = await setUp(onTestFinished);
+  const { home, cli } = await setUp(onTestFinished);
+  const tooLongForASocket = join(home, 'long '.repeat(30));
+  const sandbox = (...args) => cli('sandbox', '--state-dir', tooLongForASocket, ...args);
   const first = sandbox('--', 'sh', '-c', 'echo ready; read line; exit 7');
   await first.says('ready');
   const second = sandbox('--', 'sh', '-c', 'echo ready; read line; ionos-machine gc');
@@ -128,17 +130,14 @@ test.concurrent('a signal reaches the command, and a command that is missing is 
   });
 });
 
-test.concurrent("another program on the lock's port is not taken for the sandbox", async ({
+test.concurrent("another program on the lock's socket is not taken for the sandbox", async ({
   onTestFinished,
 }) => {
   const { cli, home } = await setUp(onTestFinished);
   const stranger = createServer((socket) => socket.end('hello'));
-  await once(stranger.listen(0, '127.0.0.1'), 'listening');
+  mkdirSync(join(home, 'sandbox-lock'));
+  await once(stranger.listen(join(home, 'sandbox-lock', '1-0.sock')), 'listening');
   onTestFinished(() => void stranger.close());
-  writeFileSync(
-    join(home, 'sandbox-lock.json'),
-    JSON.stringify({ version: 1, port: stranger.address().port }),
-  );
   expect(await cli('sandbox', '--state-dir', home, '--', 'true').ended).toMatchObject({
     code: 1,
     stderr: expect.stringContaining('another program'),

@@ -1,9 +1,11 @@
 /** Pools that release 0.1.0 stored open whole, and an upgrade outdates, replaces and deletes no node. */
-import { readFileSync } from 'node:fs';
+import { once } from 'node:events';
+import { mkdirSync, readdirSync, readFileSync } from 'node:fs';
+import { connect, createServer } from 'node:net';
 import { describe, expect, test } from 'vitest';
-import { startPools } from '../../service/pools/index.ts';
+import { openFileBackend, startPools } from '../../service/pools/index.ts';
 import { parsePoolFile } from '../../service/template/index.ts';
-import { createCli } from '../cli/support.ts';
+import { createCli, scratch } from '../cli/support.ts';
 import { createCluster } from '../service/kubernetes/fake-api.ts';
 import { createSite, fakeCluster, minute } from '../service/pools/harness.ts';
 import { copyOfStore, fixture, fixturePath, fixturesIn, storedCloud } from './fixtures.ts';
@@ -157,4 +159,22 @@ test('unfinished work is finished, and no other node is touched', async () => {
       .map(({ id }) => id)
       .sort(),
   ).toEqual(serversOfNodes.map(({ serverId }) => serverId).sort());
+});
+
+// The release takes any socket named *.sock in this folder that accepts a connection for the store's writer.
+test('a process of the release and a current one keep each other out of a store', async () => {
+  const store = scratch();
+  const folder = `${store}/ionoscloud/pools/lock`;
+  mkdirSync(folder, { recursive: true });
+  const released = createServer((socket) => socket.destroy()).unref();
+  await once(released.listen(`${folder}/7-0.sock`), 'listening');
+  await expect(openFileBackend(store)).rejects.toThrow('process 7 ');
+  await once(released.close(), 'close');
+
+  const backend = await openFileBackend(store);
+  expect(readdirSync(folder)).toEqual([expect.stringMatching(/^\d+-\w+\.sock$/)]);
+  const probe = connect(`${folder}/${readdirSync(folder)[0]}`);
+  await once(probe, 'connect');
+  probe.destroy();
+  await backend.close();
 });

@@ -39,7 +39,7 @@ describe('the lock', () => {
   it('is free at once after its holder is killed', async () => {
     const store = await newStore();
     const outfile = join(store, 'holder.cjs');
-    const contents = `import { lockFolder } from './service/pools/lock.ts';
+    const contents = `import { lockFolder } from './support/lock.ts';
       lockFolder(process.argv[2]).then(() => { console.log('held'); process.stdin.resume(); });`;
     await build({ stdin: { contents, resolveDir: process.cwd() }, bundle: true, platform: 'node', outfile });
     const lock = join(store, 'ionoscloud', 'pools', 'lock');
