@@ -2,6 +2,7 @@
 import { type Command, CommanderError } from 'commander';
 import { version } from '../driver/internal.ts';
 import { DiscreetCommand } from './command.ts';
+import { addDoctorCommand } from './doctor/index.ts';
 import { exitCodeOf, exitCodes } from './exit.ts';
 import { addMachineCommands } from './machine/index.ts';
 import { printableLines } from './output.ts';
@@ -28,6 +29,7 @@ function createProgram({ stdout, stderr }: Surroundings): Command {
   addMachineCommands(program);
   addPoolCommands(program);
   addServeCommand(program);
+  addDoctorCommand(program);
   addSandboxCommand(program);
   return program;
 }

@@ -18,6 +18,7 @@ const mayImport = {
     'support/',
     'cloud-client/index.ts',
     'driver/internal.ts',
+    'driver/doctor/index.ts',
     'service/',
     'sandbox/index.ts',
     'rpc/host.ts',

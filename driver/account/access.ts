@@ -84,8 +84,12 @@ export async function resolveAccessWithSources(
         password: options.password || env.IONOSCLOUD_PASSWORD || env.IONOS_PASSWORD,
       }
     : options;
+  // The command line and the hosts pass the IONOSCLOUD_ variables on as options.
+  const tokenSource = options.token === env.IONOSCLOUD_TOKEN ? 'IONOSCLOUD_TOKEN' : '--token';
+  const usernameSource = username === env.IONOSCLOUD_USERNAME ? 'IONOSCLOUD_USERNAME' : '--username';
+  const endpointSource = options.endpoint === env.IONOSCLOUD_ENDPOINT ? 'IONOSCLOUD_ENDPOINT' : '--endpoint';
   const found = [
-    ...credentialsIn({ token: options.token, username, password }, '--token', '--username'),
+    ...credentialsIn({ token: options.token, username, password }, tokenSource, usernameSource),
     ...credentialsInVariables(env, 'IONOSCLOUD_'),
   ];
   found.push(...credentialsInTokenFile(env, found.length === 0), ...credentialsInVariables(env, 'IONOS_'));
@@ -102,7 +106,7 @@ export async function resolveAccessWithSources(
 
   const { typed = '', source = 'the default' } =
     [
-      { typed: options.endpoint, source: '--endpoint or IONOSCLOUD_ENDPOINT' },
+      { typed: options.endpoint, source: endpointSource },
       { typed: env.IONOS_API_URL, source: 'IONOS_API_URL' },
       { typed: profile?.endpoint, source: inProfile },
     ].find((candidate) => candidate.typed?.trim()) ?? {};

@@ -9,7 +9,11 @@ import { unlessForbidden } from '../run/cloud-errors.ts';
 const tokenClaims = z.object({
   exp: z.number().optional(),
   identity: z
-    .object({ uuid: z.string().optional(), contractNumber: z.coerce.string().optional() })
+    .object({
+      uuid: z.string().optional(),
+      contractNumber: z.coerce.string().optional(),
+      privileges: z.array(z.string()).optional().catch(undefined),
+    })
     .optional(),
 });
 

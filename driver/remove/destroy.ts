@@ -1,4 +1,4 @@
-/** The only module that calls the client's deletes, and only with a proof. */
+/** The only module that deletes a machine's resources, and only with a proof. */
 import {
   type Cloud,
   datacenterId,

@@ -6,6 +6,7 @@ import * as z from 'zod';
 export interface Boot {
   logins: { user: string; publicKey: string }[];
   errors: string[];
+  hostname: string;
 }
 
 const maxUnpackedBytes = 8 * 1024 * 1024;
@@ -13,15 +14,23 @@ const maxUnpackedBytes = 8 * 1024 * 1024;
 /** The image lets root in, so top-level keys reach root as well as the distro's own user. */
 const defaultUsers = ['root', 'ubuntu'];
 
+const imageHostname = 'ubuntu';
+/** Linux refuses a longer one, and the guest then keeps the image's. */
+const longestHostname = 64;
+
 const keys = z.array(z.string()).catch([]);
 const account = z.object({ name: z.string(), ssh_authorized_keys: keys, 'ssh-authorized-keys': keys });
 const cloudConfig = z
-  .object({ ssh_authorized_keys: keys, users: z.array(account.nullable().catch(null)).catch([]) })
+  .object({
+    hostname: z.string().optional().catch(undefined),
+    ssh_authorized_keys: keys,
+    users: z.array(account.nullable().catch(null)).catch([]),
+  })
   .nullable();
 
 /** Reads base64 user data. Parts add up: cloud-init's merge rules, templates and scripts are not modelled. */
 export function boot(userData: string): Boot {
-  const result: Boot = { logins: [], errors: [] };
+  const result: Boot = { logins: [], errors: [], hostname: imageHostname };
   try {
     for (const text of leaves(Buffer.from(userData, 'base64'))) applyPart(text, result);
   } catch {
@@ -30,7 +39,8 @@ export function boot(userData: string): Boot {
   return result;
 }
 
-function applyPart(text: string, { logins, errors }: Boot): void {
+function applyPart(text: string, result: Boot): void {
+  const { logins, errors } = result;
   if (!/^\s*#cloud-config(?!-)/.test(text)) {
     if (!/^\s*(#!|#include|#cloud-|#part-handler|## template:|$)/.test(text)) {
       errors.push('Unhandled non-multipart (text/x-not-multipart) userdata');
@@ -39,6 +49,7 @@ function applyPart(text: string, { logins, errors }: Boot): void {
   }
   try {
     const config = cloudConfig.parse(parse(text, { version: '1.1', uniqueKeys: false, logLevel: 'error' }));
+    if (config?.hostname && config.hostname.length <= longestHostname) result.hostname = config.hostname;
     for (const publicKey of config?.ssh_authorized_keys ?? []) {
       logins.push(...defaultUsers.map((user) => ({ user, publicKey })));
     }

@@ -8,6 +8,8 @@ export interface Reply {
 
 /** All that a command can see or change of its guest. */
 export interface System {
+  serverId: string;
+  hostname: string;
   files: Record<string, string>;
   cloudInitErrors: string[];
   /** Rejects when the port is taken. */
@@ -26,12 +28,14 @@ const ok = (stdout = ''): Reply => ({ status: 0, stdout });
 
 type Answer = (system: System, match: string[]) => Reply | Promise<Reply>;
 
-/** What docker-machine and rancher-machine ask of Ubuntu, with sudo taken out. The first match answers. */
+/** What docker-machine, rancher-machine and the doctor ask of Ubuntu, with sudo taken out. The first match answers. */
 const script: [RegExp, Answer][] = [
   [/^cat <<'OEOF' >(\/tmp\/[\w.-]+)\n(.*\n)OEOF$/s, writeScript],
   [/^sh (\/tmp\/[\w.-]+)$/, runScript],
   [/^exit (\d{1,3})$/, (_, [, status]) => ({ status: Number(status) })],
   [/^cat \/etc\/os-release$/, () => ok(osRelease)],
+  [/^hostname$/, ({ hostname }) => ok(`${hostname}\n`)],
+  [/^cat \/sys\/class\/dmi\/id\/product_uuid$/, ({ serverId }) => ok(`${serverId}\n`)],
   [/^cloud-init status\b/, cloudInitStatus],
   [/^printf '%s' '([^']*)' \| tee (\/etc\/docker\/[\w-]+\.pem)$/, upload],
   [/^docker (--)?version$/, () => ok(`Docker version ${dockerVersion}, build sandbox\n`)],

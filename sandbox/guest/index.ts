@@ -69,6 +69,7 @@ export async function startGuests(options: GuestOptions = {}): Promise<Guests> {
   const inTurn = createMutex();
 
   const guestsAt = (address: string) => running.filter(({ addresses }) => addresses.includes(address));
+  const isGuestSshPort = (address: string, port: number) => port === sshPort && sshListeners.has(address);
 
   /** TLS to an IP address names no guest, so on a shared address the last one to start Docker answers. */
   async function serveDocker(address: string, files: Record<string, string>): Promise<void> {
@@ -83,8 +84,10 @@ export async function startGuests(options: GuestOptions = {}): Promise<Guests> {
     const own = guest.addresses.filter((address) => isIPv4(address) && address.startsWith('127.'));
     const addresses = distinctAddresses ? own : own.slice(0, 1).map(() => localhost);
     const files = disks.get(guest.id) ?? {};
-    const { logins, errors } = boot(guest.userData);
+    const { logins, errors, hostname } = boot(guest.userData);
     const system: System = {
+      serverId: guest.id,
+      hostname,
       files,
       cloudInitErrors: errors,
       dockerIsListening: () => addresses.every((address) => dockerListeners.has(address)),
@@ -109,7 +112,7 @@ export async function startGuests(options: GuestOptions = {}): Promise<Guests> {
     for (const { addresses, files } of running) {
       for (const address of addresses) {
         if (!sshListeners.has(address)) {
-          const server = sshServer(hostKey, () => guestsAt(address));
+          const server = sshServer(hostKey, () => guestsAt(address), isGuestSshPort);
           sshListeners.set(address, await listen(server, address, sshPort));
         }
         // A daemon that cannot start does not stop the boot; `systemctl start docker` gives the reason.

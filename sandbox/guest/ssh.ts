@@ -1,5 +1,6 @@
 import { generateKeyPairSync } from 'node:crypto';
-import { createServer, type Server } from 'node:net';
+import { connect, createServer, type Server } from 'node:net';
+import { pipeline } from 'node:stream';
 import ssh2, { type Connection, type PublicKeyAuthContext } from 'ssh2';
 import type { Boot } from './boot.ts';
 import type { Reply } from './commands.ts';
@@ -9,6 +10,9 @@ export interface SshTarget {
   run(command: string): Promise<Reply>;
 }
 
+/** Whether a guest may forward a connection there. */
+type MayForward = (address: string, port: number) => boolean;
+
 /** ECDSA is quick to make, and both OpenSSH and docker-machine's old built-in client accept it. */
 export function newHostKey(): string {
   const { privateKey } = generateKeyPairSync('ec', { namedCurve: 'P-256' });
@@ -16,12 +20,12 @@ export function newHostKey(): string {
 }
 
 /** Serves whichever of the targets admits the client's user and key. */
-export function sshServer(hostKey: string, targets: () => SshTarget[]): Server {
-  const ssh = new ssh2.Server({ hostKeys: [hostKey] }, (client) => serve(client, targets));
+export function sshServer(hostKey: string, targets: () => SshTarget[], mayForward: MayForward): Server {
+  const ssh = new ssh2.Server({ hostKeys: [hostKey] }, (client) => serve(client, targets, mayForward));
   return createServer({ noDelay: true }, (socket) => ssh.injectSocket(socket));
 }
 
-function serve(client: Connection, targets: () => SshTarget[]): void {
+function serve(client: Connection, targets: () => SshTarget[], mayForward: MayForward): void {
   let target: SshTarget | undefined;
   // Port probes and clients that hang up are routine.
   client.on('error', () => {});
@@ -29,6 +33,12 @@ function serve(client: Connection, targets: () => SshTarget[]): void {
     target = attempt.method === 'publickey' ? targets().find((each) => admits(each, attempt)) : undefined;
     if (target) attempt.accept();
     else attempt.reject(['publickey']);
+  });
+  client.on('tcpip', (accept, reject, { destIP, destPort }) => {
+    if (!mayForward(destIP, destPort)) return reject();
+    const [channel, socket] = [accept(), connect({ host: destIP, port: destPort, noDelay: true })];
+    client.on('close', () => socket.destroy());
+    pipeline(channel, socket, channel, () => socket.destroy());
   });
   client.on('session', (acceptSession) => {
     const session = acceptSession();

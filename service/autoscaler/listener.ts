@@ -1,9 +1,9 @@
 /** Where the provider listens, and whom it lets in. The protocol has no sign-in other than the client's certificate. */
 import { createPrivateKey, X509Certificate } from 'node:crypto';
 import { readFile } from 'node:fs/promises';
-import { isIPv4 } from 'node:net';
 import { ServerCredentials } from '@grpc/grpc-js';
 import { messageOf } from '../../support/errors.ts';
+import { isLoopback } from '../../support/loopback.ts';
 
 /** Paths of PEM files. */
 export interface TlsFiles {
@@ -18,9 +18,6 @@ export function parseAddress(address: string): { host: string; target: string } 
     throw new Error(`${JSON.stringify(address)} is not HOST:PORT, such as 127.0.0.1:8086 or [::1]:8086`);
   return { host, target: `${host}:${port}` };
 }
-
-const isLoopback = (host: string): boolean =>
-  host === 'localhost' || host === '[::1]' || (isIPv4(host) && host.startsWith('127.'));
 
 async function readPem<Parsed>(what: string, path: string, parse: (pem: Buffer) => Parsed) {
   try {

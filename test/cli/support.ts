@@ -40,11 +40,14 @@ export function createCli() {
   const cloud = new SandboxCloud({ now: clock.now, seed: 1 });
   const signals = new EventEmitter();
 
-  async function run(line: string | string[], { env = {}, answer = undefined, onCall = undefined } = {}) {
+  async function run(
+    line: string | string[],
+    { env = {}, answer = undefined, onCall = undefined, keyPair = { privateKey: '', publicKey } } = {},
+  ) {
     const send = async ({ method, url, headers, body, signal }) => {
       signal?.throwIfAborted();
       const reply = cloud.handle({ method, url: url.replace(/^https?:\/\/[^/]+/, ''), headers, body });
-      onCall?.(`${method} ${new URL(url).pathname}`);
+      await onCall?.(`${method} ${new URL(url).pathname}`);
       if (reply.dropped) throw Object.assign(new Error('socket hang up'), { code: 'ECONNRESET' });
       return reply;
     };
@@ -71,7 +74,7 @@ export function createCli() {
       pollMs: 15,
       runtime: {
         clock,
-        keys: { provide: async () => ({ privateKey: '', publicKey }) },
+        keys: { provide: async () => keyPair },
         connect: (access) => createCloud({ ...access, clock, send }),
       },
     });

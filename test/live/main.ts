@@ -1,52 +1,49 @@
-/** `npm run test:live` and, with `--sandbox`, `npm run check:assumptions`. Not under vitest, which dies on Ctrl-C before a clean-up. */
-import { createCloud, systemClock } from '../../cloud-client/index.ts';
-import { createRuntime, userAgent } from '../../driver/runtime.ts';
-import { newKeyPair } from '../../driver/store/ssh-key.ts';
+/**
+ * `npm run test:live` and, with `--sandbox`, `npm run check:assumptions`. Both run `ionos-machine doctor --live`.
+ * They do not run under vitest, which dies on Ctrl-C before a clean-up.
+ */
+import { mkdtemp, rm } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { runCli } from '../../cli/program.ts';
 import { startSandbox } from '../../sandbox/index.ts';
 import { messageOf } from '../../support/errors.ts';
-import { tryAssumptions } from './assumptions.ts';
-import { liveSettings } from './settings.ts';
+import { liveEnvironment } from './settings.ts';
 
-async function main(): Promise<boolean> {
-  const sandbox = process.argv.includes('--sandbox')
-    ? await startSandbox({ guests: false, delays: { 'server.create': 1500 } })
-    : undefined;
-  const { location, ...access } = sandbox
-    ? { endpoint: sandbox.endpoint, credentials: [{ token: sandbox.token }], location: 'de/txl' }
-    : liveSettings(process.env);
-
-  const interruption = new AbortController();
-  for (const name of ['SIGINT', 'SIGTERM', 'SIGHUP']) {
-    process.on(name, () => {
-      console.error('Cleaning up before leaving');
-      interruption.abort(new Error('interrupted'));
-    });
-  }
+function doctor(env: NodeJS.ProcessEnv): Promise<number> {
+  const { stdin, stdout, stderr } = process;
   // A closed pipe or terminal must not end the clean-up.
-  for (const stream of [process.stdout, process.stderr]) stream.on('error', () => {});
-
-  const allHeld = await tryAssumptions({
-    cloud: createCloud({ ...access, userAgent, env: sandbox ? {} : process.env }),
-    clock: systemClock,
-    random: createRuntime('').random,
-    location,
-    publicKey: (await newKeyPair()).publicKey,
-    signal: interruption.signal,
-    report: ({ verdict, assumption, detail }) =>
-      console.log(`${verdict.padEnd(7)}${assumption}${detail ? `: ${detail}` : ''}`),
-  });
-  const left = sandbox?.cloud.resources() ?? [];
-  if (left.length > 0) console.error(`The sandbox still holds ${left.map(({ path }) => path).join(', ')}`);
-  await sandbox?.close();
-  return allHeld && left.length === 0;
+  for (const stream of [stdout, stderr]) stream.on('error', () => {});
+  return runCli(['doctor', '--live', '--yes'], { env, stdin, stdout, stderr, signals: process });
 }
 
-main().then(
-  (passed) => {
-    process.exitCode = passed ? 0 : 1;
-  },
-  (error) => {
-    console.error(messageOf(error));
-    process.exitCode = 2;
-  },
-);
+async function onSandbox(): Promise<number> {
+  const { endpoint, token, sshPort, cloud, close } = await startSandbox({
+    delays: { 'server.create': 1500 },
+  });
+  const store = await mkdtemp(join(tmpdir(), 'ionos-machine-live-'));
+  try {
+    const code = await doctor({
+      MACHINE_STORAGE_PATH: store,
+      IONOSCLOUD_ENDPOINT: endpoint,
+      IONOSCLOUD_TOKEN: token,
+      IONOSCLOUD_SSH_PORT: String(sshPort),
+      IONOS_DOCTOR_SECOND_TOKEN: cloud.accounts.addUser({ administrator: false }).token,
+    });
+    const left = cloud.resources().map(({ path }) => path);
+    if (left.length > 0) console.error(`The sandbox still holds ${left.join(', ')}`);
+    return code || Number(left.length > 0);
+  } finally {
+    await close();
+    await rm(store, { recursive: true });
+  }
+}
+
+try {
+  process.exitCode = await (process.argv.includes('--sandbox')
+    ? onSandbox()
+    : doctor(liveEnvironment(process.env)));
+} catch (error) {
+  console.error(messageOf(error));
+  process.exitCode = 2;
+}
