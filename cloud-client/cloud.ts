@@ -26,7 +26,7 @@ import { Waiter } from './waiting/waiter.ts';
 
 export interface CloudOptions {
   endpoint?: string;
-  /** In order of preference: a 401 moves on to the next, for good. */
+  /** In order of preference. The API's own 401 moves on to the next, and from the last back to the first. */
   credentials: Credential[];
   contractNumber?: string | number;
   userAgent?: string;

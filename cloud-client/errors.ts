@@ -2,9 +2,9 @@ import type { RequestId } from './ids.ts';
 
 /** Chosen by what the caller does next. */
 export type CloudErrorKind =
-  /** Every credential was answered 401. */
+  /** The API itself answered 401 to every credential. */
   | 'unauthorized'
-  /** 403. It never means that the resource is gone. */
+  /** The API's own 403. It never means that the resource is gone. */
   | 'forbidden'
   /** The API's own 404 on a write or a list. */
   | 'absent'

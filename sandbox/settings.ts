@@ -12,7 +12,13 @@ export const unknownChoices = {
   requestFilterOffsetMinutes: [0, 120, -480],
   requestsVisibleTo: ['administrators', 'contract', 'author'],
   requestBodies: ['full', 'masked', 'absent'],
+  /** Listing the log is expensive, and a gateway in front of the API may give up on it. */
+  requestList: ['served', 'times-out'],
+  /** A real href of the form `/datacenters//servers/ID` is in ionos-cloud/module-ansible#2. */
+  requestTargets: ['complete', 'no-datacenter-id', 'when-done'],
   nestedTargets: [true, false],
+  /** `limit` and `offset` on a collection that the API description gives no paging. */
+  undeclaredPaging: ['ignored', 'refused'],
   failedCreateLeaves: ['nothing', 'server', 'volumes', 'everything'],
   bootVolumeNull: [false, true],
   duplicateLabel: ['refused', 'overwritten'],

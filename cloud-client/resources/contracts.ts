@@ -28,5 +28,5 @@ const contract: z.ZodType<Contract> = z
   }));
 
 export const contracts = (api: Api): Contracts => ({
-  list: () => api.list('/contracts', { depth: 1 }, contract),
+  list: () => api.listUnpaged('/contracts', { depth: 1 }, contract),
 });

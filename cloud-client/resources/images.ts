@@ -34,5 +34,5 @@ const image: z.ZodType<Image> = flat(
 );
 
 export const images = (api: Api): Images => ({
-  list: () => api.list('/images', { depth: 1 }, image),
+  list: () => api.listUnpaged('/images', { depth: 1 }, image),
 });

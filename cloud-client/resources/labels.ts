@@ -90,9 +90,9 @@ async function remove(api: Api, target: LabelTarget, key: string): Promise<void>
 }
 
 export const labels = (api: Api): Labels => ({
-  list: async (target) => api.list(labelsPath(target), { depth: 1 }, label),
+  list: async (target) => api.listUnpaged(labelsPath(target), { depth: 1 }, label),
   async listAll({ key = '' } = {}) {
-    const all = await api.list('/labels', { depth: 1, 'filter.key': key }, resourceLabel);
+    const all = await api.listUnpaged('/labels', { depth: 1, 'filter.key': key }, resourceLabel);
     return all.filter((found) => found.key.toLowerCase().includes(key.toLowerCase()));
   },
   set: (target, key, value) => set(api, target, key, value),

@@ -28,5 +28,5 @@ const location: z.ZodType<Location> = z
   .transform(({ id, properties }) => ({ id, ...properties }));
 
 export const locations = (api: Api): Locations => ({
-  list: () => api.list('/locations', { depth: 1 }, location),
+  list: () => api.listUnpaged('/locations', { depth: 1 }, location),
 });

@@ -44,6 +44,8 @@ export interface Requests {
 }
 
 const widestTimeZoneMs = 14 * 3_600_000;
+/** The log is expensive for the API to list, so a failure is not repeated for long. */
+const listRetries = 3;
 
 function pathOf(url: string): string {
   const path = url.replace(/^https?:\/\/[^/]*|[?#].*/g, '').replace(/\/+$/, '');
@@ -106,7 +108,7 @@ export async function listRequests(api: Api, filter: RequestFilter): Promise<Log
         ? undefined
         : new Date(createdAfter).toISOString().slice(0, 19).replace('T', ' '),
   };
-  const entries = await api.list('/requests', query, logEntry);
+  const entries = await api.list('/requests', query, logEntry, listRetries);
   return entries
     .filter((entry) => matches(entry, { ...filter, createdAfter }))
     .map(({ id, metadata, properties: { method, url, body, headers } }) => ({

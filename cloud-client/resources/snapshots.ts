@@ -17,5 +17,5 @@ export interface Snapshots {
 const snapshot: z.ZodType<Snapshot> = flat(imageId, z.object({ name: text, location: text, size: amount }));
 
 export const snapshots = (api: Api): Snapshots => ({
-  list: () => api.list('/snapshots', { depth: 1 }, snapshot),
+  list: () => api.listUnpaged('/snapshots', { depth: 1 }, snapshot),
 });

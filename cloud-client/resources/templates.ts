@@ -21,5 +21,5 @@ const template: z.ZodType<Template> = flat(
 );
 
 export const templates = (api: Api): Templates => ({
-  list: () => api.list('/templates', { depth: 1 }, template),
+  list: () => api.listUnpaged('/templates', { depth: 1 }, template),
 });

@@ -28,8 +28,8 @@ export class Api {
     this.scrubber = transport.scrubber;
   }
 
-  read<T>(path: string, query: Query, parse: (json: unknown) => T): Promise<T> {
-    const call = { method: 'GET', path, query: encode(query) } as const;
+  read<T>(path: string, query: Query, parse: (json: unknown) => T, retries?: number): Promise<T> {
+    const call = { method: 'GET', path, query: encode(query), retries } as const;
     return this.#transport.call(call, this.scope, (answer) => parse(answer.json));
   }
 
@@ -43,9 +43,15 @@ export class Api {
     }
   }
 
-  async list<T>(path: string, query: Query, item: z.ZodType<T>): Promise<T[]> {
+  /** For a collection that declares no `limit` and `offset`. They are sent only if its reply links to a next page. */
+  async listUnpaged<T>(path: string, query: Query, item: z.ZodType<T>): Promise<T[]> {
+    const page = await this.read(path, query, (json) => readPage(json, item));
+    return page.more === 'yes' ? this.list(path, query, item) : [...page.items.values()];
+  }
+
+  async list<T>(path: string, query: Query, item: z.ZodType<T>, retries?: number): Promise<T[]> {
     const items = await allPages((offset) =>
-      this.read(path, { ...query, offset, limit: itemsPerPage }, (json) => readPage(json, item)),
+      this.read(path, { ...query, offset, limit: itemsPerPage }, (json) => readPage(json, item), retries),
     );
     if (items) return items;
     throw new CloudError({

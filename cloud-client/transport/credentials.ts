@@ -53,10 +53,13 @@ export class Logins {
     }
   }
 
-  /** Says whether another login is left to try. Calls refused together move on by one, not by one each. */
-  moveOnFrom(refused: Login): boolean {
-    if (refused === this.current) this.#current = this.all[this.all.indexOf(refused) + 1] ?? refused;
-    return refused !== this.#current;
+  /**
+   * After the last comes the first again, since its refusal may have been a passing fault.
+   * Calls that were refused together move on by one, not by one each.
+   */
+  moveOnFrom(refused: Login): void {
+    if (refused !== this.current) return;
+    this.#current = this.all[(this.all.indexOf(refused) + 1) % this.all.length] ?? refused;
   }
 }
 

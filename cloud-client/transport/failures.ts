@@ -9,6 +9,9 @@ const apiError = z.object({
   messages: z.array(z.object({ message: z.string().nullish() })),
 });
 
+/** Only the API's own replies say anything about rights or absence. A proxy or a firewall sends these statuses too. */
+const apiRefusals: Record<number, CloudErrorKind> = { 401: 'unauthorized', 403: 'forbidden', 404: 'absent' };
+
 const neverConnected = new Set(['ECONNREFUSED', 'ENOTFOUND', 'EAI_AGAIN']);
 const untrustedCertificate = /^(ERR_TLS_)?CERT_|SELF_SIGNED_CERT|^UNABLE_TO_(GET_ISSUER|VERIFY_LEAF)/;
 
@@ -46,8 +49,6 @@ export function replyFailure(method: Method, reply: HttpReply, now: number): Fai
     ? { status, apiMessage: body.messages.map(({ message }) => message).join('; ') }
     : { status, detail: 'the reply is not from the IONOS API; check the endpoint and any proxy' };
 
-  if (status === 401) return { ...said, kind: 'unauthorized' };
-  if (status === 403) return { ...said, kind: 'forbidden' };
   if (status === 407) {
     return { status, kind: 'unavailable', detail: 'the proxy wants other credentials', permanent: true };
   }
@@ -61,7 +62,7 @@ export function replyFailure(method: Method, reply: HttpReply, now: number): Fai
   }
   if (status >= 500) return { ...said, kind: inDoubt(method), detail: undefined };
   if (!fromApi || status === 408) return { ...said, kind: inDoubt(method) };
-  return { ...said, kind: status === 404 ? 'absent' : 'refused' };
+  return { ...said, kind: apiRefusals[status] ?? 'refused' };
 }
 
 function retryAfter(reply: HttpReply, now: number): number | undefined {

@@ -3,7 +3,7 @@ import { type Clock, monotonicNow } from '../../support/clock.ts';
 import { CloudError } from '../errors.ts';
 import { type RequestId, requestId } from '../ids.ts';
 import { Budget, type Claim } from './budget.ts';
-import { type Credential, Logins } from './credentials.ts';
+import { type Credential, type Login, Logins } from './credentials.ts';
 import { type Failure, inDoubt, parseJson, replyFailure, sendFailure } from './failures.ts';
 import { withRetries } from './retry.ts';
 import { Scrubber } from './scrubber.ts';
@@ -39,8 +39,10 @@ export interface Call {
   /** Encoded, without the question mark. */
   query?: string;
   body?: string;
-  /** The caller's reason to send this goes stale: it is sent promptly and once, or not at all. */
+  /** The caller has just checked that this is safe, and that check ages: it is sent promptly and once, or not at all. */
   needsFreshProof?: boolean;
+  /** How many times to repeat it after a failure, where the usual number is too many. */
+  retries?: number;
 }
 
 /** A 2xx reply. */
@@ -51,7 +53,8 @@ export interface Answer {
   requestId?: RequestId;
 }
 
-const proofKeepsMs = 2000;
+/** How long a call that needs a fresh proof may queue for the rate limit. */
+const longestQueueMs = 2000;
 
 /** Puts the transport's concerns in order: retries, shared reads, credentials, budget, one exchange. */
 export class Transport {
@@ -83,13 +86,16 @@ export class Transport {
           kind: inDoubt(call.method),
           status,
           requestId,
-          detail: misfit(answer, error),
+          detail: describeMismatch(answer, error),
         });
       }
     };
     if (call.needsFreshProof) return attempt();
     const { clock, random } = this.#options;
-    return withRetries({ method: call.method, signal: scope.signal, clock, random }, attempt);
+    return withRetries(
+      { method: call.method, retries: call.retries, signal: scope.signal, clock, random },
+      attempt,
+    );
   }
 
   #attempt(call: Call, { signal, urgent, tag }: Scope): Promise<Answer> {
@@ -97,7 +103,7 @@ export class Transport {
     if (call.method === 'GET') {
       return this.#reads.join(url, { signal, urgent }, (work) => this.#exchange(call, url, tag, work));
     }
-    const patienceMs = call.needsFreshProof ? proofKeepsMs : undefined;
+    const patienceMs = call.needsFreshProof ? longestQueueMs : undefined;
     return this.#exchange(call, url, tag, { signal, urgent, patienceMs });
   }
 
@@ -106,6 +112,7 @@ export class Transport {
     url: string,
     tag: string | undefined,
     claim: Claim & { close?(): void },
+    refused: Login[] = [],
   ): Promise<Answer> {
     const { clock, send, logger } = this.#options;
     const { method, path, body } = call;
@@ -147,12 +154,18 @@ export class Transport {
         requestId: requestIdOf(reply),
       };
     }
-    if (status === 401 && this.logins.moveOnFrom(login)) {
-      if (!call.needsFreshProof) return this.#exchange(call, url, tag, claim);
-      const detail = 'the credential changed after the check for this delete';
-      throw this.#error(call, { kind: 'throttled', status, detail, retryAfterMs: 0 });
-    }
     const failure = replyFailure(method, reply, clock.now());
+    if (failure.kind === 'unauthorized') {
+      this.logins.moveOnFrom(login);
+      const tried = [...refused, login];
+      if (!call.needsFreshProof && !tried.includes(this.logins.current))
+        return this.#exchange(call, url, tag, claim, tried);
+      // The caller checks again and sends a new call. The last credential's refusal ends that cycle.
+      if (call.needsFreshProof && login !== this.logins.all.at(-1)) {
+        const detail = 'the credential changed after the check for this delete';
+        throw this.#error(call, { kind: 'throttled', status, detail, retryAfterMs: 0 });
+      }
+    }
     if (call.needsFreshProof && failure.kind === 'throttled') failure.retryAfterMs ??= 1000;
     throw this.#error(call, { ...failure, requestId: requestIdOf(reply) });
   }
@@ -182,7 +195,7 @@ function requestIdOf(reply: HttpReply): RequestId | undefined {
   return id === undefined ? undefined : requestId.safeParse(id).data;
 }
 
-function misfit(answer: Answer, { issues: [issue] }: z.ZodError): string {
+function describeMismatch(answer: Answer, { issues: [issue] }: z.ZodError): string {
   if (answer.json === undefined) return 'the reply is not JSON; check the endpoint and any proxy';
   return `unexpected reply (${[issue?.path.join('.'), issue?.message].filter(Boolean).join(': ')})`;
 }

@@ -22,6 +22,12 @@ export interface WaiterOptions {
   list: ListRequests;
 }
 
+/** Whether the failure may pass by itself. A proxy that has denied access through all retries will go on denying it. */
+function isOutage(error: unknown): boolean {
+  if (!hasKind(error, 'unavailable', 'throttled')) return false;
+  return !error.permanent && error.status !== 401 && error.status !== 403;
+}
+
 /** Waits for the asynchronous requests of one Cloud. Only a request's own status ends a wait. */
 export class Waiter {
   readonly #options: WaiterOptions;
@@ -61,8 +67,8 @@ export class Waiter {
       try {
         found = await status(id, scope);
       } catch (error) {
-        const patient = scope.signal !== undefined || monotonicNow(clock) - answeredAt < longestOutageMs;
-        if (patient && hasKind(error, 'unavailable', 'throttled')) continue;
+        const hasTime = scope.signal !== undefined || monotonicNow(clock) - answeredAt < longestOutageMs;
+        if (hasTime && isOutage(error)) continue;
         throw error;
       }
       answeredAt = monotonicNow(clock);

@@ -119,10 +119,9 @@ class Election<Chosen extends Candidate<unknown>> {
 
   /** Lists lag, so copies that the log or our own hand knows of are fetched by id. */
   async #consultLog(listed: Chosen[]): Promise<{ candidates: Chosen[]; rival?: LoggedRequest }> {
-    const { cloud, clock } = this.#run;
+    const { readLog, clock } = this.#run;
     const since = clock.now() - recentMs;
-    const asking = cloud.requests.list({ method: 'POST', headers: this.#tag, createdAfter: since });
-    const posts = (await despite(['forbidden'], asking)) ?? [];
+    const posts = (await readLog({ method: 'POST', headers: this.#tag, createdAfter: since })) ?? [];
     // Dates are compared only with each other, since our clock may be wrong.
     const newest = Math.max(...posts.map(({ createdDate }) => Date.parse(createdDate)));
     const made = posts.filter(

@@ -1,12 +1,12 @@
 /** How any one resource is made: intent, POST, and what to do when the reply is lost. */
 
-import { type Accepted, type Cloud, hasKind, requestId } from '../../cloud-client/index.ts';
+import { type Accepted, type Cloud, datacenterId, hasKind, requestId } from '../../cloud-client/index.ts';
 import { monotonicNow } from '../../support/clock.ts';
 import type { Entry } from '../ledger/format.ts';
 import { nouns } from '../network/shared.ts';
 import { despite } from '../run/cloud-errors.ts';
-import { kindMadeBy, madeBy, makesTag, ownPosts } from '../run/request-log.ts';
-import { type Run, settleMs } from '../run/run.ts';
+import { isPending, kindMadeBy, madeBy, makesTag, ownPosts } from '../run/request-log.ts';
+import { busyWithoutLogMs, type Run, settleMs } from '../run/run.ts';
 
 interface Resource {
   id: string;
@@ -49,37 +49,62 @@ export class VanishedError extends Error {
 
 const mostPosts = 3;
 
-async function findLost<Made extends Resource>(
-  run: Run,
-  step: Step<Made>,
-): Promise<{ id: string; requestId?: string; reply?: Made } | undefined> {
+interface Found<Made> {
+  id: string;
+  requestId?: string;
+  reply?: Made;
+}
+
+/** A datacenter is BUSY while any request in it is pending, which is all that can be known without the log. */
+async function isDatacenterBusy({ cloud }: Run, within: string | undefined): Promise<boolean> {
+  return within !== undefined && (await cloud.datacenters.get(datacenterId.parse(within)))?.state === 'BUSY';
+}
+
+/** Looks for what a POST made whose reply was lost. Undefined when it made nothing, so that it can be sent again. */
+async function findLost<Made extends Resource>(run: Run, step: Step<Made>): Promise<Found<Made> | undefined> {
   const { entries } = run.ledger.data;
-  const giveUp = monotonicNow(run.clock) + settleMs;
+  const startedAt = monotonicNow(run.clock);
+  // The last moment at which the POST may still have been pending.
+  let pendingAt = startedAt;
   const isNew = (id: string): boolean =>
     !entries.some(
       (entry) =>
         entry.kind === step.kind && entry.id === id && (step.kind !== 'lan' || entry.state !== 'gone'),
     );
   for (let round = 0; ; round++) {
-    const isLastLook = monotonicNow(run.clock) >= giveUp;
-    const request = (await ownPosts(run)).find(
+    const lookedAt = monotonicNow(run.clock);
+    const requests = (await ownPosts(run))?.filter(
       (post) =>
         post.path === step.path &&
         kindMadeBy(post) === step.kind &&
         !entries.some((entry) => entry.requestId === post.id),
     );
-    const id = request && madeBy(request);
-    if (id && (step.kind === 'lan' || isNew(id))) return { id, requestId: request.id };
+    for (const request of requests ?? []) {
+      const id = madeBy(request);
+      if (id && (step.kind === 'lan' || isNew(id))) return { id, requestId: request.id };
+    }
+    const mayBePending = requests ? requests.some(isPending) : await isDatacenterBusy(run, step.datacenterId);
     const reply = (await step.listOurs()).find((ours) => isNew(ours.id));
-    if (reply) return { id: reply.id, reply };
-    if (isLastLook) return undefined;
+    if (reply)
+      return {
+        id: reply.id,
+        reply,
+        requestId: requests?.find((post) => !madeBy(post) && isPending(post))?.id,
+      };
+    if (mayBePending) pendingAt = monotonicNow(run.clock);
+    else if (lookedAt >= pendingAt + settleMs) return undefined;
+    if (!requests && pendingAt - startedAt > busyWithoutLogMs) {
+      throw new Error(
+        `cannot tell whether ${nouns[step.kind]} ${step.name} is being built: the reply was lost, the request log is unreadable and the datacenter stays busy`,
+      );
+    }
     await run.pause(round + 1);
   }
 }
 
 export async function begin<Made extends Resource>(run: Run, step: Step<Made>): Promise<Begun<Made>> {
   const { ledger } = run;
-  const { kind, name, datacenterId } = step;
+  const { kind, name } = step;
   const cloud = run.cloud.with({ tag: [ledger.data.owner, makesTag(kind), ...(step.tags ?? [])].join(' ') });
   for (let attempt = 1; ; attempt++) {
     const entry = await ledger.add({
@@ -87,10 +112,10 @@ export async function begin<Made extends Resource>(run: Run, step: Step<Made>): 
       origin: 'created',
       state: 'intended',
       name,
-      datacenterId,
+      datacenterId: step.datacenterId,
       note: 'the ledger records its creation',
     });
-    let found: Awaited<ReturnType<typeof findLost<Made>>>;
+    let found: Found<Made> | undefined;
     try {
       const accepted = await step.post(cloud);
       found = { id: accepted.resource.id, requestId: accepted.requestId, reply: accepted.resource };

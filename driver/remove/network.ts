@@ -68,6 +68,7 @@ async function deleteShared(
   { proof }: Doomed,
 ): Promise<void> {
   const { clock } = removal;
+  const within = proof.kind === 'datacenter' ? undefined : closing.id;
   closing.inDoubtUntil = Number.POSITIVE_INFINITY;
   try {
     await destroy(removal, proof);
@@ -75,15 +76,11 @@ async function deleteShared(
     const gateway = view.gateways.find(({ id }) => id === proof.id);
     for (const ip of gateway?.publicIps ?? []) removal.held.add(ip);
   } catch (error) {
-    const ended = hasKind(
-      error,
-      'throttled',
-      'absent',
-      'forbidden',
-      'refused',
-      'request-failed',
-      'unavailable',
-    );
+    // Once the API has accepted the delete, only the request's own failure ends it.
+    const wasAccepted = removal.ledger.find(proof.kind, proof.id, within)?.requestId !== undefined;
+    const ended = wasAccepted
+      ? hasKind(error, 'request-failed')
+      : hasKind(error, 'throttled', 'absent', 'forbidden', 'refused', 'unavailable');
     closing.inDoubtUntil = ended ? 0 : monotonicNow(clock) + settleMs;
     throw error;
   }

@@ -5,7 +5,7 @@
 import type { Datacenter } from '../../cloud-client/index.ts';
 
 /** How long a list is taken to lag behind a change that the request log does not show us. */
-const quietMs = 5000;
+export const listLagMs = 5000;
 
 export class QuietWatch {
   readonly #ownChanges = new Map<string, number>();
@@ -21,6 +21,6 @@ export class QuietWatch {
     const last = this.#last.get(id);
     const since = last?.foreignChanges === foreignChanges ? last.since : now;
     this.#last.set(id, { foreignChanges, since });
-    return Math.max(0, since + quietMs - now);
+    return Math.max(0, since + listLagMs - now);
   }
 }

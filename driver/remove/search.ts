@@ -3,6 +3,7 @@
 import {
   type DatacenterId,
   datacenterId,
+  type LoggedRequest,
   requestId,
   type Server,
   serverId,
@@ -15,6 +16,8 @@ import { isGatewayBlockName, isLaterCopy, readMark, serverMark } from '../ledger
 import { hasName, nouns } from '../network/shared.ts';
 import { despite, unlessForbidden } from '../run/cloud-errors.ts';
 import { isPending, kindMadeBy, madeBy, ownPosts } from '../run/request-log.ts';
+import { busyWithoutLogMs } from '../run/run.ts';
+import { listLagMs } from './quiet.ts';
 import { keyOf, labelAsRemoving, type Removal, report } from './removal.ts';
 
 /** A status can be 404 for a while after the 202; later, a 404 means that the log has dropped it. */
@@ -74,9 +77,24 @@ export async function claimVolumes(
   }
 }
 
-async function claimFromLog(removal: Removal): Promise<void> {
+/** This owner's POSTs, once each of them has ended or says what it makes. */
+async function identifiedPosts(removal: Removal): Promise<LoggedRequest[] | undefined> {
+  for (let round = 0; ; round++) {
+    const posts = await ownPosts(removal);
+    const unidentified = posts?.find((post) => isPending(post) && !madeBy(post));
+    if (!unidentified || removal.preview) return posts;
+    removal.say(`Waiting for request ${unidentified.id} to end`);
+    await despite(['request-failed', 'request-vanished'], removal.cloud.requests.wait(unidentified.id));
+    await removal.pause(round);
+    removal.lastFindAt = monotonicNow(removal.clock);
+  }
+}
+
+/** Resolves with whether the log could be read. */
+async function claimFromLog(removal: Removal): Promise<boolean> {
   const { entries, machine } = removal.ledger.data;
-  for (const request of await ownPosts(removal)) {
+  const posts = await identifiedPosts(removal);
+  for (const request of posts ?? []) {
     const [kind, id] = [kindMadeBy(request), madeBy(request)];
     if (!kind || !id || entries.some((entry) => entry.requestId === request.id)) continue;
     if (kind !== 'lan' && entries.some((entry) => entry.id === id && entry.state === 'gone')) continue;
@@ -91,6 +109,7 @@ async function claimFromLog(removal: Removal): Promise<void> {
     };
     await claim(removal, found, `request ${request.id} made it for this machine`);
   }
+  return posts !== undefined;
 }
 
 /** Nothing can be judged absent, or safely deleted, while the request that makes it is still running. */
@@ -215,16 +234,44 @@ async function searchRenamed(removal: Removal): Promise<void> {
   }
 }
 
-/** The log comes first, since it shows what the lists do not show yet; the marks, since the log expires. */
+/** Whether the create may have asked for a server that nobody has seen yet. */
+function mayHaveUnseenServer({ ledger, deleted }: Removal): boolean {
+  const { outcome, entries } = ledger.data;
+  const servers = entries.filter(({ kind }) => kind === 'server');
+  if (servers.some(({ id, state }) => id && (state !== 'gone' || deleted.has(id)))) return false;
+  return !outcome || (outcome === 'failed' && servers.some(({ state }) => state === 'intended'));
+}
+
+/** Without the log, the only sign of a server that is still being built can be its datacenter's BUSY state. */
+async function searchUntilIdle(removal: Removal): Promise<void> {
+  const { cloud, clock, ledger, signal } = removal;
+  const giveUpAt = monotonicNow(clock) + busyWithoutLogMs;
+  const ids = datacentersOf(ledger);
+  while (ids.length > 0 && mayHaveUnseenServer(removal)) {
+    if (monotonicNow(clock) > giveUpAt) {
+      throw new Error(
+        "cannot tell whether the machine's server is being built: the request log is unreadable and the datacenter stays busy",
+      );
+    }
+    const datacenters = await allEnded(ids.map((id) => cloud.datacenters.get(id)));
+    await clock.sleep(listLagMs, signal);
+    await allEnded(ids.map((id) => searchDatacenter(removal, id)));
+    if (!datacenters.some((datacenter) => datacenter?.state === 'BUSY')) return;
+  }
+}
+
+/** Reads the log, which shows what the lists do not show yet, and then the marks, which outlast the log. */
 export async function search(removal: Removal): Promise<void> {
   let sawBlock: boolean;
+  let hasLog: boolean;
   try {
-    await claimFromLog(removal);
+    hasLog = await claimFromLog(removal);
   } finally {
     await awaitRequests(removal);
     sawBlock = await claimMarked(removal);
     await searchRenamed(removal);
   }
+  if (!hasLog && !removal.preview) await searchUntilIdle(removal);
   // Whoever sees the machine's IP block sees all that its maker made.
   if (!sawBlock) await removal.confirmAbsence();
 }

@@ -57,9 +57,7 @@ export async function survey(
   // What is pending is read first: whatever ends between the two rounds is then in the lists, or known to lag.
   // Without the log, the datacenter's state and version still tell.
   const [requests = [], datacenter] = await allEnded([
-    thorough
-      ? unlessForbidden(cloud.requests.list({ url: id, createdAfter: clock.now() - requestHorizonMs }))
-      : [],
+    thorough ? removal.readLog({ url: id, createdAfter: clock.now() - requestHorizonMs }) : [],
     cloud.datacenters.get(id, { depth: 1 }),
   ]);
   if (!datacenter) return undefined;

@@ -1,4 +1,5 @@
 /** The cloud's errors that the driver expects, and what it does about them. */
+import pRetry from 'p-retry';
 import { type CloudErrorKind, hasKind } from '../../cloud-client/index.ts';
 
 /** Undefined in place of the given kinds of cloud error. */
@@ -24,13 +25,17 @@ export function withoutNotFound(message: string): string {
   return message.replace(/not\s+found/gi, 'missing');
 }
 
-/** For a write that does no harm when it happens twice. */
+/**
+ * Repeats, at once, a write whose outcome is unknown and that does no harm when it happens twice.
+ * The write's own calls watch the signal and do the pausing.
+ */
 export async function repeatable<Value>(write: () => Promise<Value>): Promise<Value> {
-  for (let attempt = 1; ; attempt++) {
-    try {
-      return await write();
-    } catch (error) {
-      if (attempt === 3 || !hasKind(error, 'unknown-outcome', 'request-vanished')) throw error;
-    }
-  }
+  // p-retry replaces whatever is thrown that is no Error, and a signal's reason can be anything.
+  const attempt = (): Promise<Value> =>
+    write().catch((cause: unknown) => Promise.reject(new Error('', { cause })));
+  return pRetry(attempt, {
+    retries: 2,
+    minTimeout: 0,
+    shouldRetry: ({ error }) => hasKind(error.cause, 'unknown-outcome', 'request-vanished'),
+  }).catch((error: Error) => Promise.reject(error.cause));
 }

@@ -6,6 +6,7 @@ import type { Clock } from '../../support/clock.ts';
 import { type AbsenceCheck, absenceCheck } from '../account/identity.ts';
 import type { Ledger } from '../ledger/ledger.ts';
 import type { Runtime } from '../runtime.ts';
+import { logReader, type ReadLog } from './request-log.ts';
 import { type Together, together } from './together.ts';
 
 export interface Run {
@@ -16,6 +17,7 @@ export interface Run {
   random: () => number;
   signal: AbortSignal;
   together: Together;
+  readLog: ReadLog;
   confirmAbsence: AbsenceCheck;
   /** How long to keep offering a label to a datacenter that is busy. */
   labelPatienceMs: number;
@@ -27,6 +29,9 @@ export interface Run {
 /** How long a write that the API accepted is taken to stay out of both the lists and the request log, at most. */
 export const settleMs = 10_000;
 
+/** Without the request log, how long to wait for a busy datacenter that may be building something of ours. */
+export const busyWithoutLogMs = 5 * 60_000;
+
 export function startRun(runtime: Runtime, cloud: Cloud, ledger: Ledger, signal: AbortSignal): Run {
   const { clock, random, say } = runtime;
   const scoped = cloud.with({ signal, tag: ledger.data.owner });
@@ -37,6 +42,7 @@ export function startRun(runtime: Runtime, cloud: Cloud, ledger: Ledger, signal:
     random,
     signal,
     together: together(cloud, signal),
+    readLog: logReader(cloud, scoped, clock),
     say,
     labelPatienceMs: 120_000,
     confirmAbsence: absenceCheck(scoped, ledger.data.account),

@@ -8,7 +8,10 @@ export const faultKinds = [
   '5xx-after',
   '429',
   'failed',
+  'proxy-401',
+  'proxy-403',
   'proxy-404',
+  'proxy-407',
   'held',
 ] as const;
 export type FaultKind = (typeof faultKinds)[number];

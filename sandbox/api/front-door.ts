@@ -66,6 +66,14 @@ function page(status: number, title: string): HttpReply {
   return { status, headers: { 'content-type': 'text/html' }, body };
 }
 
+/** What a proxy or a firewall between the caller and the API answers in its place. */
+const proxyPages: Partial<Record<FaultKind, () => HttpReply>> = {
+  'proxy-401': () => page(401, 'Authorization Required'),
+  'proxy-403': () => page(403, 'Forbidden'),
+  'proxy-404': () => page(404, 'Not Found'),
+  'proxy-407': () => page(407, 'Proxy Authentication Required'),
+};
+
 function attempt<T>(work: () => T): T | Refusal {
   try {
     return work();
@@ -182,7 +190,7 @@ export class FrontDoor {
     if (kind === 'lost-before' || kind === 'lost-after') return { dropped: true };
     if (kind === 'refused') return errorReply(refused(fault.message ?? 'The request was refused.'));
     if (kind === '429') return this.#tooMany(1, { 'x-ratelimit-remaining': '0' });
-    return kind === 'proxy-404' ? page(404, 'Not Found') : page(fault.status ?? 502, 'Server Error');
+    return proxyPages[kind]?.() ?? page(fault.status ?? 502, 'Server Error');
   }
 
   #tooMany(waitSeconds: number, headers: Record<string, string>): HttpReply {

@@ -1,3 +1,4 @@
+import { Refusal } from '../model/refusal.ts';
 import { depthOf, type Exchange, integerParameter } from './exchange.ts';
 
 export interface Listing<T> {
@@ -44,7 +45,12 @@ export function list<T>(exchange: Exchange, listing: Listing<T>): unknown {
     href,
     items: page.map((item) => listing.render(item, depth - 1)),
   });
-  if (!paging) return collection(items);
+  if (!paging) {
+    const undeclared = ['limit', 'offset'].find((name) => query.has(name));
+    if (undeclared && exchange.world.unknowns.undeclaredPaging === 'refused')
+      throw new Refusal(400, '400', `Parameter '${undeclared}' is not supported`);
+    return collection(items);
+  }
 
   const offset = integerParameter(exchange, 'offset', 0, 2 ** 31) ?? 0;
   const limit = integerParameter(exchange, 'limit', 1, paging[1]) ?? paging[0];

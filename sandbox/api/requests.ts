@@ -36,7 +36,7 @@ function bodyOf({ world }: Exchange, { body }: CloudRequest): string | null {
   }
 }
 
-function renderStatus({ base }: Exchange, request: CloudRequest, depth: number): Properties {
+function renderStatus({ base, world }: Exchange, request: CloudRequest, depth: number): Properties {
   const { status } = request;
   const reference = {
     id: `${request.id}/status`,
@@ -44,8 +44,13 @@ function renderStatus({ base }: Exchange, request: CloudRequest, depth: number):
     href: `${base}/requests/${request.id}/status`,
   };
   if (depth < 0) return reference;
-  const targets = request.targets.map(({ id, type, path }) => ({
-    target: { id, type, href: base + path },
+  const { requestTargets } = world.unknowns;
+  const hrefOf = (path: string): string =>
+    base +
+    (requestTargets === 'no-datacenter-id' ? path.replace(/^(\/datacenters\/)[^/]+(?=\/)/, '$1') : path);
+  const named = requestTargets === 'when-done' && request.endedAt === undefined ? [] : request.targets;
+  const targets = named.map(({ id, type, path }) => ({
+    target: { id, type, href: hrefOf(path) },
     status,
   }));
   const message = status === 'FAILED' ? request.failure : messages[status];
@@ -82,6 +87,7 @@ function dateFilter({ query, world }: Exchange, name: string): number | undefine
 
 function listRequests(exchange: Exchange): unknown {
   const { queue, query, world } = exchange;
+  if (world.unknowns.requestList === 'times-out') throw new Refusal(504, '504', 'Gateway Timeout');
   const after = dateFilter(exchange, 'createdAfter') ?? Number.NEGATIVE_INFINITY;
   const before = dateFilter(exchange, 'createdBefore') ?? Number.POSITIVE_INFINITY;
   const statuses = query.getAll('filter.status').map((status) => status.toUpperCase());

@@ -4,6 +4,7 @@
  */
 import { expect, test } from 'vitest';
 import { Machine } from '../../driver/index.ts';
+import type { Unknowns } from '../../sandbox/settings.ts';
 import { defects, wrongfulDeletions } from '../support/judge.ts';
 import { mortal } from '../support/mortal.ts';
 import { createWorld, memoryLedgers } from '../support/world.ts';
@@ -22,11 +23,18 @@ const writeFaults = [
   ...deaths,
 ];
 // A read changes nothing and is repeated, so a single run can meet every read with each of these in turn.
-const passingFaults = ['lost-before', '5xx-before', '429', 'proxy-404'];
-const everyRead = 'lost-before, 5xx, 429 and a 404 page at every read';
+const passingFaults = ['lost-before', '5xx-before', '429', 'proxy-401', 'proxy-403', 'proxy-404'];
+const everyRead = 'lost-before, 5xx, 429 and the pages of a proxy at every read';
+// The client treats the first two alike, and all reads treat the third alike, so calls take turns with them.
+const proxyFaults = ['proxy-401', 'proxy-403', 'proxy-407'];
+
+function faultsAt(index: number, method: string, repeatsDeath: boolean) {
+  if (method !== 'GET') return [...writeFaults, proxyFaults[index % proxyFaults.length]];
+  return ['refused', ...(index % 5 ? [] : ['proxy-407']), ...(repeatsDeath ? [] : deaths)];
+}
 
 // Requests end by their first poll, and what they make stays out of sight a while longer.
-const settings = {
+const commonSettings = {
   latencyMs: 0,
   delays: { default: 25 },
   unknowns: {
@@ -35,6 +43,7 @@ const settings = {
     failedCreateLeaves: 'everything',
     deleteLanInUse: 'allowed',
     deleteIpBlockInUse: 'allowed',
+    undeclaredPaging: 'refused',
   },
 } as const;
 
@@ -81,7 +90,8 @@ async function removeAsHost(world, config, disk) {
   }
 }
 
-async function setScene(arrangement) {
+async function setScene(arrangement, unknowns) {
+  const settings = { ...commonSettings, unknowns: { ...commonSettings.unknowns, ...unknowns } };
   const world = createWorld(settings);
   const options = await world.run(arrangements[arrangement](world));
   const asItWas = structuredClone(picture(world.cloud));
@@ -98,7 +108,7 @@ async function sweep(requests, tryFault) {
   for (const [index, { method, url, moment }] of requests.entries()) {
     // Dying at a read leaves what dying at the read before did, unless time, the cloud or the disk has changed.
     const repeatsDeath = requests[index - 1]?.moment === moment;
-    for (const fault of method === 'GET' ? ['refused', ...(repeatsDeath ? [] : deaths)] : writeFaults) {
+    for (const fault of faultsAt(index, method, repeatsDeath)) {
       runs++;
       await tryFault(index, fault).catch((error) => {
         const detail = error.actual ? JSON.stringify(error.actual) : error.stack;
@@ -118,7 +128,7 @@ function judge(world, asItWas) {
   expect(wrongfulDeletions(world.cloud)).toEqual([]);
 }
 
-export function sweepArrangement(arrangement: keyof typeof arrangements) {
+export function sweepArrangement(arrangement: keyof typeof arrangements, unknowns: Partial<Unknowns> = {}) {
   async function createWith(world, options, onCall?) {
     const process = mortal(world, { onCall });
     const machine = world.define('web1', options, process.runtime);
@@ -136,7 +146,7 @@ export function sweepArrangement(arrangement: keyof typeof arrangements) {
   test(`with ${arrangement}, no fault in a create leaves anything behind or harms anything`, {
     timeout: 180_000,
   }, async () => {
-    const { options, asItWas, fresh } = await setScene(arrangement);
+    const { options, asItWas, fresh } = await setScene(arrangement, unknowns);
     const undisturbed = await createWith(fresh(), options);
     expect(undisturbed.ended).toBe('done');
     await sweep(undisturbed.process.requests, async (index, fault) => {
@@ -144,7 +154,7 @@ export function sweepArrangement(arrangement: keyof typeof arrangements) {
       const { struck, onCall } = strike(world, index, fault);
       const { process, ended, before, after } = await createWith(world, options, onCall);
       expect(struck.hit).toBe(true);
-      if (/lost-|5xx|429/.test(fault)) expect(ended).toBe('done');
+      if (/lost-|5xx|429|proxy-40[13]/.test(fault)) expect(ended).toBe('done');
       if (ended === 'done') expect(defects(world.cloud, after)).toEqual([]);
       if (ended.rolledBack) judge(world, asItWas);
       const filesLost = fault.endsWith('files lost');
@@ -164,7 +174,7 @@ export function sweepArrangement(arrangement: keyof typeof arrangements) {
   test(`with ${arrangement}, no fault in a removal leaves anything behind or harms anything`, {
     timeout: 180_000,
   }, async () => {
-    const { options, asItWas, fresh, resume } = await setScene(arrangement);
+    const { options, asItWas, fresh, resume } = await setScene(arrangement, unknowns);
     const creator = fresh();
     const { before, after, process: maker } = await createWith(creator, options);
     const created = resume(creator);
@@ -181,7 +191,7 @@ export function sweepArrangement(arrangement: keyof typeof arrangements) {
       const { struck, onCall } = strike(world, index, fault);
       const { process, ended } = await removeWith(world, onCall);
       expect(struck.hit).toBe(true);
-      if (/lost-|5xx|429/.test(fault)) expect(ended).toBe('done');
+      if (/lost-|5xx|429|proxy-40[13]/.test(fault)) expect(ended).toBe('done');
       if (ended instanceof Error) expect(ended.message).not.toMatch(/not found/i);
       const filesLost = fault.endsWith('files lost');
       if (ended !== 'done')

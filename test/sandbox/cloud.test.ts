@@ -14,7 +14,10 @@ test.each([
   ['5xx-after', 502, 1],
   ['429', 429, 0],
   ['failed', 202, 0],
+  ['proxy-401', 401, 0],
+  ['proxy-403', 403, 0],
   ['proxy-404', 404, 0],
+  ['proxy-407', 407, 0],
 ] as const)('the fault %s answers %i, leaves %i IP blocks, and strikes once', (kind, status, left) => {
   const { cloud, call } = setUp();
   cloud.inject({ when: { method: 'POST', path: '/ipblocks' }, kind });

@@ -99,6 +99,15 @@ const PROBES = {
     [1, 0],
     [0, 0],
   ],
+  requestList: [({ call }) => call('GET', '/requests').status, 200, 504],
+  requestTargets: [
+    ({ addServer, progress, dcId }) =>
+      progress(addServer()).targets[0]?.target.href.replace(dcId, 'DC').split('/').slice(-4, -1).join('/'),
+    'datacenters/DC/servers',
+    'datacenters//servers',
+    undefined,
+  ],
+  undeclaredPaging: [({ call }) => call('GET', '/images?limit=1').status, 200, 400],
   nestedTargets: [({ addServer, progress }) => progress(addServer()).targets.length, 3, 1],
   failedCreateLeaves: [
     ({ addServer, cloud, kinds }) => {

@@ -1,6 +1,6 @@
 import { inspect } from 'node:util';
 import { expect, test } from 'vitest';
-import { accepted, apiError, DC, item, ok, REQUEST, scripted, TOKEN } from '../scripted-api.ts';
+import { accepted, apiError, DC, htmlPage, item, ok, REQUEST, scripted, TOKEN } from '../scripted-api.ts';
 
 const TWO = { credentials: [{ token: TOKEN }, { token: 'second-secret-token' }] };
 
@@ -46,6 +46,19 @@ test('a 401 for every credential is an error, never "absent"', async () => {
   const { cloud, calls, failure } = scripted([apiError(401)], TWO);
   expect(await failure(cloud.datacenters.get(DC))).toMatchObject({ kind: 'unauthorized', status: 401 });
   expect(calls).toHaveLength(2);
+});
+
+test("a proxy's 401 is repeated under the same credential", async () => {
+  const { cloud, calls, run } = scripted([htmlPage(401), ok({ items: [] })], TWO);
+  await run(cloud.images.list());
+  expect(calls.map(({ headers }) => headers.authorization)).toEqual(Array(2).fill(`Bearer ${TOKEN}`));
+});
+
+test('a credential that was refused once is tried again when the next one is refused too', async () => {
+  const { cloud, run } = scripted([apiError(401), ok({ items: [] }), apiError(401), ok({ items: [] })], TWO);
+  await run(cloud.images.list());
+  expect(await run(cloud.images.list())).toEqual([]);
+  expect(cloud.credential()).toEqual({ token: TOKEN });
 });
 
 test('a shared delete is not repeated under a credential that did not make its proof', async () => {

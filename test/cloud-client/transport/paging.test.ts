@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { type Handler, item, ok, scripted, seeded, uuid } from '../scripted-api.ts';
+import { DC, type Handler, item, ok, scripted, seeded, uuid } from '../scripted-api.ts';
 
 const range = (length: number) => Array.from({ length }, (_, n) => n);
 
@@ -51,7 +51,24 @@ test('an item that is there throughout is listed, however the others come and go
 
 test('a collection that ignores paging is read whole', async () => {
   const { cloud, run } = scripted([ok({ items: range(1000).map((n) => item(n)) })]);
-  expect(await run(cloud.images.list())).toHaveLength(1000);
+  expect(await run(cloud.ipBlocks.list())).toHaveLength(1000);
+});
+
+test('the lists that declare no paging get no limit and no offset', async () => {
+  const { cloud, calls, run } = scripted([ok({ items: [] })]);
+  const { images, snapshots, templates, locations, contracts, labels, natGateways } = cloud;
+  const plain = [images, snapshots, templates, locations, contracts].map((collection) => collection.list());
+  const others = [labels.listAll(), labels.list({ kind: 'datacenter', id: DC }), natGateways.list(DC)];
+  await run(Promise.all([...plain, ...others]));
+  expect(calls.map(({ query }) => query.limit ?? query.offset)).toEqual(Array(8).fill(undefined));
+});
+
+test('such a list is paged after all when its reply links to a next page', async () => {
+  const paged = pages(() => range(250), 100);
+  const { cloud, run } = scripted((call, clock) =>
+    paged({ ...call, query: { offset: '0', limit: '100', ...call.query } }, clock),
+  );
+  expect(await run(cloud.images.list())).toHaveLength(250);
 });
 
 test('a list that promises more and never moves on is an error', async () => {

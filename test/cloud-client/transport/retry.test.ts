@@ -27,6 +27,8 @@ describe('a read', () => {
   test.each([
     ["a proxy's 404 page", htmlPage(404)],
     ["a gateway's JSON 404", { ...ok({ message: 'no route' }), status: 404 }],
+    ["a proxy's 401 page", htmlPage(401)],
+    ["a firewall's 403 page", htmlPage(403)],
     ['a login page', htmlPage(200)],
     ['an empty object', ok({})],
     ['a reset connection', networkError('ECONNRESET')],
@@ -59,6 +61,7 @@ describe('a write', () => {
     ['a 500', apiError(500)],
     ['a gateway timeout', htmlPage(504)],
     ["a proxy's 404", htmlPage(404)],
+    ["a firewall's 403", htmlPage(403)],
     ['a redirect', htmlPage(307)],
     ['a 202 without Location', { ...accepted(item(5)), headers: {} }],
   ])('by POST or PATCH is sent once after %s', async (_, reply) => {
@@ -136,6 +139,32 @@ describe('a 429', () => {
     void clock.sleep(3_600_000).then(() => controller.abort('enough'));
     expect(await failure(cloud.with({ signal: controller.signal }).images.list())).toBe('enough');
   });
+});
+
+test('the reply to a write is kept when the signal aborts as it arrives', async () => {
+  const controller = new AbortController();
+  const { cloud, run } = scripted(() => {
+    controller.abort('stop');
+    return accepted(item(5));
+  });
+  const made = await run(cloud.with({ signal: controller.signal }).ipBlocks.create(NEW_BLOCK));
+  expect(made.requestId).toBe(REQUEST);
+});
+
+test('a request log that fails is asked four times, however many 429s come between', async () => {
+  const { cloud, calls, failure } = scripted([htmlPage(504), apiError(429), apiError(429), htmlPage(504)]);
+  expect((await failure(cloud.requests.list({}))).kind).toBe('unavailable');
+  expect(calls).toHaveLength(6);
+});
+
+test.each([
+  [407, /proxy wants other credentials/, 1000],
+  [403, /not from the IONOS API/, 31_000],
+])('a wait ends with the cause when a proxy answers %i', async (status, cause, withinMs) => {
+  const { cloud, clock, failure } = scripted([htmlPage(status)]);
+  const { signal } = new AbortController();
+  expect((await failure(cloud.with({ signal }).requests.wait(REQUEST))).message).toMatch(cause);
+  expect(clock.now()).toBeLessThan(withinMs);
 });
 
 test('an aborted scope sends nothing', async () => {

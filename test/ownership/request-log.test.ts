@@ -1,0 +1,62 @@
+/** The driver when the request log says little or nothing, and when a proxy answers in the API's place. */
+import { describe, expect, test } from 'vitest';
+import { RemovalError } from '../../driver/index.ts';
+import { leftovers } from '../support/judge.ts';
+import { mortal } from '../support/mortal.ts';
+import { createWorld } from '../support/world.ts';
+
+const serverPost = { method: 'POST', path: /servers$/ };
+
+describe.each([
+  { requestTargets: 'no-datacenter-id' },
+  { requestTargets: 'when-done' },
+  { requestList: 'times-out' },
+] as const)('with %j, a server that shows only once it is built', (reading) => {
+  const newWorld = () => createWorld({ unknowns: { ...reading, newResourceVisible: 'when-done' } });
+
+  test.each(['lost-after', 'lost-before'] as const)('is made once when its POST is %s', async (kind) => {
+    const world = newWorld();
+    world.cloud.inject({ when: serverPost, kind });
+    const { config } = await world.run(world.create('web1'));
+    world.cloud.settle();
+    expect(world.cloud.resources('server').map(({ id }) => id)).toEqual([config.ServerId]);
+    await world.run(world.remove(config));
+    expect(leftovers(world.cloud)).toEqual([]);
+  });
+
+  test('is removed by the first config when its maker died at the POST', async () => {
+    const world = newWorld();
+    const creator = mortal(world, {
+      onCall: ({ request, deliver, die }) =>
+        request.method === 'POST' && serverPost.path.test(request.url) ? deliver().then(die) : deliver(),
+    });
+    const machine = world.define('web1', {}, creator.runtime);
+    await world.run(machine.check());
+    const before = machine.config();
+    expect(await world.run(creator.attempt(machine.create()))).toBe('died');
+    await world.run(world.remove(before));
+    expect(leftovers(world.cloud)).toEqual([]);
+  });
+});
+
+test('a log that always times out is left alone for a minute at a time', async () => {
+  const world = createWorld({ unknowns: { requestList: 'times-out' } });
+  await world.run(world.create('web1'));
+  expect(world.cloud.calls.filter(({ path }) => path === '/requests')).toHaveLength(4);
+});
+
+test("a proxy's 403 on the lists leaves the removal unfinished, and a later one finds the IP block", async () => {
+  const world = createWorld();
+  const { before } = await world.run(world.create('web1'));
+  const fault = world.cloud.inject({
+    when: { method: 'GET', path: /^\/(ipblocks|requests)$/ },
+    kind: 'proxy-403',
+    times: Number.POSITIVE_INFINITY,
+  });
+  const failure = await world.run(world.remove(before)).catch((error) => error);
+  expect(failure).toBeInstanceOf(RemovalError);
+  expect(failure.message).toMatch(/not from the IONOS API/);
+  fault.release();
+  await world.run(world.remove(before));
+  expect(leftovers(world.cloud)).toEqual([]);
+});
