@@ -119,7 +119,8 @@ function gatewayBody({ name, publicIps, lans, rules, flowLogs }: NewNatGateway):
 }
 
 export const natGateways = (api: Api): NatGateways => ({
-  list: async (datacenter) => api.listUnpaged(`${datacenterPath(datacenter)}/natgateways`, { depth: 3 }, gateway),
+  list: async (datacenter) =>
+    api.listUnpaged(`${datacenterPath(datacenter)}/natgateways`, { depth: 3 }, gateway),
   get: async (datacenter, id) => api.get(natGatewayPath(datacenter, id), 2, gateway),
   create: async (datacenter, wanted) =>
     api.create(`${datacenterPath(datacenter)}/natgateways`, gatewayBody(wanted), newGateway),

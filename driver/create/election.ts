@@ -2,7 +2,7 @@
 
 import { hasKind, type Label, type LoggedRequest } from '../../cloud-client/index.ts';
 import { type Clock, monotonicNow } from '../../support/clock.ts';
-import { type ClosingLabel, closings } from '../ledger/labels.ts';
+import { type ClosingLabel, closingMs, closings } from '../ledger/labels.ts';
 import { publicEvidence } from '../ledger/proof.ts';
 import { type Candidate, hasName, nouns, pick } from '../network/shared.ts';
 import { despite } from '../run/cloud-errors.ts';
@@ -35,8 +35,6 @@ export interface Result<Chosen> {
 const tieMs = 1000;
 /** A copy that is older than the newest by this much is either listed or gone. */
 const recentMs = 10 * 60_000;
-/** A leaver that is alive deletes the resource or withdraws its label within this time. */
-const closingMs = 60_000;
 /** About how long the first of a crowd takes to make a datacenter and a LAN and put its server there. */
 const setUpMs = 8000;
 const mostCopies = 8;

@@ -12,6 +12,7 @@ import {
   type NatGatewayId,
   natGatewayId,
 } from '../../cloud-client/index.ts';
+import { ownerIdLength, randomId } from './marks.ts';
 
 export const labelPrefix = 'im1';
 /** On a server, volume or IP block whose removal has begun. */
@@ -99,10 +100,31 @@ export function gatewayParts(gateway: NatGateway, labels: readonly Label[]): num
   return rules.length + gateway.flowLogCount + gateway.publicIps.length + lans.length;
 }
 
+/** Says that a removal is about to delete something. See "Closing a shared network" in docs/ownership.md. */
 export interface ClosingLabel {
   key: string;
   author: string;
+  /** What is being closed, as `address` writes it. */
+  target: string;
+  /** The date on the author's clock. */
   since: number;
+}
+
+/** A removal that is running deletes the resource, or withdraws its label, within about this time. */
+export const closingMs = 60_000;
+
+const ownerPartLength = 10;
+
+/**
+ * Names one removal: the start of the owner id, and a random rest. Release 0.1.0 wrote the whole owner id here.
+ * The length is the same, so each release respects the other's labels, and `isSameOwner` holds for both forms.
+ */
+export function newClosingAuthor(owner: string, random: () => number): string {
+  return owner.slice(0, ownerPartLength) + randomId(random, ownerIdLength - ownerPartLength);
+}
+
+export function isSameOwner(author: string, other: string): boolean {
+  return author.slice(0, ownerPartLength) === other.slice(0, ownerPartLength);
 }
 
 /** Covers the id and not just this resource, since a stalled DELETE would hit a later LAN of that id too. */
@@ -110,12 +132,15 @@ export function closingLabel(shared: Pick<Shared, 'kind' | 'id'>, author: string
   return { key: `im1close${author}${address(shared)}`, value: String(seconds(now)) };
 }
 
+export function covers({ target }: ClosingLabel, shared: Pick<Shared, 'kind' | 'id'>): boolean {
+  return target === address(shared);
+}
+
 /** The closing labels on one resource, or on all. */
 export function closings(labels: readonly Label[], shared?: Pick<Shared, 'kind' | 'id'>): ClosingLabel[] {
-  return labels.flatMap(({ key, value }) => {
+  const all = labels.flatMap(({ key, value }) => {
     const [, author, target] = /^im1close([a-z0-9]{16})(.+)$/.exec(key) ?? [];
-    return author && (!shared || target === address(shared))
-      ? [{ key, author, since: Number(value) * 1000 }]
-      : [];
+    return author && target ? [{ key, author, target, since: Number(value) * 1000 }] : [];
   });
+  return shared ? all.filter((label) => covers(label, shared)) : all;
 }

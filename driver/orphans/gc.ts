@@ -123,7 +123,7 @@ export async function collectGarbage(store: HostStore, options: GcOptions = {}):
     }
   }
 
-  // One author for every run, so that a later run can withdraw the closing labels of one that was killed.
+  // One owner id for every run, so that a later run can withdraw the closing labels of one that was killed.
   const proposal = randomId(runtime.random, installationIdLength);
   const installation = options.delete ? await runtime.ledgers.installation(proposal) : proposal;
   const mark = { owner: `gc${installation}`.padEnd(ownerIdLength, '0'), installation };

@@ -13,7 +13,7 @@ import type { Verdict } from './verdicts.ts';
 /** Our own closing labels, and any label about a LAN, gateway or link that is no more. */
 async function dropSpentLabels(removal: Removal, closing: Closing, view: Survey): Promise<void> {
   const standing = [...view.lans, ...view.gateways].flatMap((shared) => [madeKey(shared), keepKey(shared)]);
-  const ours = closings(view.labels).filter(({ author }) => author === removal.ledger.data.owner);
+  const ours = closings(view.labels).filter(({ author }) => author === removal.closingAuthor);
   const isSpent = (key: string, value: string): boolean => {
     const [subject, link] = [subjectOf(key), readLink(key)];
     if (link) {
@@ -34,7 +34,7 @@ async function dropSpentLabels(removal: Removal, closing: Closing, view: Survey)
       !(block && closing.refused.has(block))
     );
   };
-  const spent = closing.scope.spares ? [] : view.labels.filter(({ key, value }) => isSpent(key, value));
+  const spent = closing.limits.spares ? [] : view.labels.filter(({ key, value }) => isSpent(key, value));
   for (const { key } of [...spent, ...ours]) await dropLabel(removal, closing.id, key);
 }
 

@@ -1,38 +1,75 @@
 /**
- * The last one out cleans up. Each machine looks once its own things are gone, and defers only to something
- * that it has seen to exist, whose own removal will look later; so the last to look sees nothing.
+ * Deletes a datacenter's gateways and LANs, and the datacenter, when the last machine leaves them.
+ * "Closing a shared network" in docs/ownership.md explains the protocol; next-step.ts makes its decisions.
  */
-
 import { type DatacenterId, hasKind } from '../../cloud-client/index.ts';
 import { monotonicNow } from '../../support/clock.ts';
 import { messageOf } from '../../support/errors.ts';
-import { closingLabel, closings } from '../ledger/labels.ts';
+import { type ClosingLabel, closingLabel, closings } from '../ledger/labels.ts';
 import { dropLabel, putLabel } from '../network/labelling.ts';
 import { labelAsMade } from '../network/publish.ts';
 import { nouns } from '../network/shared.ts';
 import { hasTag, isPending } from '../run/request-log.ts';
 import { settleMs } from '../run/run.ts';
-import type { Closing } from './closing.ts';
+import type { Closing, ClosingLimits } from './closing.ts';
 import { conclude, concludeGone } from './conclude.ts';
 import { destroy } from './destroy.ts';
 import { releaseGatewayBlocks, unlink } from './gateway.ts';
+import { LabelWatch } from './label-watch.ts';
+import { type NextStep, nextStep, type Situation } from './next-step.ts';
 import type { Removal } from './removal.ts';
 import { type Survey, survey } from './survey.ts';
-import { judge, type Scope, type Verdict } from './verdicts.ts';
+import { type Deletable, judge } from './verdicts.ts';
+import { longWaitMs, showsChange, waitForLabels, waitUntilIdle } from './waits.ts';
 
-type Doomed = Extract<Verdict, { action: 'delete' }>;
-
-/** How long to wait for other work in the datacenter before leaving an empty network to a later look. */
-const patienceMs = 120_000;
-const longWaitMs = 15_000;
-const listLagMs = 30_000;
+/** How long to wait for other work in the datacenter before leaving an empty network to a later removal or gc. */
+const longestWaitMs = 120_000;
+/** How long a list is taken to lag behind a request that the log shows as done. */
+const loggedLagMs = 30_000;
 const mostFailures = 3;
 
-/** Decides whether a failed label or delete is worth another look. */
-async function absorb(
+/** A survey, and what follows from it. */
+interface Assessment {
+  view: Survey;
+  situation: Situation;
+  next: NextStep;
+}
+
+/** Undefined when the datacenter is gone. */
+async function assess(
   removal: Removal,
   closing: Closing,
-  { shared, key }: Doomed,
+  thorough: boolean,
+): Promise<Assessment | undefined> {
+  const { clock, ledger } = removal;
+  const { id, limits, refused } = closing;
+  const view = removal.deleted.has(id) ? undefined : await survey(removal, id, thorough);
+  if (!view) return undefined;
+  const onlySpares = limits.spares !== undefined;
+  if (!onlySpares) await releaseGatewayBlocks(removal, closing, view);
+  const listsMayLag = monotonicNow(clock) - closing.startedAt < loggedLagMs;
+  const situation: Situation = {
+    ...(await judge(removal, view, { ...limits, refused, listsMayLag })),
+    isThorough: thorough,
+    isBusy: view.datacenter.state === 'BUSY',
+    author: removal.closingAuthor,
+    labels: closing.labelWatch.sort(view.labels),
+    onlySpares,
+    isDeletePending: (view.thorough?.requests ?? []).some(
+      (request) => request.method === 'DELETE' && isPending(request) && hasTag(request, ledger.data.owner),
+    ),
+    isDeleteInDoubt: monotonicNow(clock) < closing.inDoubtUntil,
+    hasFailed: closing.failures > 0,
+    canWait: closing.waitedMs < (onlySpares ? longWaitMs : longestWaitMs),
+  };
+  return { view, situation, next: nextStep(situation) };
+}
+
+/** After a failed label or delete: pauses for another try, or gives that resource up, or throws. */
+async function handleFailure(
+  removal: Removal,
+  closing: Closing,
+  { shared, key }: Deletable,
   error: unknown,
 ): Promise<void> {
   if (hasKind(error, 'throttled')) return removal.clock.sleep(error.retryAfterMs ?? 0, removal.signal);
@@ -40,8 +77,9 @@ async function absorb(
   if (!definite && !hasKind(error, 'unknown-outcome', 'request-vanished', 'unavailable')) throw error;
   if (!hasKind(error, 'forbidden') && ++closing.failures < mostFailures)
     return removal.pause(closing.failures);
-  // A managed service protects its LAN this way. What is billed, or may be gone by now, is not ours to shrug off.
+  // A gateway is billed and an unknown outcome needs another look, so both fail the removal.
   if (!definite || shared.kind === 'natGateway') throw error;
+  // The rest is free and may stay. A managed service, for one, protects its LAN by such a refusal.
   closing.failures = 0;
   closing.refused.set(key, `IONOS would not delete it: ${messageOf(error)}`);
 }
@@ -50,39 +88,118 @@ async function labelAsClosing(
   removal: Removal,
   closing: Closing,
   view: Survey,
-  doomed: Doomed[],
+  targets: Deletable[],
 ): Promise<void> {
-  for (const { shared } of doomed) {
-    // Once a gateway is gone, only its label leads another machine to its address. A spare's bears our own mark.
-    if (shared.kind === 'natGateway' && !closing.scope.spares)
+  for (const { shared } of targets) {
+    // Once a gateway is gone, only its label leads another machine to its IP block. A spare's block bears our mark.
+    if (shared.kind === 'natGateway' && !closing.limits.spares)
       await labelAsMade(removal, closing.id, shared, view.labels);
-    const { key, value } = closingLabel(shared, removal.ledger.data.owner, removal.clock.now());
+    const { key, value } = closingLabel(shared, removal.closingAuthor, removal.clock.now());
     await putLabel(removal, closing.id, key, value, `closes ${nouns[shared.kind]} ${shared.id} to newcomers`);
   }
+}
+
+async function withdraw(removal: Removal, closing: Closing, labels: ClosingLabel[]): Promise<void> {
+  for (const { key } of labels) await dropLabel(removal, closing.id, key);
 }
 
 async function deleteShared(
   removal: Removal,
   closing: Closing,
   view: Survey,
-  { proof }: Doomed,
+  { proof }: Deletable,
 ): Promise<void> {
-  const { clock } = removal;
-  const within = proof.kind === 'datacenter' ? undefined : closing.id;
   closing.inDoubtUntil = Number.POSITIVE_INFINITY;
   try {
     await destroy(removal, proof);
-    closing.inDoubtUntil = 0;
+    closing.inDoubtUntil = Number.NEGATIVE_INFINITY;
+    closing.waitedMs = 0;
     const gateway = view.gateways.find(({ id }) => id === proof.id);
-    for (const ip of gateway?.publicIps ?? []) removal.held.add(ip);
+    for (const ip of gateway?.publicIps ?? []) removal.freedAddresses.add(ip);
   } catch (error) {
     // Once the API has accepted the delete, only the request's own failure ends it.
+    const within = proof.kind === 'datacenter' ? undefined : closing.id;
     const wasAccepted = removal.ledger.find(proof.kind, proof.id, within)?.requestId !== undefined;
     const ended = wasAccepted
       ? hasKind(error, 'request-failed')
       : hasKind(error, 'throttled', 'absent', 'forbidden', 'refused', 'unavailable');
-    closing.inDoubtUntil = ended ? 0 : monotonicNow(clock) + settleMs;
+    closing.inDoubtUntil = ended ? Number.NEGATIVE_INFINITY : monotonicNow(removal.clock) + settleMs;
     throw error;
+  }
+}
+
+/** Resolves with whether the next survey should be thorough. A quick one is enough to begin again from. */
+async function takeStep(
+  removal: Removal,
+  closing: Closing,
+  { view, situation, next }: Assessment,
+): Promise<boolean> {
+  const { own } = situation.labels;
+  switch (next.step) {
+    case 'label':
+      await labelAsClosing(removal, closing, view, next.targets).catch((error: unknown) =>
+        handleFailure(removal, closing, next.targets[0], error),
+      );
+      return true;
+    case 'delete':
+      await deleteShared(removal, closing, view, next.target).catch((error: unknown) =>
+        handleFailure(removal, closing, next.target, error),
+      );
+      return true;
+    case 'unlink':
+      if (++closing.unlinks > mostFailures * view.labels.length) {
+        throw new Error(`IONOS does not take LAN ${next.link.lan} off NAT gateway ${next.link.gateway.id}`);
+      }
+      await unlink(removal, closing.id, next.link);
+      return true;
+    case 'wait-until-idle': {
+      const isInDoubt = situation.isDeletePending || situation.isDeleteInDoubt;
+      // A label held through a long wait would only turn joiners away.
+      if (closing.waitedMs >= longWaitMs && !isInDoubt) await withdraw(removal, closing, own);
+      await waitUntilIdle(removal, closing, view);
+      return isInDoubt || own.length > 0 || !showsChange(view);
+    }
+    case 'give-way':
+      await withdraw(removal, closing, own);
+      await waitForLabels(removal, closing, next.to);
+      return false;
+    case 'withdraw':
+      await withdraw(removal, closing, next.labels);
+      return true;
+    case 'survey-thoroughly':
+    case 'finish':
+      return true;
+  }
+}
+
+/** Each step is followed by a new survey, so that every delete rests on one that was taken after its label. */
+async function closeUntilDone(
+  removal: Removal,
+  closing: Closing,
+  first: Assessment | undefined,
+): Promise<void> {
+  let latest = first;
+  while (latest && latest.next.step !== 'finish') {
+    latest = await assess(removal, closing, await takeStep(removal, closing, latest));
+  }
+  if (latest) await conclude(removal, closing, latest.view, latest.situation.verdicts);
+  else await concludeGone(removal, closing.id);
+}
+
+/** Machines of one process work on a datacenter one at a time. The others wait, which costs no calls, and then survey it. */
+async function closeInTurn(removal: Removal, closing: Closing): Promise<void> {
+  for (;;) {
+    const first = await assess(removal, closing, false);
+    if (!first || first.next.step === 'finish' || closing.limits.spares)
+      return closeUntilDone(removal, closing, first);
+    const queuedAt = monotonicNow(removal.clock);
+    const worker = await removal.together(`close ${closing.id}`, async () => {
+      await closeUntilDone(removal, closing, first);
+      return closing;
+    });
+    if (worker === closing) return;
+    // We have sat through the other's wait, and need not repeat it.
+    closing.waitedMs += Math.min(worker.waitedMs, monotonicNow(removal.clock) - queuedAt);
   }
 }
 
@@ -90,7 +207,7 @@ async function preview(removal: Removal, closing: Closing): Promise<void> {
   const view = await survey(removal, closing.id, true);
   if (!view) return removal.confirmAbsence();
   const { verdicts, idleLinks } = await judge(removal, view, {
-    ...closing.scope,
+    ...closing.limits,
     refused: closing.refused,
     listsMayLag: false,
   });
@@ -100,83 +217,40 @@ async function preview(removal: Removal, closing: Closing): Promise<void> {
   await conclude(removal, closing, view, verdicts);
 }
 
-/** Each turn is one look and at most one step, so that every delete rests on a look taken after its label. */
-async function closeUntilDone(removal: Removal, closing: Closing): Promise<void> {
-  const { clock, ledger } = removal;
-  const { id, refused, scope } = closing;
-  const { owner } = ledger.data;
-  const startedAt = monotonicNow(clock);
-  // Only our own pauses count, or a process that was held up would give up without having waited.
-  let waitedMs = 0;
-  for (let looks = 0, waits = 0, unlinks = 0; !removal.deleted.has(id); looks++) {
-    const view = await survey(removal, id, looks > 0);
-    if (!view) break;
-    if (!scope.spares) await releaseGatewayBlocks(removal, closing, view);
-    const listsMayLag = monotonicNow(clock) - startedAt < listLagMs;
-    const { verdicts, idleLinks, isRestless } = await judge(removal, view, {
-      ...scope,
-      refused,
-      listsMayLag,
-    });
-    const [idleLink] = idleLinks;
-    const stillDeleting = view.thorough?.requests.some(
-      (request) => request.method === 'DELETE' && isPending(request) && hasTag(request, owner),
-    );
-    const doomed =
-      stillDeleting && !scope.spares ? [] : verdicts.filter((verdict) => verdict.action === 'delete');
-    const unlabelled = doomed.filter(
-      ({ shared }) => !closings(view.labels, shared).some(({ author }) => author === owner),
-    );
-    const inDoubt = stillDeleting || monotonicNow(clock) < closing.inDoubtUntil;
-    const mustWait = verdicts.some(({ action }) => action === 'wait') || (idleLink && isRestless);
-    const isPatient = mustWait && waitedMs < (scope.spares ? longWaitMs : patienceMs);
-
-    if (unlabelled[0]) {
-      const [first] = unlabelled;
-      await labelAsClosing(removal, closing, view, unlabelled).catch((error: unknown) =>
-        absorb(removal, closing, first, error),
-      );
-    } else if (!view.thorough) {
-      if (!doomed[0] && !idleLink && !mustWait) return conclude(removal, closing, view, verdicts);
-    } else if (idleLink && !isRestless) {
-      if (++unlinks > mostFailures * view.labels.length) {
-        throw new Error(`IONOS does not take LAN ${idleLink.lan} off NAT gateway ${idleLink.gateway.id}`);
-      }
-      await unlink(removal, id, idleLink);
-    } else if (doomed[0]) {
-      const [first] = doomed;
-      await deleteShared(removal, closing, view, first).catch((error: unknown) =>
-        absorb(removal, closing, first, error),
-      );
-      if (removal.deleted.has(first.key)) waitedMs = 0;
-    } else if (inDoubt || isPatient) {
-      // A label held through a long wait would only turn joiners away.
-      const ours = closings(view.labels).filter(({ author }) => author === owner);
-      for (const { key } of waitedMs > longWaitMs && !inDoubt ? ours : []) await dropLabel(removal, id, key);
-      const pausedAt = monotonicNow(clock);
-      const isOnlyRecent = view.doubtMs > 0 && view.datacenter.state !== 'BUSY';
-      await (isOnlyRecent ? clock.sleep(view.doubtMs, removal.signal) : removal.pause(waits++));
-      waitedMs += monotonicNow(clock) - pausedAt;
-    } else {
-      return conclude(removal, closing, view, verdicts);
-    }
+/** After a failure the API's list may be out of reach, so the labels are taken from the ledger. */
+async function withdrawRecorded(removal: Removal, closing: Closing): Promise<void> {
+  const entries = removal.ledger.open('label').filter(({ datacenterId }) => datacenterId === closing.id);
+  for (const { key, author } of closings(entries.map(({ name }) => ({ key: name, value: '' })))) {
+    if (author === removal.closingAuthor) await dropLabel(removal, closing.id, key).catch(() => {});
   }
-  await concludeGone(removal, id);
 }
 
 /** Deletes what the driver made in one datacenter and nothing uses any more, the datacenter last. */
-export async function closeNetwork(removal: Removal, id: DatacenterId, scope: Scope = {}): Promise<void> {
-  const closing: Closing = { id, scope, refused: new Map(), failures: 0, inDoubtUntil: 0 };
+export async function closeNetwork(
+  removal: Removal,
+  id: DatacenterId,
+  limits: ClosingLimits = {},
+): Promise<void> {
+  const { clock } = removal;
+  const closing: Closing = {
+    id,
+    limits,
+    startedAt: monotonicNow(clock),
+    labelWatch: new LabelWatch(clock, removal.closingAuthor),
+    refused: new Map(),
+    failures: 0,
+    unlinks: 0,
+    inDoubtUntil: Number.NEGATIVE_INFINITY,
+    waitedMs: 0,
+    pauses: 0,
+  };
   try {
-    await (removal.preview ? preview : closeUntilDone)(removal, closing);
+    await (removal.preview ? preview : closeInTurn)(removal, closing);
   } catch (error) {
-    // Another leaver may have deleted the datacenter between two of our reads.
+    // Another removal may have deleted the datacenter between two of our reads.
     if (hasKind(error, 'absent') && !(await removal.cloud.datacenters.get(id)))
       return concludeGone(removal, id);
-    const ours = removal.ledger.open('label').filter((entry) => entry.datacenterId === id);
-    const held = closings(ours.map(({ name }) => ({ key: name, value: '' })));
-    for (const { key } of monotonicNow(removal.clock) < closing.inDoubtUntil ? [] : held)
-      await dropLabel(removal, id, key).catch(() => {});
+    if (monotonicNow(clock) >= closing.inDoubtUntil) await withdrawRecorded(removal, closing);
     throw error;
   }
 }

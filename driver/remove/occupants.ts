@@ -11,7 +11,7 @@ export interface Occupants {
   /** Another machine is deleting its own things there, and will look when it has. */
   anotherIsLeaving: boolean;
   /** Why something may be in the datacenter that the survey could not see. */
-  unrest(options: { listsMayLag: boolean }): string | undefined;
+  recentChange(options: { listsMayLag: boolean }): string | undefined;
 }
 
 async function first<Item>(
@@ -27,7 +27,7 @@ async function first<Item>(
 
 export function occupants(
   removal: Removal,
-  { datacenter, doubtMs, lans, gateways, thorough }: Survey,
+  { datacenter, lagLeftMs, lans, gateways, thorough }: Survey,
 ): Occupants {
   const { cloud, deleted, ledger } = removal;
   const { requests = [], balancers = [], servers = [] } = thorough ?? {};
@@ -147,12 +147,12 @@ export function occupants(
       );
     },
 
-    unrest({ listsMayLag }) {
+    recentChange({ listsMayLag }) {
       if (pending[0]) return `request ${pending[0].id} is pending there`;
       // The log may not show other users' requests.
       if (datacenter.state === 'BUSY' && pending.length === requests.filter(isPending).length)
         return 'the datacenter is busy';
-      if (doubtMs > 0 && !removal.preview) return 'something in it has changed a moment ago';
+      if (lagLeftMs > 0 && !removal.preview) return 'something in it has changed a moment ago';
       const lagging = listsMayLag ? unlisted() : undefined;
       return lagging && `what request ${lagging.id} made is not listed yet`;
     },

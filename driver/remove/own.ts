@@ -106,7 +106,7 @@ export async function removeServers(removal: Removal): Promise<void> {
         async prepare(server) {
           entry.createdDate ??= server.createdDate;
           await claimVolumes(removal, target.datacenterId, server.volumes);
-          for (const ip of server.nics.flatMap(({ ips }) => ips)) removal.held.add(ip);
+          for (const ip of server.nics.flatMap(({ ips }) => ips)) removal.freedAddresses.add(ip);
           await labelAsRemoving(removal, target);
           return undefined;
         },

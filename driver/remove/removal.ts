@@ -17,7 +17,7 @@ export interface Removal extends Run {
   failures: Map<string, unknown>;
   quiet: QuietWatch;
   /** The addresses that our servers and gateways held, which nobody else can then have been using. */
-  held: Set<string>;
+  freedAddresses: Set<string>;
   /** When the search last found something that the ledger lacked, or waited for a request. */
   lastFindAt: number;
 }
@@ -37,7 +37,7 @@ export function startRemoval(run: Run, preview = false): Removal {
     lines: new Map(),
     failures: new Map(),
     quiet: new QuietWatch(),
-    held: new Set(),
+    freedAddresses: new Set(),
     lastFindAt: Number.NEGATIVE_INFINITY,
   };
 }

@@ -7,11 +7,11 @@ import { allEnded } from '../../support/promises.ts';
 import { type Line, RemovalError } from '../run/receipt.ts';
 import { isPending } from '../run/request-log.ts';
 import { type Run, settleMs } from '../run/run.ts';
+import type { ClosingLimits } from './closing.ts';
 import { closeNetwork } from './network.ts';
 import { removeIpBlocks, removeServers, removeVolumes } from './own.ts';
 import { attempt, type Removal, searchFailure, startRemoval } from './removal.ts';
 import { awaitRequests, datacentersOf, mayBeIncomplete, search } from './search.ts';
-import type { Scope } from './verdicts.ts';
 
 /** Late enough that what the machine did just before, such as a stop, has ended. */
 const firstReadingMs = 5000;
@@ -44,9 +44,9 @@ async function removeOwn(removal: Removal): Promise<void> {
   }
 }
 
-export function closeDatacenter(removal: Removal, id: DatacenterId, scope?: Scope): Promise<void> {
+export function closeDatacenter(removal: Removal, id: DatacenterId, limits?: ClosingLimits): Promise<void> {
   const name = removal.ledger.find('datacenter', id)?.name ?? '';
-  return attempt(removal, { kind: 'datacenter', id, name }, () => closeNetwork(removal, id, scope));
+  return attempt(removal, { kind: 'datacenter', id, name }, () => closeNetwork(removal, id, limits));
 }
 
 async function closeNetworks(removal: Removal): Promise<void> {

@@ -25,7 +25,7 @@ import type { Removal } from './removal.ts';
 export interface Survey {
   datacenter: Candidate<Datacenter>;
   /** How much longer the lists may be missing a recent change. */
-  doubtMs: number;
+  lagLeftMs: number;
   labels: Label[];
   lans: Candidate<Lan>[];
   gateways: Candidate<NatGateway>[];
@@ -61,7 +61,7 @@ export async function survey(
     cloud.datacenters.get(id, { depth: 1 }),
   ]);
   if (!datacenter) return undefined;
-  const doubtMs = removal.quiet.observe(datacenter, monotonicNow(clock));
+  const lagLeftMs = removal.quiet.observe(datacenter, monotonicNow(clock));
   const holds = (collection: string): boolean =>
     datacenter.contents?.[collection]?.some((child) => !removal.deleted.has(child)) ?? true;
   const [labels, listedLans, listedGateways, balancers, servers] = await allEnded([
@@ -99,7 +99,7 @@ export async function survey(
   ]);
   return {
     datacenter: asDatacenter(datacenter),
-    doubtMs,
+    lagLeftMs,
     labels,
     lans: [...settled, ...present(lans)].map(asLan),
     gateways: present(gateways).map(asGateway),

@@ -97,7 +97,7 @@ export async function userOfBlock(removal: Removal, block: IpBlock): Promise<str
     const reason = server ? await foreignServer(removal, server, datacenter) : 'a managed service uses it';
     if (reason) return reason;
   }
-  const wasHeld = block.ips.every((ip) => removal.held.has(ip));
+  const wasHeld = block.ips.every((ip) => removal.freedAddresses.has(ip));
   for (const datacenter of wasHeld ? [] : await placesToAsk(removal, block)) {
     const reason = await networkUser(removal, datacenter, block);
     if (reason) return reason;

@@ -4,6 +4,7 @@ import { findLabel, gatewayParts, madeKey, readGatewayValue, readLink } from '..
 import { readMark, unmarked } from '../ledger/marks.ts';
 import { type LiveShared, type Proof, proveShared } from '../ledger/proof.ts';
 import type { Candidate } from '../network/shared.ts';
+import type { ClosingLimits } from './closing.ts';
 import { occupants } from './occupants.ts';
 import { keyOf, type Removal } from './removal.ts';
 import type { Survey } from './survey.ts';
@@ -20,11 +21,13 @@ export interface IdleLink {
   gateway: NatGateway;
 }
 
-export interface Scope {
-  /** Only these, by id: LANs and gateways that lost an election, and only while they still bear a marked name. */
-  spares?: string[];
-  /** Nothing younger goes. */
-  madeBefore?: number;
+export type Deletable = Extract<Verdict, { action: 'delete' }>;
+
+export interface Judgement {
+  verdicts: Verdict[];
+  idleLinks: IdleLink[];
+  /** Something may be in the datacenter that the survey could not see. */
+  hasRecentChanges: boolean;
 }
 
 export async function judge(
@@ -35,12 +38,12 @@ export async function judge(
     madeBefore,
     refused,
     listsMayLag,
-  }: Scope & { refused: Map<string, string>; listsMayLag: boolean },
-): Promise<{ verdicts: Verdict[]; idleLinks: IdleLink[]; isRestless: boolean }> {
+  }: ClosingLimits & { refused: Map<string, string>; listsMayLag: boolean },
+): Promise<Judgement> {
   const { ledger } = removal;
   const { datacenter, labels, lans, gateways } = survey;
   const who = occupants(removal, survey);
-  const unrest = who.unrest({ listsMayLag });
+  const recentChange = who.recentChange({ listsMayLag });
   const deferral =
     who.anotherIsLeaving && !spares ? 'another machine is leaving, and will see to it' : undefined;
   const verdicts: Verdict[] = [];
@@ -61,7 +64,7 @@ export async function judge(
     const reason =
       refused.get(key) ?? (await obstacle()) ?? (tooYoung ? 'it is younger than the minimum age' : deferral);
     // A spare gateway is billed, and is its maker's to delete at once, while the others' servers are being built.
-    const waitFor = spares && shared.kind === 'natGateway' ? undefined : unrest;
+    const waitFor = spares && shared.kind === 'natGateway' ? undefined : recentChange;
     if (!reason) going.add(key);
     if (reason) verdicts.push({ shared, key, action: 'keep', reason });
     else if (waitFor) verdicts.push({ shared, key, action: 'wait', reason: waitFor });
@@ -107,5 +110,5 @@ export async function judge(
     const occupant = await who.ofDatacenter(going);
     return occupant && `${occupant} is in it`;
   });
-  return { verdicts, idleLinks, isRestless: unrest !== undefined };
+  return { verdicts, idleLinks, hasRecentChanges: recentChange !== undefined };
 }

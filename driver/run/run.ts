@@ -4,6 +4,7 @@ import type { Cloud } from '../../cloud-client/index.ts';
 import { backOffMs } from '../../support/back-off.ts';
 import type { Clock } from '../../support/clock.ts';
 import { type AbsenceCheck, absenceCheck } from '../account/identity.ts';
+import { newClosingAuthor } from '../ledger/labels.ts';
 import type { Ledger } from '../ledger/ledger.ts';
 import type { Runtime } from '../runtime.ts';
 import { logReader, type ReadLog } from './request-log.ts';
@@ -13,6 +14,8 @@ export interface Run {
   /** Bound to the signal, and names the owner id in each request, which is how our own are found in the log. */
   cloud: Cloud;
   ledger: Ledger;
+  /** Tells this run's closing labels and requests from those of another run for the same machine. */
+  closingAuthor: string;
   clock: Clock;
   random: () => number;
   signal: AbortSignal;
@@ -34,10 +37,12 @@ export const busyWithoutLogMs = 5 * 60_000;
 
 export function startRun(runtime: Runtime, cloud: Cloud, ledger: Ledger, signal: AbortSignal): Run {
   const { clock, random, say } = runtime;
-  const scoped = cloud.with({ signal, tag: ledger.data.owner });
+  const closingAuthor = newClosingAuthor(ledger.data.owner, random);
+  const scoped = cloud.with({ signal, tag: `${ledger.data.owner} run-${closingAuthor}` });
   return {
     cloud: scoped,
     ledger,
+    closingAuthor,
     clock,
     random,
     signal,

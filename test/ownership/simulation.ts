@@ -18,9 +18,9 @@ function dice(seed: number) {
 }
 
 function drawUnknowns({ oneOf }: ReturnType<typeof dice>) {
-  return Object.fromEntries(
-    Object.entries(unknownChoices).map(([key, values]) => [key, oneOf<unknown>(values)]),
-  );
+  // Without the log, half of the other unknowns have no effect, so that reading is drawn less often.
+  const choices = { ...unknownChoices, requestList: ['served', 'served', ...unknownChoices.requestList] };
+  return Object.fromEntries(Object.entries(choices).map(([key, values]) => [key, oneOf<unknown>(values)]));
 }
 
 export async function simulate(seed: number) {

@@ -5,13 +5,19 @@ import type { HistoryEntry, SandboxCloud } from '../../sandbox/index.ts';
 export const ownerOf = ({ userAgent }: { userAgent: string }) =>
   /^ionos-machine\S* (\w{16})/.exec(userAgent)?.[1];
 
+/** Tells two removals of one machine apart. */
+const runOf = ({ userAgent }: { userAgent: string }) => / run-(\w+)/.exec(userAgent)?.[1];
+
+/** No removal may take another's closing label for abandoned sooner than this. */
+const abandonedAfterMs = 120_000;
+
 const isShared = ({ kind, name }: HistoryEntry) =>
   ['datacenter', 'lan', 'natgateway', 'natgateway-rule', 'flow-log'].includes(kind) ||
   / gateway$/.test(name ?? '');
 
 export const describeEntry = ({ kind, name, path }: HistoryEntry) => `${kind} ${name ?? ''} ${path}`;
 
-/** When the deleter last read the datacenter. The API has no conditional delete, so what came later was unseeable. */
+/** When the deleting removal last read the datacenter. The API has no conditional delete, so what came later was unseeable. */
 function lastLook(cloud: SandboxCloud, { deleted, path }: HistoryEntry) {
   const datacenter = path.split('/').slice(0, 3).join('/');
   const looks = cloud.calls.filter(
@@ -19,7 +25,8 @@ function lastLook(cloud: SandboxCloud, { deleted, path }: HistoryEntry) {
       call.method === 'GET' &&
       call.path === datacenter &&
       call.time <= deleted.acceptedAt &&
-      ownerOf(call) === ownerOf(deleted),
+      ownerOf(call) === ownerOf(deleted) &&
+      runOf(call) === runOf(deleted),
   );
   return looks.at(-1)?.time ?? Number.POSITIVE_INFINITY;
 }
@@ -55,8 +62,11 @@ export function wrongfulDeletions(cloud: SandboxCloud, { longestStallMs = 0 } = 
 
     if (entry.kind === 'label') {
       if (!maker && deleted.cause === 'direct') wrong("someone else's label");
-      if (/^im1close/.test(entry.id) && deleted.cause === 'direct' && maker !== deleter)
-        wrong("another author's closing label");
+      if (/^im1close/.test(entry.id) && deleted.cause === 'direct') {
+        if (maker !== deleter) wrong("another machine's closing label");
+        else if (runOf(made) !== runOf(deleted) && deleted.acceptedAt - made.acceptedAt < abandonedAfterMs)
+          wrong('the closing label of another removal, which may still be running');
+      }
       continue;
     }
     if (

@@ -1,0 +1,78 @@
+/** Decides what closing a network does after each survey. See "Closing a shared network" in docs/ownership.md. */
+import { type ClosingLabel, covers } from '../ledger/labels.ts';
+import type { SortedLabels } from './label-watch.ts';
+import type { Deletable, IdleLink, Judgement } from './verdicts.ts';
+
+export interface Situation extends Judgement {
+  /** Whether the survey was a thorough one. Only that can justify a delete. */
+  isThorough: boolean;
+  /** A request is running in the datacenter. */
+  isBusy: boolean;
+  /** This removal's name in closing labels. */
+  author: string;
+  labels: SortedLabels;
+  /** A create is deleting copies that lost an election, and must not be held up by other removals. */
+  onlySpares: boolean;
+  /** The request log shows a pending delete by this machine's owner. */
+  isDeletePending: boolean;
+  /** A delete that this removal sent, and that has no known outcome, may yet take effect. */
+  isDeleteInDoubt: boolean;
+  /** A label or a delete has failed. */
+  hasFailed: boolean;
+  /** Whether any of the time allowed for waiting is left. */
+  canWait: boolean;
+}
+
+export type NextStep =
+  /** Tell newcomers that these are about to go. */
+  | { step: 'label'; targets: [Deletable, ...Deletable[]] }
+  | { step: 'survey-thoroughly' }
+  | { step: 'unlink'; link: IdleLink }
+  | { step: 'delete'; target: Deletable }
+  /** Something may be in the datacenter that no list shows yet. */
+  | { step: 'wait-until-idle' }
+  /** Withdraw our labels, and wait until those of another removal go or have stood too long. */
+  | { step: 'give-way'; to: ClosingLabel[] }
+  /** Take away the labels of a crashed removal of this machine. */
+  | { step: 'withdraw'; labels: ClosingLabel[] }
+  | { step: 'finish' };
+
+/** The removals to let go first. Of two that have both written labels, the lower author goes on. */
+function goingFirst({ labels, author, hasFailed }: Situation): ClosingLabel[] {
+  const others = labels.ofOtherMachines.filter((label) => labels.own.length === 0 || label.author < author);
+  // The API may limit the number of labels, so those of a crashed removal can be why ours was refused.
+  return hasFailed ? [...others, ...labels.ofSameMachine] : others;
+}
+
+export function nextStep(situation: Situation): NextStep {
+  const { verdicts, idleLinks, hasRecentChanges, isThorough, labels, onlySpares } = situation;
+  const [link] = idleLinks;
+  const deletable =
+    situation.isDeletePending && !onlySpares ? [] : verdicts.filter((verdict) => verdict.action === 'delete');
+  const [target] = deletable;
+  const [unlabelled, ...moreUnlabelled] = deletable.filter(
+    ({ shared }) => !labels.own.some((label) => covers(label, shared)),
+  );
+  const mustWait = verdicts.some(({ action }) => action === 'wait') || Boolean(link && hasRecentChanges);
+  const hasWork = Boolean(target || link) || mustWait;
+  const isInDoubt = situation.isDeletePending || situation.isDeleteInDoubt;
+
+  if (!onlySpares && !isInDoubt) {
+    const first = hasWork ? goingFirst(situation) : [];
+    if (first.length > 0) return { step: 'give-way', to: first };
+    if (labels.abandoned.length > 0)
+      return isThorough ? { step: 'withdraw', labels: labels.abandoned } : { step: 'survey-thoroughly' };
+  }
+  if (unlabelled) return { step: 'label', targets: [unlabelled, ...moreUnlabelled] };
+  if (!isThorough && hasWork) {
+    // In a busy datacenter the request log may show a reason to keep everything, which spares the wait.
+    const onlyTimeHelps = mustWait && !situation.isBusy && situation.canWait;
+    return { step: onlyTimeHelps ? 'wait-until-idle' : 'survey-thoroughly' };
+  }
+  if (link && !hasRecentChanges) return { step: 'unlink', link };
+  if (target) return { step: 'delete', target };
+  if (isInDoubt || (mustWait && situation.canWait)) return { step: 'wait-until-idle' };
+  // If that removal has crashed, nobody else will withdraw its labels.
+  if (labels.ofSameMachine.length > 0 && !onlySpares) return { step: 'give-way', to: labels.ofSameMachine };
+  return { step: 'finish' };
+}
