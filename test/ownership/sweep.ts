@@ -23,7 +23,8 @@ const writeFaults = [
   ...deaths,
 ];
 // A read changes nothing and is repeated, so a single run can meet every read with each of these in turn.
-const passingFaults = ['lost-before', '5xx-before', '429', 'proxy-401', 'proxy-403', 'proxy-404'];
+const passingFaults = ['lost-before', '5xx-before', '429', 'proxy page'];
+const proxyPages = ['proxy-401', 'proxy-403', 'proxy-404'];
 const everyRead = 'lost-before, 5xx, 429 and the pages of a proxy at every read';
 // The client treats the first two alike, and all reads treat the third alike, so calls take turns with them.
 const proxyFaults = ['proxy-401', 'proxy-403', 'proxy-407'];
@@ -55,7 +56,7 @@ function strike(world, at: number, fault: string) {
     if (method !== 'GET') return undefined;
     const tried = tries.get(url) ?? 0;
     tries.set(url, (tried + 1) % (passingFaults.length + 1));
-    return passingFaults[tried];
+    return passingFaults[tried]?.replace('proxy page', proxyPages[index % proxyPages.length]);
   };
   const onCall = async ({ request, index, deliver, die }) => {
     const kind = faultFor(request, index);
