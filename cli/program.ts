@@ -10,6 +10,7 @@ import { addPoolCommands } from './pool/index.ts';
 import { addSandboxCommand } from './sandbox/index.ts';
 import { addServeCommand } from './serve.ts';
 import { Session, type Surroundings } from './session.ts';
+import { addStoreCommands } from './store/index.ts';
 
 function createProgram({ stdout, stderr }: Surroundings): Command {
   // No short options here: they would be picked out of a subcommand's values, such as a password.
@@ -29,6 +30,7 @@ function createProgram({ stdout, stderr }: Surroundings): Command {
   addMachineCommands(program);
   addPoolCommands(program);
   addServeCommand(program);
+  addStoreCommands(program);
   addDoctorCommand(program);
   addSandboxCommand(program);
   return program;

@@ -5,7 +5,7 @@ export { credentialExpiry, identify } from './account/identity.ts';
 export * from './index.ts';
 export { NewerFormatError, parseLedger } from './ledger/format.ts';
 export { ownerIdLength, randomId, serverMark, unmarked } from './ledger/marks.ts';
-export { fileLedgers } from './ledger/store.ts';
+export { fileLedgers, installationPath } from './ledger/store.ts';
 export { powerState } from './lifecycle/power.ts';
 export { nouns } from './network/shared.ts';
 export { Findings } from './options/problems.ts';

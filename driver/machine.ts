@@ -258,6 +258,7 @@ export class Machine {
           keys = await runtime.keys.provide(
             keyPathOf(this.#config.StorePath, this.name),
             plan.guest.existingKey,
+            ledger.owner,
           );
           return keys.publicKey;
         },

@@ -20,6 +20,10 @@ export interface LedgerStore {
   isCancelled(owner: string): Promise<boolean>;
 }
 
+export function installationPath(storePath: string): string {
+  return join(storePath, 'ionoscloud', 'installation');
+}
+
 /** Ledgers lie beside the host's `machines` folder and not in it, since `rm -f` erases a machine's folder. */
 export function fileLedgers(storePath: string): LedgerStore {
   const root = join(storePath, 'ionoscloud');
@@ -29,7 +33,7 @@ export function fileLedgers(storePath: string): LedgerStore {
 
   return {
     async installation(proposal) {
-      const path = join(root, 'installation');
+      const path = installationPath(storePath);
       if ((await readText(path)) === undefined) {
         // A link never replaces a file, so of several first processes exactly one names the store.
         const draft = `${path}.${randomUUID()}`;

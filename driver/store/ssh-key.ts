@@ -11,9 +11,12 @@ export interface KeyPair {
   publicKey: string;
 }
 
+/** `path` is where the hosts look for the private key. A store without files goes by `owner`, the machine's owner id. */
 export interface KeyStore {
-  /** Stores `existing`, or a new pair, under the private key's path. */
-  provide(path: string, existing?: KeyPair): Promise<KeyPair>;
+  /** Stores `existing`, or a new pair. */
+  provide(path: string, existing?: KeyPair, owner?: string): Promise<KeyPair>;
+  /** What `provide` stored, or undefined. The driver itself works without it. */
+  read?(path: string, owner?: string): Promise<KeyPair | undefined>;
 }
 
 const longestKeyFile = 32 * 1024;
@@ -99,5 +102,10 @@ export const fileKeys: KeyStore = {
     await writeDurably(path, pair.privateKey);
     await writeDurably(`${path}.pub`, `${pair.publicKey}\n`);
     return pair;
+  },
+  async read(path) {
+    const [privateKey, publicKey] = await Promise.all([readText(path), readText(`${path}.pub`)]);
+    if (privateKey === undefined) return undefined;
+    return { privateKey, publicKey: publicKey?.trim() ?? (await publicLine(privateKey)) };
   },
 };

@@ -1,107 +1,128 @@
 /** Where the API server is and how to sign in: from a kubeconfig, or from the pod's ServiceAccount. */
 import { readFile } from 'node:fs/promises';
-import { dirname, join, resolve } from 'node:path';
-import { parseDocument } from 'yaml';
-import * as z from 'zod';
+import { homedir } from 'node:os';
+import { delimiter, join, resolve } from 'node:path';
+import { systemClock } from '../../support/clock.ts';
+import { messageOf } from '../../support/errors.ts';
+import { quote } from '../../support/text.ts';
+import { type Credential, type CredentialSource, pluginCredentials } from './credentials.ts';
+import { type CurrentContext, readCurrentContext } from './kubeconfig.ts';
 
-export interface Access {
+export interface ClusterAccess {
   server: string;
   namespace?: string;
-  tls: { ca?: Buffer; cert?: Buffer; key?: Buffer; servername?: string };
-  /** Asked for every call, since the kubelet replaces a pod's token while it runs. */
-  token(): Promise<string | undefined>;
+  /** Whom to trust as the server. */
+  tls: { ca?: string; servername?: string };
+  proxy?: URL;
+  credentials: CredentialSource;
 }
 
-const text = z.string().nullish();
-
-const clusterSchema = z.looseObject({
-  server: z.string().trim(),
-  'certificate-authority': text,
-  'certificate-authority-data': text,
-  'tls-server-name': text,
-});
-
-const userSchema = z.looseObject({
-  token: text,
-  tokenFile: text,
-  'client-certificate': text,
-  'client-certificate-data': text,
-  'client-key': text,
-  'client-key-data': text,
-});
-
-const contextSchema = z.object({ cluster: z.string(), user: z.string(), namespace: text });
-
-const kubeconfigSchema = z.object({
-  'current-context': z.string().min(1),
-  contexts: z.array(z.object({ name: z.string(), context: contextSchema })),
-  clusters: z.array(z.object({ name: z.string(), cluster: clusterSchema })),
-  users: z.array(z.object({ name: z.string(), user: userSchema })),
-});
-
 /** Ignoring one of these would connect in another way, or as someone else, than the file says. */
-const unsupported = ['insecure-skip-tls-verify', 'proxy-url', 'exec', 'auth-provider', 'username', 'as'];
+const unsupported = ['insecure-skip-tls-verify', 'auth-provider', 'username', 'as'];
 
 const readLine = async (path: string): Promise<string> => (await readFile(path, 'utf8')).trim();
 
-function named<Entry extends { name: string }>(entries: Entry[], what: string, name: string): Entry {
-  const entry = entries.find((candidate) => candidate.name === name);
-  if (!entry) throw new Error(`it has no ${what} named ${JSON.stringify(name)}`);
-  return entry;
+async function readPem(
+  entry: { folder: string; [key: string]: unknown },
+  key: string,
+): Promise<string | undefined> {
+  const [data, file] = [entry[`${key}-data`], entry[key]];
+  if (!data && !file) return undefined;
+  const pem = data
+    ? Buffer.from(`${data}`, 'base64').toString()
+    : await readFile(resolve(entry.folder, `${file}`), 'utf8');
+  if (!pem.includes('-----BEGIN '))
+    throw new Error(data ? `${key}-data is not PEM in base64` : `${key} is not a PEM file`);
+  return pem;
 }
 
-function parseKubeconfig(source: string): z.infer<typeof kubeconfigSchema> {
-  const document = parseDocument(source);
-  // The parser's own message would quote the line, which may hold a credential.
-  const [flaw] = document.errors;
-  if (flaw) throw new Error(`line ${flaw.linePos?.[0].line} is not valid YAML`);
-  const { data, error } = kubeconfigSchema.safeParse(document.toJS());
-  if (data) return data;
-  throw new Error(`${error.issues[0]?.path.join('.') || 'its content'} is missing or of the wrong type`);
+function parseProxy(typed: string): URL {
+  // The value is not quoted, as it may hold a password.
+  if (!/^https?:\/\//i.test(typed) || !URL.canParse(typed))
+    throw new Error('proxy-url must be an http:// or https:// URL');
+  return new URL(typed);
 }
 
-async function accessFrom(path: string): Promise<Access> {
-  const config = parseKubeconfig(await readFile(path, 'utf8'));
-  const { context } = named(config.contexts, 'context', config['current-context']);
-  const { cluster } = named(config.clusters, 'cluster', context.cluster);
-  const { user } = named(config.users, 'user', context.user);
-  const refused = unsupported.find((key) => cluster[key] || user[key]);
-  if (refused)
-    throw new Error(`${refused} is not supported; connect directly, with a token or a client certificate`);
-  if (!/^https:\/\//i.test(cluster.server)) throw new Error('the server must be an https:// URL');
-
-  const beside = (file: string): string => resolve(dirname(path), file);
-  const pem = async (data?: string | null, file?: string | null): Promise<Buffer | undefined> =>
-    data ? Buffer.from(data, 'base64') : file ? readFile(beside(file)) : undefined;
-  const tls = {
-    ca: await pem(cluster['certificate-authority-data'], cluster['certificate-authority']),
-    cert: await pem(user['client-certificate-data'], user['client-certificate']),
-    key: await pem(user['client-key-data'], user['client-key']),
-    servername: cluster['tls-server-name'] || undefined,
-  };
-  const token = async (): Promise<string | undefined> =>
-    user.tokenFile ? readLine(beside(user.tokenFile)) : user.token?.trim();
-  if (!(await token()) && !(tls.cert && tls.key))
-    throw new Error(`the user ${JSON.stringify(context.user)} has neither a token nor a certificate and key`);
-  return { server: cluster.server, namespace: context.namespace || undefined, tls, token };
-}
-
-export function readKubeconfig(path: string): Promise<Access> {
-  return accessFrom(path).catch((error: Error) => {
-    throw new Error(`Cannot use the kubeconfig ${path}: ${error.message}`);
+/** As in kubectl, a plugin is run only for a user that has no token or certificate of its own. */
+async function credentialsOf(
+  { name, cluster, user }: CurrentContext,
+  ca: string | undefined,
+  env: NodeJS.ProcessEnv,
+): Promise<CredentialSource> {
+  const { exec, token, tokenFile, folder } = user;
+  const [cert, key] = [await readPem(user, 'client-certificate'), await readPem(user, 'client-key')];
+  const get = async (): Promise<Credential> => ({
+    token: tokenFile ? await readLine(resolve(folder, tokenFile)) : token || undefined,
+    cert,
+    key,
   });
+  if ((await get()).token || (cert && key)) return { get };
+  if (!exec)
+    throw new Error(`the user of ${quote(name)} has neither a token nor a certificate and key, nor exec`);
+  if (exec.interactiveMode === 'Always')
+    throw new Error('its credential plugin needs a terminal, and is given none');
+  const clusterInfo = {
+    server: cluster.server,
+    'tls-server-name': cluster['tls-server-name'],
+    'certificate-authority-data': ca && Buffer.from(ca).toString('base64'),
+    'proxy-url': cluster['proxy-url'],
+    config: cluster.extensions?.find((entry) => entry.name === 'client.authentication.k8s.io/exec')
+      ?.extension,
+  };
+  const plugin = pluginCredentials({ config: exec, folder, cluster: clusterInfo, env }, systemClock);
+  // A plugin that cannot work is reported at the start, and not as an outage.
+  await plugin.get();
+  return plugin;
+}
+
+/** Several files are merged, as those of $KUBECONFIG are. `env` is for a credential plugin. */
+export async function readKubeconfig(
+  files: string | string[],
+  env: NodeJS.ProcessEnv = process.env,
+): Promise<ClusterAccess> {
+  const paths = [files].flat();
+  try {
+    const context = await readCurrentContext(paths);
+    const { cluster, user, namespace } = context;
+    const refused = unsupported.find((key) => cluster[key] || user[key]);
+    if (refused) throw new Error(`${refused} is not supported`);
+    if (!/^https:\/\//i.test(cluster.server) || !URL.canParse(cluster.server))
+      throw new Error('the server must be an https:// URL');
+    const ca = await readPem(cluster, 'certificate-authority');
+    return {
+      server: cluster.server,
+      namespace,
+      tls: { ca, servername: cluster['tls-server-name'] || undefined },
+      proxy: cluster['proxy-url'] ? parseProxy(cluster['proxy-url']) : undefined,
+      credentials: await credentialsOf(context, ca, env),
+    };
+  } catch (error) {
+    throw new Error(`Cannot use the kubeconfig ${paths.join(delimiter)}: ${messageOf(error)}`);
+  }
 }
 
 export async function readServiceAccount(
-  env: NodeJS.ProcessEnv = process.env,
+  { KUBERNETES_SERVICE_HOST: host = '', KUBERNETES_SERVICE_PORT: port = '443' }: NodeJS.ProcessEnv,
   folder = '/var/run/secrets/kubernetes.io/serviceaccount',
-): Promise<Access> {
-  const { KUBERNETES_SERVICE_HOST: host, KUBERNETES_SERVICE_PORT: port = '443' } = env;
-  if (!host) throw new Error('This is not a Kubernetes pod, so a kubeconfig is needed: pass --kubeconfig');
+): Promise<ClusterAccess> {
   return {
     server: `https://${host.includes(':') ? `[${host}]` : host}:${port}`,
     namespace: await readLine(join(folder, 'namespace')),
-    tls: { ca: await readFile(join(folder, 'ca.crt')) },
-    token: () => readLine(join(folder, 'token')),
+    tls: { ca: await readFile(join(folder, 'ca.crt'), 'utf8') },
+    credentials: { get: async () => ({ token: await readLine(join(folder, 'token')) }) },
   };
+}
+
+/** The given kubeconfig, else the pod's ServiceAccount, else $KUBECONFIG, else ~/.kube/config. */
+export async function findAccess(
+  kubeconfig: string | undefined,
+  env: NodeJS.ProcessEnv,
+): Promise<ClusterAccess> {
+  if (kubeconfig !== undefined) return readKubeconfig(kubeconfig, env);
+  if (env.KUBERNETES_SERVICE_HOST) return readServiceAccount(env);
+  const listed = env.KUBECONFIG?.split(delimiter).filter(Boolean) ?? [];
+  const paths = listed.length > 0 ? listed : join(env.HOME || homedir(), '.kube', 'config');
+  return readKubeconfig(paths, env).catch((error: unknown) => {
+    throw new Error(`${messageOf(error)}. To use another, pass --kubeconfig`);
+  });
 }

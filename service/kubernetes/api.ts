@@ -11,7 +11,7 @@ export interface Call {
   signal?: AbortSignal;
 }
 
-/** Both reject with an `ApiError`, or with the signal's reason. Neither retries. */
+/** Both reject with an `ApiError`, or with the signal's reason. Neither retries, except once with a new credential after a 401. */
 export interface Api {
   send(call: Call): Promise<unknown>;
   /** The events of a watch, until the server ends it after `seconds`. One that outlasts that has failed. */

@@ -1,24 +1,25 @@
 /** The pools' store in Secrets: one for each document, and one for each machine with its ledger and SSH key. */
-import { basename, dirname } from 'node:path';
-import { newKeyPair, parseLedger } from '../../driver/internal.ts';
+import { type KeyStore, type LedgerStore, newKeyPair, parseLedger } from '../../driver/internal.ts';
 import { parseJson } from '../../support/json.ts';
+import { createMutex } from '../../support/promises.ts';
+import type { Store, StoredInstallation } from '../backup/store.ts';
 import type { Backend, Documents } from '../pools/types.ts';
 import type { Connection } from './api.ts';
-import { type FencedSecrets, takeOverSecrets } from './fenced-secrets.ts';
-import { campaign, type Term } from './lease.ts';
+import { type Secrets, snapshotSecrets, takeOverSecrets } from './fenced-secrets.ts';
+import { acquireLease, type LeaseOptions } from './lease.ts';
 
 const installationSecret = 'ionos-machine.installation';
 const machinePrefix = 'ionos-machine.machine.';
 const documentPrefix = (kind: string): string => `ionos-machine.document.${kind}.`;
 
-function suffixes(secrets: FencedSecrets, prefix: string): string[] {
+function suffixes(secrets: Secrets, prefix: string): string[] {
   return secrets
     .names()
     .flatMap((name) => (name.startsWith(prefix) ? name.slice(prefix.length) : []))
     .sort();
 }
 
-function documentsIn(secrets: FencedSecrets): Documents {
+function documentsIn(secrets: Secrets): Documents {
   // A damaged document is listed as undefined, for the pools to report.
   const read = (name: string): unknown => parseJson(secrets.read(name, 'document.json') ?? '');
   return {
@@ -32,80 +33,95 @@ function documentsIn(secrets: FencedSecrets): Documents {
   };
 }
 
-function machinesIn(secrets: FencedSecrets, term: Term): Pick<Backend, 'ledgers' | 'keys'> {
-  const ownerByMachine = new Map<string, string>();
-  const damaged = new Map<string, string>();
-  // Memory is enough: a create in any other process is fenced off already.
-  const cancelled = new Set<string>();
-  let installation: Promise<string> | undefined;
-
-  async function settleInstallation(proposal: string): Promise<string> {
-    const stored = secrets.read(installationSecret, 'id')?.trim() ?? '';
-    if (/^[a-z0-9]{8}$/.test(stored)) return stored;
-    await secrets.write(installationSecret, { id: proposal });
-    return proposal;
-  }
-
+function installationIn(secrets: Secrets): StoredInstallation {
   return {
-    ledgers: {
-      installation(proposal) {
-        installation ??= settleInstallation(proposal).catch((error: unknown) => {
-          installation = undefined;
-          throw error;
-        });
-        return installation;
-      },
-      owners: async () => suffixes(secrets, machinePrefix),
-      async load(owner) {
-        const text = secrets.read(machinePrefix + owner, 'ledger.json');
-        if (text === undefined) return undefined;
-        const ledger = parseLedger(parseJson(text));
-        if (ledger?.owner === owner) return ledger;
-        damaged.set(owner, text);
-        return 'damaged';
-      },
-      async save(ledger) {
-        const { owner, machine } = ledger;
-        const evidence = damaged.get(owner);
-        ownerByMachine.set(machine, owner);
-        await secrets.write(machinePrefix + owner, {
-          'ledger.json': JSON.stringify(ledger),
-          ...(evidence && { 'ledger.json.damaged': evidence }),
-        });
-        damaged.delete(owner);
-      },
-      async delete(owner) {
-        await secrets.delete(machinePrefix + owner);
-        for (const [machine, its] of ownerByMachine) if (its === owner) ownerByMachine.delete(machine);
-      },
-      cancel: async (owner) => void cancelled.add(owner),
-      async isCancelled(owner) {
-        // A create asks this last of all before it calls the cloud.
-        term.check();
-        return cancelled.has(owner);
-      },
+    read: async () => /^[a-z0-9]{8}$/.exec(secrets.read(installationSecret, 'id')?.trim() ?? '')?.[0],
+    write: (id) => secrets.write(installationSecret, { id }),
+  };
+}
+
+/** A key is in the same Secret as its machine's ledger, so it is deleted with the ledger. */
+function keysIn(secrets: Secrets): KeyStore {
+  return {
+    async provide(_path, existing, owner) {
+      if (!owner) throw new TypeError("a key in a Secret needs its machine's owner id");
+      const pair = existing ?? (await newKeyPair());
+      await secrets.write(machinePrefix + owner, {
+        id_rsa: pair.privateKey,
+        'id_rsa.pub': `${pair.publicKey}\n`,
+      });
+      return pair;
     },
-    keys: {
-      // A create saves its ledger first. Stored beside it, the key goes when the ledger does.
-      async provide(path, existing) {
-        const machine = basename(dirname(path));
-        const owner = ownerByMachine.get(machine);
-        if (!owner) throw new Error(`${machine} has no ledger to keep its key with`);
-        const pair = existing ?? (await newKeyPair());
-        await secrets.write(machinePrefix + owner, {
-          id_rsa: pair.privateKey,
-          'id_rsa.pub': `${pair.publicKey}\n`,
-        });
-        return pair;
-      },
+    async read(_path, owner) {
+      const privateKey = secrets.read(machinePrefix + owner, 'id_rsa');
+      const publicKey = secrets.read(machinePrefix + owner, 'id_rsa.pub')?.trim();
+      return privateKey === undefined || publicKey === undefined ? undefined : { privateKey, publicKey };
     },
   };
 }
 
-/** Waits for the Lease and takes the store over. A term that ends before that is done is campaigned for again. */
-export async function lead(connection: Connection, identity: string, signal: AbortSignal): Promise<Backend> {
+/** `checkLeader` throws once this process may no longer act. */
+function ledgersIn(secrets: Secrets, checkLeader: () => void): LedgerStore {
+  /** The text of ledgers that could not be parsed. It is kept beside the ledger that replaces it. */
+  const damaged = new Map<string, string>();
+  // Memory is enough, since a create in a former leader can store nothing more.
+  const cancelled = new Set<string>();
+  const stored = installationIn(secrets);
+  const choosingInstallation = createMutex();
+
+  return {
+    installation: (proposal) =>
+      choosingInstallation(async () => (await stored.read()) ?? stored.write(proposal).then(() => proposal)),
+    owners: async () => suffixes(secrets, machinePrefix),
+    async load(owner) {
+      const text = secrets.read(machinePrefix + owner, 'ledger.json');
+      if (text === undefined) return undefined;
+      const ledger = parseLedger(parseJson(text));
+      if (ledger?.owner === owner) return ledger;
+      damaged.set(owner, text);
+      return 'damaged';
+    },
+    async save(ledger) {
+      const damagedText = damaged.get(ledger.owner);
+      await secrets.write(machinePrefix + ledger.owner, {
+        'ledger.json': JSON.stringify(ledger),
+        ...(damagedText && { 'ledger.json.damaged': damagedText }),
+      });
+      damaged.delete(ledger.owner);
+    },
+    delete: (owner) => secrets.delete(machinePrefix + owner),
+    cancel: async (owner) => void cancelled.add(owner),
+    async isCancelled(owner) {
+      // A create asks this just before each write to the cloud, so it is the last place to stop a former leader.
+      checkLeader();
+      return cancelled.has(owner);
+    },
+  };
+}
+
+function storeIn(secrets: Secrets, checkLeader: () => void): Store {
+  return {
+    installation: installationIn(secrets),
+    documents: documentsIn(secrets),
+    ledgers: ledgersIn(secrets, checkLeader),
+    keys: keysIn(secrets),
+  };
+}
+
+/** The store as it is at one moment. It needs no Lease, and refuses writes. */
+export async function readStore(connection: Connection, signal: AbortSignal): Promise<Store> {
+  return storeIn(await snapshotSecrets(connection, signal), () => {});
+}
+
+/** Waits for the Lease and takes the store over. It starts again if the Lease is lost before that is done. */
+export async function lead(
+  connection: Connection,
+  identity: string,
+  signal: AbortSignal,
+  options?: LeaseOptions,
+): Promise<Backend & Store> {
   for (let attempt = 1; ; attempt++) {
-    const term = await campaign(connection, `${identity}.${attempt}`, signal);
+    const term = await acquireLease(connection, `${identity}.${attempt}`, signal, options);
     const stop = (): void => void term.end('it was stopped');
     signal.addEventListener('abort', stop);
     try {
@@ -116,8 +132,7 @@ export async function lead(connection: Connection, identity: string, signal: Abo
       term.check();
       term.ended.addEventListener('abort', report);
       return {
-        documents: documentsIn(secrets),
-        ...machinesIn(secrets, term),
+        ...storeIn(secrets, term.check),
         lost: lost.signal,
         close() {
           term.ended.removeEventListener('abort', report);
@@ -125,10 +140,10 @@ export async function lead(connection: Connection, identity: string, signal: Abo
         },
       };
     } catch (error) {
-      const wasDeposed = term.ended.aborted;
+      const lostLease = term.ended.aborted;
       await term.release();
       signal.throwIfAborted();
-      if (!wasDeposed) throw error;
+      if (!lostLease) throw error;
       connection.logger.warn({ error: term.ended.reason.message }, 'Could not take the store over');
     } finally {
       signal.removeEventListener('abort', stop);

@@ -1,15 +1,17 @@
-import { Agent } from 'node:https';
+/** The `Api` over HTTPS. */
 import { createInterface } from 'node:readline';
 import type { Readable } from 'node:stream';
 import { text } from 'node:stream/consumers';
 import axios from 'axios';
 import * as z from 'zod';
 import { userAgent } from '../../driver/internal.ts';
-import { onAbort } from '../../support/abort.ts';
+import { onAbort, unlessAborted } from '../../support/abort.ts';
 import { messageOf } from '../../support/errors.ts';
 import { parseJson } from '../../support/json.ts';
-import type { Access } from './access.ts';
+import type { ClusterAccess } from './access.ts';
 import { type Api, ApiError, type Call } from './api.ts';
+import type { Credential } from './credentials.ts';
+import { createRoute, type Route } from './route.ts';
 
 const callMs = 15_000;
 /** A watch that the server has not ended this long after it was due to is on a dead connection. */
@@ -25,7 +27,7 @@ const refusalSchema = z.object({
 });
 
 /** Ends the call on its signal or after `ms`, and keeps axios's errors, which hold the token, from escaping. */
-function limit(
+function limitCall(
   call: Call,
   ms: number,
 ): { signal: AbortSignal; explain(error: unknown): unknown; end(): void } {
@@ -51,22 +53,29 @@ function limit(
   };
 }
 
-export function createApi({ server, tls, token }: Access): Api {
+export function createApi(access: ClusterAccess): Api {
+  const { server, credentials } = access;
   const client = axios.create({
     adapter: 'http',
     baseURL: server,
-    httpsAgent: new Agent({ ...tls, keepAlive: true, timeout: 30_000 }),
-    // A proxy in the environment is for the IONOS API.
-    proxy: false,
     maxRedirects: 0,
     responseType: 'stream',
     transformRequest: [],
     validateStatus: null,
   });
+  let latest: { cert?: string; route: Promise<Route> } | undefined;
 
-  async function open(call: Call, signal: AbortSignal): Promise<Readable> {
-    const bearer = await token();
+  /** A client certificate is shown when a connection opens, so a new one needs new connections. */
+  function routeFor(credential: Credential): Promise<Route> {
+    if (!latest || latest.cert !== credential.cert)
+      latest = { cert: credential.cert, route: createRoute(access, credential) };
+    return latest.route;
+  }
+
+  async function open(call: Call, signal: AbortSignal, isRepeat = false): Promise<Readable> {
+    const credential = await unlessAborted(credentials.get(), signal);
     const { status, statusText, data } = await client.request<Readable>({
+      ...(await routeFor(credential)),
       method: call.method,
       url: call.path,
       params: call.query,
@@ -75,12 +84,17 @@ export function createApi({ server, tls, token }: Access): Api {
         Accept: 'application/json',
         'Content-Type': call.contentType ?? 'application/json',
         'User-Agent': userAgent,
-        ...(bearer && { Authorization: `Bearer ${bearer}` }),
+        ...(credential.token && { Authorization: `Bearer ${credential.token}` }),
       },
       signal,
     });
     if (status < 300) return data;
     const refusal = refusalSchema.safeParse(parseJson(await text(data))).data;
+    if (status === 401 && credentials.discard && !isRepeat) {
+      // The server has not acted on the call, so even a write can be sent again.
+      credentials.discard(credential);
+      return open(call, signal, true);
+    }
     // Only the cause names the budget that refused an eviction.
     const budget = refusal?.details?.causes?.find(({ reason }) => reason === 'DisruptionBudget');
     throw new ApiError(call, status, budget?.message ?? refusal?.message ?? statusText);
@@ -94,7 +108,7 @@ export function createApi({ server, tls, token }: Access): Api {
 
   return {
     async send(call) {
-      const { signal, explain, end } = limit(call, callMs);
+      const { signal, explain, end } = limitCall(call, callMs);
       try {
         return decode(await text(await open(call, signal)));
       } catch (error) {
@@ -105,7 +119,7 @@ export function createApi({ server, tls, token }: Access): Api {
     },
 
     async *watch(call, seconds) {
-      const { signal, explain, end } = limit(call, seconds * 1000 + watchOverdueMs);
+      const { signal, explain, end } = limitCall(call, seconds * 1000 + watchOverdueMs);
       const query = { ...call.query, watch: 'true', timeoutSeconds: String(seconds) };
       let input: Readable | undefined;
       try {

@@ -11,7 +11,7 @@ const slowRounds = { afterMs: 30_000, everyMs: 10_000 };
 /** The scheduler may place a pod before it hears of the cordon, so a drain ends no sooner than this after one. */
 const schedulerLagMs = 4000;
 /** How long to wait for volumes that may never be detached. */
-const doubtfulVolumesMs = 120_000;
+const mostVolumeWaitMs = 120_000;
 
 export interface Drain extends Connection {
   providerId: string;
@@ -26,7 +26,8 @@ export interface Drain extends Connection {
 interface Progress {
   pods: PodTracker;
   cordonedAt?: number;
-  volumesDoubtfulSince?: number;
+  /** Since when it has waited for volumes that may never be detached. */
+  volumeWaitSince?: number;
 }
 
 const andMore = (count: number): string => (count > 1 ? ` (and ${count - 1} more)` : '');
@@ -62,9 +63,9 @@ async function awaitedVolume(
   if (node.health === 'unreachable') return undefined;
   const { names, willDetach } = await findVolumes(node, staying, signal);
   if (names.length === 0) return undefined;
-  const isDoubtful = !willDetach || node.health !== 'ready';
-  progress.volumesDoubtfulSince = isDoubtful ? (progress.volumesDoubtfulSince ?? clock.now()) : undefined;
-  if (clock.now() - (progress.volumesDoubtfulSince ?? clock.now()) < doubtfulVolumesMs)
+  const mayNeverDetach = !willDetach || node.health !== 'ready';
+  progress.volumeWaitSince = mayNeverDetach ? (progress.volumeWaitSince ?? clock.now()) : undefined;
+  if (clock.now() - (progress.volumeWaitSince ?? clock.now()) < mostVolumeWaitMs)
     return `volume ${names[0]} is still attached${andMore(names.length)}`;
   logger.warn({ node: node.name, volumes: names }, 'The drain ends with volumes attached');
   return undefined;
@@ -104,7 +105,7 @@ export async function drainNodes(drain: Drain): Promise<void> {
       // No deadline runs while the cluster cannot be read.
       for (const progress of progressByUid.values()) {
         progress.pods.resetDeadlines();
-        progress.volumesDoubtfulSince = undefined;
+        progress.volumeWaitSince = undefined;
       }
       return messageOf(error);
     }

@@ -6,8 +6,9 @@
  * 2. A version is used only if the Lease was confirmed after it was learned, or it came from a write under rule 1.
  * 3. A new leader rewrites every Secret, empty ones too, before it acts on any.
  *
- * By 2, whatever an old leader may write to existed before the new one listed. By 3, its versions are then stale.
- * So each of its writes either is seen by the new leader or fails, however long it was under way.
+ * By rule 2, every Secret that an old leader can write to existed before the new leader listed the Secrets. By rule 3,
+ * the old leader's versions of them are then stale. So each of its writes is either seen by the new leader or refused,
+ * however long it was under way.
  */
 
 import pLimit from 'p-limit';
@@ -23,8 +24,9 @@ const formatAnnotation = 'ionos-machine/format';
 /** Names the write that made this version, which tells a lost reply from a conflict. */
 const writeAnnotation = 'ionos-machine/write';
 const format = '1';
-const doubtMs = 30_000;
-/** A burst of writes, each on a new connection, would crowd out the Lease's renewal. */
+/** How long a call is retried before the leader steps down. */
+const retryForMs = 30_000;
+/** A burst of writes, each on a new connection, would delay the Lease's renewal. */
 const mostWriters = 8;
 const mostConflicts = 10;
 
@@ -37,7 +39,7 @@ const secretSchema = z.object({
     resourceVersion: z.string(),
     labels: strings,
     annotations: strings,
-    // Left out of an update, it stays as it is.
+    // Dropped to save memory. An update that omits it leaves it as it is.
     managedFields: z
       .unknown()
       .optional()
@@ -49,7 +51,7 @@ const secretSchema = z.object({
 type Secret = z.infer<typeof secretSchema>;
 type Fields = Record<string, string>;
 
-export interface FencedSecrets {
+export interface Secrets {
   /** Reads answer from memory: nobody else writes during the term. */
   names(): string[];
   read(name: string, field: string): string | undefined;
@@ -67,18 +69,49 @@ function checkOurs({ metadata }: Secret): void {
     throw new Error(`The Secret ${metadata.name} is in a format that needs a newer ionos-machine`);
 }
 
+const secretsPath = (namespace: string): string => `/api/v1/namespaces/${namespace}/secrets`;
+
+async function listSecrets({ api, namespace }: Connection, signal: AbortSignal): Promise<Secret[]> {
+  const call = { path: secretsPath(namespace), query: { labelSelector: storeLabel }, signal };
+  return (await listAll(api, call, secretSchema)).items;
+}
+
+function readerOf(known: Map<string, Secret>): Pick<Secrets, 'names' | 'read'> {
+  return {
+    names: () => [...known.keys()],
+    read(name, field) {
+      const encoded = known.get(name)?.data[field];
+      return encoded === undefined ? undefined : Buffer.from(encoded, 'base64').toString();
+    },
+  };
+}
+
+/** The Secrets as they are at one moment, for reading only. An empty one is a create that has yet to be filled. */
+export async function snapshotSecrets(connection: Connection, signal: AbortSignal): Promise<Secrets> {
+  const items = await listSecrets(connection, signal);
+  for (const secret of items) checkOurs(secret);
+  const known = new Map(
+    items.filter((secret) => !isEmpty(secret)).map((secret) => [secret.metadata.name, secret]),
+  );
+  const refuse = (): Promise<never> => Promise.reject(new Error('the store is open for reading'));
+  return { ...readerOf(known), write: refuse, delete: refuse };
+}
+
 /** Resolves once no earlier leader can write any more. */
-export async function takeOverSecrets(connection: Connection, term: Term): Promise<FencedSecrets> {
+export async function takeOverSecrets(connection: Connection, term: Term): Promise<Secrets> {
   const { api, namespace, clock, logger } = connection;
-  const secrets = `/api/v1/namespaces/${namespace}/secrets`;
+  const secrets = secretsPath(namespace);
   const known = new Map<string, Secret>();
   const queues = new Map<string, { mutex: Mutex; writers: number }>();
   const limit = pLimit(mostWriters);
   let writes = 0;
 
-  /** While an outcome is unknown, memory and store may differ. Only a new term can sort that out. */
-  async function persist<Value>(attempt: () => Promise<Value>): Promise<Value> {
-    const giveUp = clock.now() + doubtMs;
+  /**
+   * Retries until the outcome is known. If it stays unknown, memory and the store may differ, so the term ends and
+   * the next one reads the store afresh.
+   */
+  async function retry<Value>(attempt: () => Promise<Value>): Promise<Value> {
+    const giveUp = clock.now() + retryForMs;
     for (let round = 0; ; round++) {
       term.check();
       try {
@@ -91,9 +124,9 @@ export async function takeOverSecrets(connection: Connection, term: Term): Promi
     }
   }
 
-  /** Undefined when the Secret is not as the call supposed. */
+  /** Undefined when the Secret is missing, exists already, or has another version than the call names. */
   const send = (call: Call): Promise<unknown> =>
-    persist(() => unlessStatus([404, 409], api.send({ ...call, signal: term.ended })));
+    retry(() => unlessStatus([404, 409], api.send({ ...call, signal: term.ended })));
 
   function bodyOf(name: string, writeId: string, seen?: Secret, data?: Fields): object {
     const metadata = {
@@ -105,11 +138,11 @@ export async function takeOverSecrets(connection: Connection, term: Term): Promi
     return { apiVersion: 'v1', kind: 'Secret', metadata, data };
   }
 
-  /** Rule 2. */
-  async function learn(name: string, reply?: unknown): Promise<Secret | undefined> {
+  /** Reads the Secret, or takes it from a create's reply, and then confirms the Lease (rule 2). */
+  async function readConfirmed(name: string, reply?: unknown): Promise<Secret | undefined> {
     const found = reply ?? (await send({ method: 'GET', path: `${secrets}/${name}` }));
     const secret = secretSchema.optional().parse(found);
-    await persist(term.confirm);
+    await retry(term.confirm);
     if (secret) checkOurs(secret);
     return secret;
   }
@@ -122,12 +155,15 @@ export async function takeOverSecrets(connection: Connection, term: Term): Promi
     for (let conflicts = 0; conflicts < mostConflicts; conflicts++) {
       const data = next(seen);
       if (data && !seen) {
-        seen = await learn(name, await send({ method: 'POST', path: secrets, body: bodyOf(name, '') }));
+        seen = await readConfirmed(
+          name,
+          await send({ method: 'POST', path: secrets, body: bodyOf(name, '') }),
+        );
         continue;
       }
       if (data) {
         const reply = await send({ method: 'PUT', path, body: bodyOf(name, writeId, seen, data) });
-        seen = reply ? secretSchema.parse(reply) : await learn(name);
+        seen = reply ? secretSchema.parse(reply) : await readConfirmed(name);
         if (seen && (reply || seen.metadata.annotations[writeAnnotation] === writeId))
           return void known.set(name, seen);
         continue;
@@ -138,12 +174,12 @@ export async function takeOverSecrets(connection: Connection, term: Term): Promi
       };
       if (!seen || (await send({ method: 'DELETE', path, body: { preconditions } })))
         return void known.delete(name);
-      seen = await learn(name);
+      seen = await readConfirmed(name);
     }
     throw new Error(`Cannot store the Secret ${name}: something else keeps changing or deleting it`);
   }
 
-  /** Writes to one Secret keep their order. One that resolves late must not let its caller act on it. */
+  /** Writes to one Secret keep their order. One that ends after the term rejects, so that its caller goes no further. */
   async function inTurn(name: string, work: () => Promise<void>): Promise<void> {
     const queue = queues.get(name) ?? { mutex: createMutex(), writers: 0 };
     queues.set(name, queue);
@@ -156,14 +192,13 @@ export async function takeOverSecrets(connection: Connection, term: Term): Promi
     }
   }
 
-  const listing = { path: secrets, query: { labelSelector: storeLabel }, signal: term.ended };
-  const { items } = await persist(() => listAll(api, listing, secretSchema));
-  await persist(term.confirm);
+  const items = await retry(() => listSecrets(connection, term.ended));
+  await retry(term.confirm);
   for (const secret of items) {
     checkOurs(secret);
     known.set(secret.metadata.name, secret);
   }
-  // Rule 3.
+  // Rewrites every Secret, and deletes the empty ones (rule 3).
   await limit.map(items, ({ metadata }) =>
     change(metadata.name, (seen) => (!seen || isEmpty(seen) ? undefined : seen.data)),
   );
@@ -171,11 +206,7 @@ export async function takeOverSecrets(connection: Connection, term: Term): Promi
   logger.info({ secrets: known.size }, 'Took over the store');
 
   return {
-    names: () => [...known.keys()],
-    read(name, field) {
-      const encoded = known.get(name)?.data[field];
-      return encoded === undefined ? undefined : Buffer.from(encoded, 'base64').toString();
-    },
+    ...readerOf(known),
     write(name, fields) {
       const data = Object.fromEntries(
         Object.entries(fields).map(([field, value]) => [field, Buffer.from(value).toString('base64')]),

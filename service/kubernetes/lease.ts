@@ -1,6 +1,7 @@
-/** Leader election. No two clocks are compared: each replica measures on its own how long a Lease stood still. */
+/** Leader election. No two clocks are compared: each replica times for itself how long the Lease has gone unchanged. */
 import * as z from 'zod';
 import { messageOf } from '../../support/errors.ts';
+import { StoreLockedError } from '../../support/lock.ts';
 import { type Connection, hasStatus, isTransient, unlessStatus } from './api.ts';
 
 const leaseName = 'ionos-machine';
@@ -23,30 +24,30 @@ const leaseSchema = z.object({
 
 type Lease = z.infer<typeof leaseSchema>;
 
-class DeposedError extends Error {
-  override readonly name: string = 'DeposedError';
+class LeadershipLostError extends Error {
+  override readonly name: string = 'LeadershipLostError';
 
   constructor(reason: string) {
     super(`This replica is no longer the leader: ${reason}`);
   }
 }
 
-/** One unbroken spell as the leader. Once it has ended it never resumes. */
+/** The time from taking the Lease to losing it. Once it has ended it never resumes. */
 export interface Term {
   /** Unique to this term. */
   identity: string;
   ended: AbortSignal;
-  /** Throws once the term has ended or, by the local clock, is overdue: after a pause, no timer has fired yet. */
+  /** Throws once the term has ended. It reads the clock, since a process that was paused runs before its timers fire. */
   check(): void;
   /** Asks the API server, and throws unless the Lease was still this term's when it answered. */
   confirm(): Promise<void>;
-  /** Returns the error that the term ended with. */
+  /** Ends the term, unless it has ended already, and returns the error that it ended with. */
   end(reason: string): Error;
   /** Ends the term, and lets another replica take over at once. */
   release(): Promise<void>;
 }
 
-/** For people to read. The API wants microseconds. */
+/** Only people read the Lease's times. The API requires microseconds. */
 const timestamp = (): string => new Date().toISOString().replace('Z', '000Z');
 
 function leaseCalls({ api, namespace }: Connection, signal?: AbortSignal) {
@@ -69,25 +70,40 @@ function leaseCalls({ api, namespace }: Connection, signal?: AbortSignal) {
   };
 }
 
+export interface LeaseOptions {
+  /** For a command: rejects when the holder proves to be alive or the API server is down, and does not wait. */
+  failIfBusy?: boolean;
+}
+
 /** Resolves once `identity` holds the Lease. A refusal that waiting will not cure, such as a 403, rejects. */
-export async function campaign(connection: Connection, identity: string, signal: AbortSignal): Promise<Term> {
+export async function acquireLease(
+  connection: Connection,
+  identity: string,
+  signal: AbortSignal,
+  { failIfBusy }: LeaseOptions = {},
+): Promise<Term> {
   const { clock, logger } = connection;
   const { read, write } = leaseCalls(connection, signal);
-  let watched: { version?: string; holder?: string; freeAt: number } = { freeAt: Number.NEGATIVE_INFINITY };
+  let lastSeen: { version?: string; holder?: string; freeAt: number } = { freeAt: Number.NEGATIVE_INFINITY };
   for (;;) {
     try {
       const lease = await read();
       const holder = lease?.spec.holderIdentity;
       const version = lease?.metadata.resourceVersion;
-      if (version !== watched.version) {
-        // The holder of a Lease that was deleted does not know it yet. Ours is a claim whose reply was lost.
-        const isHeld = lease ? holder && holder !== identity : watched.holder;
+      if (version !== lastSeen.version) {
+        // A deleted Lease is waited out, since its holder may not know yet. One in our own name is not: that is
+        // our earlier write, whose reply was lost.
+        const isHeld = lease ? holder && holder !== identity : lastSeen.holder;
+        if (isHeld && failIfBusy && lastSeen.holder)
+          throw new StoreLockedError(
+            `${holder ?? lastSeen.holder} is running the pools of this store, and holds its Lease`,
+          );
         const waitMs = isHeld ? (lease?.spec.leaseDurationSeconds ?? leaseSeconds) * 1000 : 0;
-        if (isHeld && holder !== watched.holder) logger.info({ holder }, 'Standing by for the Lease');
-        watched = { version, holder, freeAt: clock.now() + waitMs };
+        if (isHeld && holder !== lastSeen.holder) logger.info({ holder }, 'Standing by for the Lease');
+        lastSeen = { version, holder, freeAt: clock.now() + waitMs };
       }
       const sentAt = clock.now();
-      if (sentAt >= watched.freeAt) {
+      if (sentAt >= lastSeen.freeAt) {
         const leaseTransitions = lease ? (lease.spec.leaseTransitions ?? 0) + 1 : 0;
         const won = await write(lease, {
           holderIdentity: identity,
@@ -98,10 +114,11 @@ export async function campaign(connection: Connection, identity: string, signal:
         return hold(connection, identity, won, sentAt);
       }
     } catch (error) {
-      if (isTransient(error)) logger.warn({ error: messageOf(error) }, 'Cannot reach the Lease');
+      if (isTransient(error) && !failIfBusy)
+        logger.warn({ error: messageOf(error) }, 'Cannot reach the Lease');
       else if (!hasStatus(error, 409)) throw error;
     }
-    const left = watched.freeAt - clock.now();
+    const left = lastSeen.freeAt - clock.now();
     await clock.sleep(left > 0 ? Math.min(left, roundMs) : roundMs, signal);
   }
 }
@@ -114,7 +131,7 @@ function hold(connection: Connection, identity: string, won: Lease, wonAt: numbe
   let dueAt = wonAt + holdMs;
 
   function end(reason: string): Error {
-    ending.abort(new DeposedError(reason));
+    ending.abort(new LeadershipLostError(reason));
     return ended.reason;
   }
 
@@ -146,13 +163,13 @@ function hold(connection: Connection, identity: string, won: Lease, wonAt: numbe
       } catch (error) {
         check();
         logger.warn({ error: messageOf(error) }, 'Could not renew the Lease');
-        // The renewal may have landed, so only a fresh look tells a lost reply from a rival.
+        // The renewal may have been stored. Reading the Lease tells a lost reply from a takeover.
         lease = await readOwn().catch(() => undefined);
       }
     }
   }
 
-  /** Apart from renewing, because a renewal can hang. */
+  /** Ends the term on time. It is separate from `renew`, because a renewal can hang. */
   async function expire(): Promise<never> {
     for (;;) {
       await clock.sleep(dueAt - clock.now(), ended);
@@ -172,7 +189,7 @@ function hold(connection: Connection, identity: string, won: Lease, wonAt: numbe
       end('it gave the Lease up');
       const calls = leaseCalls(connection, AbortSignal.timeout(2 * roundMs));
       try {
-        // A renewal that was on its way can get in between, once.
+        // A renewal that is still under way can cause one conflict.
         for (let attempt = 0; attempt < 2; attempt++) {
           const lease = await calls.read();
           if (lease?.spec.holderIdentity !== identity) return;

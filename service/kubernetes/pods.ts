@@ -1,4 +1,4 @@
-/** A Node's pods, and which of them a drain still has to see off. */
+/** A Node's pods, and which of them a drain still waits for. */
 import * as z from 'zod';
 import { type Api, listAll, unlessStatus } from './api.ts';
 

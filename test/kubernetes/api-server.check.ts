@@ -157,12 +157,12 @@ it.each([34, 35])(
       Buffer.from('k8s\0'),
       encode([1, encode([1, 'v1'], [2, 'Node'])], [2, bytes]),
     ]);
-    const { server: baseURL, tls } = await readKubeconfig(kubeconfigs.admin);
+    const { server: baseURL, tls, credentials } = await readKubeconfig(kubeconfigs.admin);
     const headers = { 'Content-Type': 'application/vnd.kubernetes.protobuf', Accept: 'application/json' };
     const { data } = await axios.post(nodes, envelope, {
       baseURL,
       headers,
-      httpsAgent: new Agent(tls),
+      httpsAgent: new Agent({ ...tls, ...(await credentials.get()) }),
       proxy: false,
     });
     expect(data).toMatchObject({

@@ -1,5 +1,5 @@
 /** Real `serve --store kubernetes` processes, under the ServiceAccount's token, against the sandbox. */
-import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { mkdtempSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { beforeEach, expect, it, onTestFailed, onTestFinished } from 'vitest';
@@ -28,7 +28,8 @@ beforeEach(clear);
 const apiToken = 'check-token-0123456789abcdef0123456789';
 const serverPosts = { method: 'POST', path: /\/servers$/ };
 
-async function deploy(given = {}) {
+/** `prepare` runs before the first replica starts. */
+async function deploy(given = {}, prepare = async (_site) => {}) {
   const { bundle } = await built();
   const { cloud, endpoint, token, close } = await startSandbox({ guests: false });
   const folder = mkdtempSync(join(tmpdir(), 'ionos-machine-serve-'));
@@ -43,6 +44,17 @@ async function deploy(given = {}) {
     rmSync(folder, { recursive: true });
   });
 
+  const environment = { IONOS_API_URL: endpoint, IONOS_TOKEN: token, JOIN_TOKEN: joinToken };
+
+  async function command(line) {
+    const { exited, output } = start(process.execPath, [bundle, ...line.split(' ')], {
+      ...environment,
+      HOME: folder,
+      KUBECONFIG: kubeconfigs.service,
+    });
+    return { code: (await exited)[0], output: output() };
+  }
+
   async function addReplica() {
     const [port, grpcPort] = await freePorts(2);
     const flags = [
@@ -53,10 +65,8 @@ async function deploy(given = {}) {
     ];
     const running = start(process.execPath, [bundle, 'serve', poolFile, ...flags], {
       HOME: join(folder, `home${replicas.length}`),
-      IONOS_API_URL: endpoint,
-      IONOS_TOKEN: token,
+      ...environment,
       IONOS_MACHINE_API_TOKEN: apiToken,
-      JOIN_TOKEN: joinToken,
     });
     const headers = { authorization: `Bearer ${apiToken}`, 'content-type': 'application/json' };
     const call = (method, path, body) =>
@@ -101,9 +111,10 @@ async function deploy(given = {}) {
     );
   }
 
+  await prepare({ command, folder, poolFile });
   const leader = await addReplica();
   await expect.poll(leader.isReady).toBe(true);
-  return { cloud, template, leader, addReplica, expectExactly };
+  return { cloud, template, folder, command, leader, addReplica, expectExactly };
 }
 
 it('converges with no duplicate and no leak when the leader is killed in the middle of a scale-up', async () => {
@@ -224,4 +235,36 @@ it('waits for a ready Node, drains within the disruption budget, and deletes the
   expect(cloud.resources('server')[0].id).toBe(fresh.serverId);
   expect([await namesIn(nodes), await isCordoned(old.name)]).toEqual([['new', old.name], false]);
   expect([await namesIn(pods), await evicted()]).toEqual([['bystander', 'daemon', 'mirror'], []]);
+});
+
+const succeeded = { code: 0, output: expect.any(String) };
+
+it('takes a pool from the file store and gives it back, with the same servers and keys', async () => {
+  const { cloud, folder, command, leader, expectExactly } = await deploy({ size: 2 }, async (site) => {
+    for (const line of [
+      `pool apply ${site.poolFile}`,
+      `store backup ${site.folder}/there`,
+      `store restore ${site.folder}/there --store kubernetes`,
+    ])
+      expect(await site.command(line)).toEqual(succeeded);
+    renameSync(`${site.folder}/.docker/machine/ionoscloud`, `${site.folder}/moved`);
+  });
+  await expectExactly(leader, 2);
+  expect(
+    cloud.calls.filter(({ method, path }) => method === 'POST' && serverPosts.path.test(path)),
+  ).toHaveLength(2);
+
+  expect(await command(`store backup ${folder}/back --store kubernetes`)).toEqual(succeeded);
+  expect(await command(`store restore ${folder}/back --store kubernetes`)).toEqual({
+    code: 1,
+    output: expect.stringContaining('holds its Lease; stop it first'),
+  });
+  await leader.stop('SIGTERM');
+  const [there, back] = ['there', 'back'].map(
+    (name) => JSON.parse(readFileSync(`${folder}/${name}`, 'utf8')).contents,
+  );
+  expect([back.installation, back.machines]).toEqual([there.installation, there.machines]);
+  expect(await command(`store restore ${folder}/back`)).toEqual(succeeded);
+  expect(await command('pool rm web --yes')).toEqual(succeeded);
+  expect(cloud.resources()).toEqual([]);
 });

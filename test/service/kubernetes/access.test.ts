@@ -1,11 +1,11 @@
 import { once } from 'node:events';
-import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:https';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { inspect } from 'node:util';
 import { afterAll, expect, it, onTestFinished } from 'vitest';
-import { readKubeconfig, readServiceAccount } from '../../../service/kubernetes/access.ts';
+import { findAccess, readKubeconfig, readServiceAccount } from '../../../service/kubernetes/access.ts';
 import { createApi } from '../../../service/kubernetes/client.ts';
 import { createAuthority } from '../autoscaler/certificates.ts';
 
@@ -57,8 +57,19 @@ it("sends the pod's token as it is at each call, trusts the pod's CA alone, and 
   expect(inspect(error, { depth: 9 })).not.toContain('sesame');
 });
 
-it('asks for a kubeconfig outside a pod', async () => {
-  await expect(readServiceAccount({}, folder)).rejects.toThrow('--kubeconfig');
+it('outside a pod, merges the files of $KUBECONFIG, or else reads ~/.kube/config', async () => {
+  const tokenOf = async (env) =>
+    (await (await findAccess(undefined, { HOME: folder, ...env })).credentials.get()).token;
+  await expect(tokenOf({})).rejects.toThrow(/\.kube\/config: there is no such file.*--kubeconfig/);
+  mkdirSync(join(folder, '.kube'));
+  const home = file('.kube/config', kubeconfig('token: home'));
+  file('first.txt', 'first');
+  const first = file(
+    'first',
+    'current-context: ""\nusers: [{ name: u, user: { tokenFile: first.txt } }, { name: odd }]',
+  );
+  const merged = { KUBECONFIG: `${folder}/absent:${first}::${home}` };
+  expect([await tokenOf({}), await tokenOf(merged)]).toEqual(['home', 'first']);
 });
 
 it('reads a kubeconfig as Windows saves it, with paths relative to it', async () => {
@@ -66,15 +77,26 @@ it('reads a kubeconfig as Windows saves it, with paths relative to it', async ()
   const access = await readKubeconfig(
     file('config', `\uFEFF${kubeconfig('tokenFile: token.txt').replaceAll('\n', '\r\n')}`),
   );
-  expect([access.server, access.namespace, await access.token()]).toEqual([
+  expect([access.server, access.namespace, (await access.credentials.get()).token]).toEqual([
     'https://127.0.0.1:1',
     'pools',
     'sesame',
   ]);
 });
 
+const exec = (fields) => `exec: { apiVersion: client.authentication.k8s.io/v1, ${fields} }`;
+
 it.each([
-  ['exec is not supported', kubeconfig('exec: { command: login }')],
+  ['user.exec.apiVersion is missing', kubeconfig('exec: { command: login }')],
+  ['is not installed. Ask us.', kubeconfig(exec('command: ./absent, args: [sesame], installHint: Ask us.'))],
+  [
+    'failed (3) denied',
+    kubeconfig(exec('command: /bin/sh, args: [-c, "echo sesame; echo denied >&2; exit 3"]')),
+  ],
+  ['did not print an ExecCredential', kubeconfig(exec('command: /bin/sh, args: [-c, "echo sesame"]'))],
+  ['needs a terminal', kubeconfig(exec('command: login, interactiveMode: Always'))],
+  ['proxy-url must be', kubeconfig(undefined, 'server: "https://127.0.0.1:1", proxy-url: "me:sesame@proxy"')],
+  ['client-key-data is not PEM', kubeconfig('client-key-data: sesame')],
   [
     'insecure-skip-tls-verify is not',
     kubeconfig(undefined, 'server: "https://127.0.0.1:1", insecure-skip-tls-verify: true'),
@@ -83,7 +105,7 @@ it.each([
   ['neither a token nor', kubeconfig('')],
   ['no context named "there"', kubeconfig().replace('here', 'there')],
   ['line 7 is not valid YAML', kubeconfig('token: sesame, token: sesame')],
-  ['its content is missing', ''],
+  ['no current-context', ''],
 ])('refuses a kubeconfig with "%s", and quotes no credential', async (reason, text) => {
   const { message } = await readKubeconfig(file('config', text)).catch((error) => error);
   expect(message).toContain(reason);

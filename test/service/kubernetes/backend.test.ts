@@ -163,14 +163,15 @@ describe('a leader', () => {
     const { backend, run, objects, replica } = await leading();
     const ids = await run(Promise.all(['aaaaaaaa', 'bbbbbbbb'].map(backend.ledgers.installation)));
     await run(backend.ledgers.save(ledger));
-    await run(backend.keys.provide('/store/machines/web-1/id_rsa', { privateKey: 'private', publicKey }));
+    const pair = { privateKey: 'private', publicKey };
+    await run(backend.keys.provide('any/path', pair, ledger.owner));
     await run(backend.close());
 
-    const { ledgers } = await run(replica('second').lead());
+    const { ledgers, keys } = await run(replica('second').lead());
     expect([...ids, await ledgers.installation('cccccccc')]).toEqual(Array(3).fill('aaaaaaaa'));
     expect([await ledgers.owners(), await ledgers.load(ledger.owner)]).toEqual([[ledger.owner], ledger]);
     await run(ledgers.save(ledger));
-    expect(atob(objects.get(path).data.id_rsa)).toBe('private');
+    expect(await keys.read('any/path', ledger.owner)).toEqual(pair);
     await run(ledgers.delete(ledger.owner));
     expect(objects.has(path)).toBe(false);
   });

@@ -47,7 +47,7 @@ export function createCluster() {
       freeze() {
         frozenAt = clock.now();
       },
-      lead: (signal = never) => lead(connection, name, signal),
+      lead: (signal = never, options = {}) => lead(connection, name, signal, options),
     };
     const connection = {
       namespace: 'test',

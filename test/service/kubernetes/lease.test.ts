@@ -68,11 +68,24 @@ it('has one leader at a time when someone deletes the Lease', async () => {
   expect(lost.reason.message).toContain('the Lease is gone');
 });
 
-it('gives up campaigning when it is stopped or forbidden', async () => {
+it('stops waiting for the Lease when it is stopped or forbidden', async () => {
   const { replica, run } = createCluster();
   await run(replica('first').lead());
   await expect(run(replica('second').lead(AbortSignal.abort(new Error('stop'))))).rejects.toThrow('stop');
   const third = replica('third');
   third.intercept = (call) => Promise.reject(new ApiError(call, 403, 'forbidden'));
   await expect(run(third.lead())).rejects.toThrow('403 forbidden');
+});
+
+it('refuses a command the Lease of a living leader within a few seconds, and gives it that of a dead one', async () => {
+  const { replica, run, clock } = createCluster();
+  const service = replica('service');
+  await run(service.lead());
+  const command = () => run(replica('command').lead(undefined, { failIfBusy: true }));
+  const startedAt = clock.now();
+  await expect(command()).rejects.toThrow('service.1 is running the pools');
+  expect(clock.now() - startedAt).toBeLessThan(4100);
+  service.intercept = noReply;
+  await run(clock.sleep(10));
+  expect((await command()).lost.aborted).toBe(false);
 });
