@@ -1,13 +1,13 @@
 import { type HttpReply, header } from './send.ts';
 
 /** Until a reply has shown the limits, only this many calls are out at once. */
-const blindCalls = 16;
-/** How long a sign of other clients on the contract is believed. */
-const rivalsRememberedMs = 30_000;
-/** The part of the burst below which clients that share it start to leave gaps. */
+const mostCallsBeforeLimits = 16;
+/** For this long after other clients were seen to use the bucket, they are assumed to be still there. */
+const othersRememberedMs = 30_000;
+/** When less than this share of the burst is left, clients that share the bucket pause between calls. */
 const reserve = 0.4;
 /** The longest mean gap leaves room for one call from each of this many clients. */
-const mostRivals = 60;
+const mostClients = 60;
 
 export interface Spent {
   serial: number;
@@ -22,7 +22,7 @@ export class Allowance {
   #refilledAt = 0;
   #sent = 0;
   #inFlight = 0;
-  #rivalsSeenAt = Number.NEGATIVE_INFINITY;
+  #othersSeenAt = Number.NEGATIVE_INFINITY;
   #reportedShare = 1;
   #gapUntil = 0;
 
@@ -33,7 +33,8 @@ export class Allowance {
   /** Milliseconds until a call may go; infinite when that depends on a reply. */
   delay(now: number, skipGap = false): number {
     if (this.#limits === 'none') return 0;
-    if (this.#limits === 'unknown') return this.#inFlight < blindCalls ? 0 : Number.POSITIVE_INFINITY;
+    if (this.#limits === 'unknown')
+      return this.#inFlight < mostCallsBeforeLimits ? 0 : Number.POSITIVE_INFINITY;
     this.#refill(now);
     const gap = skipGap ? 0 : this.#gapUntil - now;
     return Math.ceil(Math.max(0, gap, (1 - this.#tokens) / this.#limits.perMs));
@@ -47,7 +48,7 @@ export class Allowance {
 
   /** From 0 to 1: how far other clients have drained the bucket. */
   scarcity(now: number): number {
-    return now - this.#rivalsSeenAt > rivalsRememberedMs ? 0 : 1 - this.#reportedShare;
+    return now - this.#othersSeenAt > othersRememberedMs ? 0 : 1 - this.#reportedShare;
   }
 
   settle(spent: Spent, reply: HttpReply | undefined, now: number): void {
@@ -73,14 +74,14 @@ export class Allowance {
     const sentSince = this.#sent - spent.serial;
     const atLeast = remaining - Math.max(sentSince, this.#inFlight);
     const atMost = remaining + 1 + (now - spent.at) * perMs;
-    if (this.#tokens > atMost + 1) this.#rivalsSeenAt = now;
+    if (this.#tokens > atMost + 1) this.#othersSeenAt = now;
     if (this.#tokens < atLeast || this.#tokens > atMost) this.#tokens = atLeast;
     this.#reportedShare = Math.min(1, remaining / burst);
 
-    // Separate processes would all go for the same next token. Gaps that widen as the bucket empties
-    // settle where their joint rate is the refill rate, without their knowing how many they are.
+    // Separate processes would all race for the next token. So each pauses longer as the bucket empties,
+    // until together they call at the refill rate. None needs to know how many others there are.
     const shortage = Math.max(0, 1 - (1 - this.scarcity(now)) / reserve);
-    const meanGap = (shortage ** 2 * Math.min(mostRivals, burst / 2)) / perMs;
+    const meanGap = (shortage ** 2 * Math.min(mostClients, burst / 2)) / perMs;
     this.#gapUntil = meanGap > 0 ? now + meanGap * 2 * this.#random() : 0;
   }
 

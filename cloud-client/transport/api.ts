@@ -16,7 +16,7 @@ type Query = Record<string, string | number | undefined>;
 const present = z.custom<RequestId>((id) => id !== undefined, 'no request id in the Location header');
 const acceptedId = (answer: Answer): RequestId => present.parse(answer.requestId);
 
-/** The verbs that the resource files are written in, bound to one scope. */
+/** The reads and writes that the resource files are built from, all under one scope. */
 export class Api {
   readonly scope: Scope;
   readonly scrubber: Scrubber;

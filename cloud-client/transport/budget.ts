@@ -3,6 +3,7 @@ import { type Clock, monotonicNow } from '../../support/clock.ts';
 import { Allowance, type Spent } from './allowance.ts';
 import type { HttpReply } from './send.ts';
 
+/** One call's request for its turn. */
 export interface Claim {
   signal?: AbortSignal;
   /** Read again at each turn, so a waiting claim can become urgent. */
@@ -31,7 +32,7 @@ export class Budget {
     this.#allowance = new Allowance(random);
   }
 
-  /** Every turn that is granted must be settled. */
+  /** Resolves when the call may be sent. The caller must then pass the turn, with the reply, to `settle`. */
   take(claim: Claim): Promise<Turn> {
     return new Promise((resolve, reject) => {
       const { signal, patienceMs } = claim;

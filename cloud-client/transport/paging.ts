@@ -2,7 +2,7 @@ import * as z from 'zod';
 
 export const itemsPerPage = 1000;
 /** How many pages may bring nothing new before the list counts as unreadable. */
-const mostSetbacks = 20;
+const mostFruitlessPages = 20;
 
 const envelope = z.object({
   items: z.array(z.looseObject({})),
@@ -38,7 +38,7 @@ type FetchPage<T> = (offset: number) => Promise<Page<T>>;
  */
 export async function allPages<T>(fetchPage: FetchPage<T>): Promise<T[] | undefined> {
   const found = new Map<string, T>();
-  for (let pass = 0; pass < mostSetbacks; pass++) {
+  for (let pass = 0; pass < mostFruitlessPages; pass++) {
     const walked = await walk(fetchPage);
     if (!walked) return undefined;
     const known = found.size;
@@ -56,20 +56,20 @@ async function walk<T>(
   let overlapped = true;
   let offset = 0;
   let stride = 0;
-  for (let setbacks = 0; setbacks <= mostSetbacks; ) {
+  for (let fruitless = 0; fruitless <= mostFruitlessPages; ) {
     const page = await fetchPage(offset);
     if (offset > 0 && overlapped && ![...page.items.keys()].some((id) => items.has(id))) {
       offset = Math.max(0, offset - stride);
-      setbacks++;
+      fruitless++;
       continue;
     }
     const known = items.size;
     for (const [id, item] of page.items) items.set(id, item);
     const nothingNew = items.size === known;
     // A collection that is not paged ignores the offset, and answers with the whole list again.
-    const unpaged = page.more === 'perhaps' && nothingNew && setbacks === 0 && page.length === known;
+    const unpaged = page.more === 'perhaps' && nothingNew && fruitless === 0 && page.length === known;
     if (page.more === 'no' || unpaged) return { items, overlapped };
-    if (nothingNew) setbacks++;
+    if (nothingNew) fruitless++;
     if (page.length < 2) overlapped = false;
     stride = Math.max(1, Math.floor(page.length * 0.9));
     offset += stride;

@@ -56,7 +56,7 @@ export interface Answer {
 /** How long a call that needs a fresh proof may queue for the rate limit. */
 const longestQueueMs = 2000;
 
-/** Puts the transport's concerns in order: retries, shared reads, credentials, budget, one exchange. */
+/** Sends calls. From the outside in: retries, sharing of equal reads, the rate limit, the credential, one HTTP exchange. */
 export class Transport {
   readonly logins: Logins;
   readonly scrubber: Scrubber;

@@ -46,7 +46,7 @@ export class PendingLog {
     const pending = new Set<RequestId>();
     try {
       for (const status of ['RUNNING', 'QUEUED']) {
-        // One status call is no dearer than a list.
+        // One status call is no more expensive than a list.
         if (asked.filter((id) => !pending.has(id)).length < 2) break;
         for (const { id } of await this.#list(status, scope)) pending.add(id);
       }

@@ -1,6 +1,6 @@
 const firstPollMs = 30;
 const longestPauseMs = 30_000;
-/** Work that takes this long varies by about a third either way; shorter work is punctual. */
+/** Work that takes this long varies by about a third either way; shorter work varies little. */
 const longWorkMs = 20_000;
 
 /** How long to wait before the next poll of a request that has been awaited for `elapsedMs`. */

@@ -10,7 +10,7 @@ import { politePause, pollPause } from './poll-schedule.ts';
 const notFoundGraceMs = 30_000;
 /** Applies only when no signal would end the wait. */
 const longestOutageMs = 600_000;
-/** The log can be stale, so it stands in for the status only this long; longer in a large crowd. */
+/** The log can be stale, so a request's own status is read at least this often; less often when many are awaited. */
 const logTrustedMs = 60_000;
 const logTrustedMsPerRequest = 500;
 

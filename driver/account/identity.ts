@@ -1,4 +1,4 @@
-/** Who a credential is, and whether its "there is no such thing" can be believed. */
+/** Who a credential is, and whether a 404 or an empty list that it gets shows that a resource is gone. */
 import { createHash } from 'node:crypto';
 import * as z from 'zod';
 import type { Cloud, Credential, DatacenterId } from '../../cloud-client/index.ts';
@@ -17,7 +17,7 @@ const tokenClaims = z.object({
     .optional(),
 });
 
-/** What an IONOS token says of itself. The API checks the signature; we act on the claims only beside its answers. */
+/** The claims in an IONOS token. The signature is not checked here, so they count only once the API has accepted the token. */
 export function claimsOf(credential: Credential): z.infer<typeof tokenClaims> {
   const payload = 'token' in credential ? credential.token.split('.')[1] : undefined;
   return tokenClaims.safeParse(parseJson(Buffer.from(payload ?? '', 'base64url').toString())).data ?? {};

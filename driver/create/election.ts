@@ -1,4 +1,7 @@
-/** How machines that share no disk agree on one datacenter, LAN or gateway of a name. */
+/**
+ * How machines that share no disk agree on one datacenter, LAN or gateway of a name.
+ * "Electing a shared resource" in docs/ownership.md explains the protocol.
+ */
 
 import { hasKind, type Label, type LoggedRequest } from '../../cloud-client/index.ts';
 import { type Clock, monotonicNow } from '../../support/clock.ts';
@@ -9,20 +12,25 @@ import { despite } from '../run/cloud-errors.ts';
 import { contestTag, isPending, madeBy } from '../run/request-log.ts';
 import type { Run } from '../run/run.ts';
 
+/** What an election is about, and how to read and make that kind of resource. */
 export interface Contest<Chosen extends Candidate<unknown>> {
   name: string;
   /** Where the name must be unique: a location, or a datacenter's collection. */
   within: string;
+  /** About how long making one takes. */
   expectedMs: number;
   /** We have just made the datacenter and seen it empty, so there is nothing to look for before making ours. */
   headStart?: boolean;
-  /** The check has just seen none of this name. */
+  /** The check before the create has just seen none of this name. */
   wasAbsent?: boolean;
   list(): Promise<Chosen[]>;
   get(id: string): Promise<Chosen | undefined>;
   /** The labels of the datacenter that it is, or is in. Undefined when that is gone. */
   labels(candidate: Chosen): Promise<Label[] | undefined>;
-  /** Resolves once a copy of our own is accepted, or with nothing after a slow preparation, to look again first. */
+  /**
+   * Resolves once the API has accepted a copy of our own. Undefined when it only made something that the copy
+   * needs, which took long enough that the election should look again first.
+   */
   make(tag: string): Promise<{ built: Promise<{ id: string }> } | undefined>;
 }
 
@@ -31,13 +39,18 @@ export interface Result<Chosen> {
   labels: Label[];
 }
 
-/** Creation dates have whole seconds, so a rival can still tie with a candidate until this long after it. */
+/** Creation dates have whole seconds, so a copy that is made within this time of a candidate can still beat it. */
 const tieMs = 1000;
-/** A copy that is older than the newest by this much is either listed or gone. */
+/** How far back the log is searched for copies that the lists do not show yet. */
 const recentMs = 10 * 60_000;
-/** About how long the first of a crowd takes to make a datacenter and a LAN and put its server there. */
+/** About how long the first of many creates takes to make a datacenter and a LAN and put its server there. */
 const setUpMs = 8000;
 const mostCopies = 8;
+/** Below this share of the rate limit in others' use, a create takes itself to be alone. */
+const leastCrowding = 0.03;
+
+/** `random-start`: nobody has begun, so the shortest delay makes the network. `await-maker`: another has begun. */
+type BackOff = 'random-start' | 'await-maker';
 
 /** Says whether to go on waiting for these closing labels to go, or to treat their authors as stalled. */
 type ClosingWait = (found: ClosingLabel[]) => boolean;
@@ -59,8 +72,9 @@ class Election<Chosen extends Candidate<unknown>> {
   readonly #tag: string;
   readonly #ours: { id: string }[] = [];
   readonly #passedOver = new Set<string>();
-  /** Each courtesy is paid once, so that a crowd can delay us but never stall us. */
-  readonly #courtesies = new Set<'drew lots' | 'stood back'>();
+  /** Each kind of back-off happens once, so other creates can delay this one but not block it. */
+  readonly #backOffsTaken = new Set<BackOff>();
+  /** When we first knew of a copy. A tie with it is possible for `tieMs` from then. */
   #contestedSince: number | undefined;
   #closingWait: ClosingWait | undefined;
   #refusal: unknown;
@@ -76,46 +90,47 @@ class Election<Chosen extends Candidate<unknown>> {
   async round(): Promise<Result<Chosen> | undefined> {
     const { clock, cloud } = this.#run;
     if (this.#contest.headStart && this.#ours.length === 0 && !this.#refusal) return this.#make();
-    if (this.#contest.wasAbsent) await this.#yieldToCrowd('drew lots');
+    if (this.#contest.wasAbsent) await this.#backOff('random-start');
     const lookedAt = monotonicNow(clock);
-    const listed = (await this.#contest.list()).filter(this.#isOpen);
+    const listed = (await this.#contest.list()).filter(this.#isEligible);
     if (listed.some(({ occupied }) => occupied)) return this.#choose(listed, lookedAt);
     const othersAtWork = listed.some((candidate) => publicEvidence(candidate, []));
-    if (await this.#yieldToCrowd(othersAtWork ? 'stood back' : listed.length === 0 && 'drew lots'))
+    if (await this.#backOff(othersAtWork ? 'await-maker' : listed.length === 0 && 'random-start'))
       return undefined;
 
     const { candidates, rival } = await this.#consultLog(listed);
     if (rival || candidates.length > 0) this.#contestedSince ??= monotonicNow(clock);
     if (!rival) return candidates.length > 0 ? this.#choose(candidates, lookedAt) : this.#make();
-    if (await this.#yieldToCrowd('stood back')) return undefined;
+    if (await this.#backOff('await-maker')) return undefined;
     await despite(['request-failed', 'request-vanished'], cloud.requests.wait(rival.id, this.#contest));
     return undefined;
   }
 
-  readonly #isOpen = (candidate: Chosen | undefined): candidate is Chosen =>
+  readonly #isEligible = (candidate: Chosen | undefined): candidate is Chosen =>
     candidate !== undefined &&
     hasName(candidate, this.#contest.name) &&
     !this.#passedOver.has(identity(candidate));
 
   /**
-   * Only saves calls and copies. When the rate limit shows that many processes have just started, they draw
-   * lots for who makes the network, and the rest come back when it should be there instead of watching it grow.
+   * Sleeps when the rate limit shows that many processes have just started, so that one makes the network and
+   * the rest do not poll it meanwhile. It only saves calls and copies. Resolves with whether it slept.
    */
-  async #yieldToCrowd(courtesy: 'drew lots' | 'stood back' | false): Promise<boolean> {
+  async #backOff(kind: BackOff | false): Promise<boolean> {
     const { cloud, clock, random, signal } = this.#run;
     const crowding = cloud.crowding();
 
-    if (!courtesy || crowding < 0.03 || this.#ours.length > 0 || this.#courtesies.has(courtesy)) return false;
-    this.#courtesies.add(courtesy);
+    if (!kind || crowding < leastCrowding || this.#ours.length > 0 || this.#backOffsTaken.has(kind))
+      return false;
+    this.#backOffsTaken.add(kind);
     const ms =
-      courtesy === 'drew lots'
+      kind === 'random-start'
         ? random() * Math.min(1, 3 * crowding) * 2 * setUpMs
         : (1 + random() / 4) * setUpMs;
     await clock.sleep(ms, signal);
     return true;
   }
 
-  /** Lists lag, so copies that the log or our own hand knows of are fetched by id. */
+  /** Lists lag, so our own copies and those in the log are fetched by id. `rival` is a pending POST that would win. */
   async #consultLog(listed: Chosen[]): Promise<{ candidates: Chosen[]; rival?: LoggedRequest }> {
     const { readLog, clock } = this.#run;
     const since = clock.now() - recentMs;
@@ -128,7 +143,7 @@ class Election<Chosen extends Candidate<unknown>> {
     const ids = new Set([...made.flatMap((post) => madeBy(post) ?? []), ...this.#ours.map(({ id }) => id)]);
     const unlisted = [...ids].filter((id) => !listed.some((candidate) => candidate.id === id));
     const fetched: (Chosen | undefined)[] = await Promise.all(unlisted.map(this.#contest.get));
-    const candidates = [...listed, ...fetched.filter(this.#isOpen)];
+    const candidates = [...listed, ...fetched.filter(this.#isEligible)];
     const oldest = Math.min(...candidates.map(({ createdDate }) => Date.parse(createdDate)));
     const rivals = posts.filter((post) => isPending(post) && Date.parse(post.createdDate) <= oldest);
     return {
@@ -159,8 +174,8 @@ class Election<Chosen extends Candidate<unknown>> {
     const inside =
       first && first.kind !== 'datacenter' ? ((await this.#contest.labels(first)) ?? []) : undefined;
     const driverMade = (candidate: Chosen): boolean => publicEvidence(candidate, inside ?? []) !== undefined;
-    await this.#passOverGhosts(candidates.filter((candidate) => !driverMade(candidate)));
-    const best = pick(candidates.filter(this.#isOpen), driverMade);
+    await this.#passOverDeleted(candidates.filter((candidate) => !driverMade(candidate)));
+    const best = pick(candidates.filter(this.#isEligible), driverMade);
     if (!best) return undefined;
 
     const tieEnds = (this.#contestedSince ?? lookedAt) + tieMs;
@@ -168,15 +183,15 @@ class Election<Chosen extends Candidate<unknown>> {
       await clock.sleep(Math.max(0, tieEnds - monotonicNow(clock)), signal);
       return undefined;
     }
-    const result = await this.#admit(best, inside ?? (await this.#contest.labels(best)));
+    const result = await this.#confirm(best, inside ?? (await this.#contest.labels(best)));
     if (result && candidates.filter(({ occupied }) => occupied).length > 1) {
       say(`Warning: several ${nouns[best.kind]}s named ${this.#contest.name} are in use; joining ${best.id}`);
     }
     return result;
   }
 
-  /** A deleted copy can stay listed after its label is gone, and would pass for a second one of the user's. */
-  async #passOverGhosts(unmarked: Chosen[]): Promise<void> {
+  /** A deleted copy can stay listed after its label is gone, and would then look like a second one that the user made. */
+  async #passOverDeleted(unmarked: Chosen[]): Promise<void> {
     for (const candidate of unmarked.length > 1 ? unmarked : []) {
       const live = await this.#contest.get(candidate.id);
       if (live?.createdDate !== candidate.createdDate) this.#passedOver.add(identity(candidate));
@@ -184,13 +199,13 @@ class Election<Chosen extends Candidate<unknown>> {
   }
 
   /** Waits out, or passes over, a candidate that is closing, gone or still being built. */
-  async #admit(best: Chosen, labels: Label[] | undefined): Promise<Result<Chosen> | undefined> {
+  async #confirm(best: Chosen, labels: Label[] | undefined): Promise<Result<Chosen> | undefined> {
     const closing = closings(labels ?? [], best);
     this.#closingWait =
       closing.length > 0 ? (this.#closingWait ?? startClosingWait(this.#run.clock)) : undefined;
     let live: Chosen | undefined;
     if (closing.length === 0) {
-      // Read after the labels: a leaver that has finished has taken its label away, and the resource too.
+      // Read after the labels: no closing label may also mean that a removal has finished deleting it.
       live =
         best.kind === 'datacenter' || (best.kind === 'lan' && best.occupied)
           ? best

@@ -29,7 +29,7 @@ export interface Step<Made extends Resource> {
   get(id: string): Promise<Made | undefined>;
 }
 
-/** Accepted by the API, and perhaps still being built. */
+/** A resource that the API has accepted, and that is perhaps still being built. */
 export interface Begun<Made> {
   entry: Entry & { id: string };
   /** Absent when the reply was lost and only the request was found. */
@@ -102,6 +102,7 @@ async function findLost<Made extends Resource>(run: Run, step: Step<Made>): Prom
   }
 }
 
+/** Records the intent, sends the POST, and records what it made. */
 export async function begin<Made extends Resource>(run: Run, step: Step<Made>): Promise<Begun<Made>> {
   const { ledger } = run;
   const { kind, name } = step;

@@ -1,4 +1,4 @@
-/** Labels, final names, and copies that lost an election. None of it is worth failing a machine for. */
+/** The end of a create: writes labels, gives final names, deletes copies that lost an election. A failure only warns. */
 import { CloudError, datacenterId } from '../../cloud-client/index.ts';
 import { messageOf } from '../../support/errors.ts';
 import { readMark, unmarked } from '../ledger/marks.ts';
@@ -31,10 +31,11 @@ export async function closeSpareDatacenters(run: Run, site: Site): Promise<void>
 }
 
 /**
- * Left to the last of a crowd, who finds the datacenter idle: a rename may queue behind every server that is
- * being built on the LAN, and every later one behind it. Our server is on the LAN, so its id is still its own.
+ * Gives the LAN its final name and deletes its spare copies. Only a create that finds the datacenter idle does it:
+ * a rename may queue behind every server that is being built on the LAN, and hold up every later one.
+ * Our server is on the LAN, so the LAN cannot have been deleted and its id reused.
  */
-async function settleLan(run: Run, site: Site, lan: Site['lans'][number]): Promise<void> {
+async function nameLan(run: Run, site: Site, lan: Site['lans'][number]): Promise<void> {
   const { cloud, clock } = run;
   const { id } = site.datacenter;
   const name = unmarked(lan.name);
@@ -95,6 +96,6 @@ export async function tidy(whole: Run, site: Site): Promise<void> {
     await attempt(`rename ${gateway.name}`, nameGateway(run, site, gateway));
   if (gateway) await closeSpareGateways(run, site);
   for (const lan of lans.filter(({ name }) => readMark(name))) {
-    await attempt(`rename ${lan.name}`, settleLan(run, site, lan));
+    await attempt(`rename ${lan.name}`, nameLan(run, site, lan));
   }
 }

@@ -42,7 +42,7 @@ const ledger = z.object({
   /** Drawn from a config that IONOS's Go driver wrote, which does not tell found by name from given by id. */
   inherited: z.boolean().optional(),
   createdAt: z.iso.datetime(),
-  /** Whose view of the cloud can show that a resource is gone. */
+  /** Who made the machine. A 404 is believed only from a credential that sees at least as much. */
   account: z.object({ endpoint: z.string(), contract: z.string().optional(), user: z.string() }),
   /** Where to look when nothing else is left, and what never to delete. */
   network: z.object({

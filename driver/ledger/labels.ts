@@ -36,12 +36,12 @@ export function removingSince(value: string | undefined, owner: string): number 
   return value?.startsWith(`${owner}t`) ? Number(value.slice(owner.length + 1)) * 1000 : undefined;
 }
 
-/** What a DELETE would hit. */
+/** Names a resource by its id alone, as the path of a DELETE does. */
 function address({ kind, id }: Pick<Shared, 'kind' | 'id'>): string {
   return { datacenter: 'dc', lan: `l${id}`, natGateway: `g${compact(id)}` }[kind];
 }
 
-/** This very resource: LAN ids are reused. */
+/** Names one resource for good. LAN ids are reused, so a LAN's includes its creation time. */
 function identity(shared: Shared): string {
   return shared.kind === 'lan'
     ? `${address(shared)}t${seconds(Date.parse(shared.createdDate))}`
@@ -55,7 +55,7 @@ export function findLabel(labels: readonly Label[], key: string): Label | undefi
   return labels.find((label) => label.key === key);
 }
 
-/** The LAN or gateway that a made or keep label speaks of. */
+/** The LAN or gateway that an `im1made` or `im1keep` label is about. */
 export function subjectOf(key: string): { lan?: LanId; gateway?: NatGatewayId } {
   const [, lan, gateway] = /^im1(?:made|keep)(?:l(\d+)t\d+|g([0-9a-f]{32}))$/.exec(key) ?? [];
   return { lan: lanId.safeParse(lan).data, gateway: natGatewayId.safeParse(expand(gateway)).data };

@@ -44,7 +44,7 @@ export function isLaterCopy(volume: { createdDate: string }, servers: { createdD
   );
 }
 
-/** The name that was marked. */
+/** The name without its mark. */
 export function unmarked(text: string): string {
   return text.slice(0, markPattern.exec(text)?.index);
 }
@@ -53,7 +53,7 @@ export function datacenterDescription(mark: Mark): string {
   return marked('Made by ionos-machine, which deletes it once it is empty.', mark);
 }
 
-/** A gateway's address outlives the machine that reserved it, so its name must tell the two apart. */
+/** A gateway's address outlives the machine that reserved it, so its name must differ from that of the machine's own. */
 export function gatewayBlockName(gatewayName: string, mark: Mark): string {
   return marked(gatewayName, mark) + gatewaySuffix;
 }

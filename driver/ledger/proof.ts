@@ -26,7 +26,7 @@ interface Live {
 const issue = (facts: Omit<Proof, typeof issued>): Proof => facts as Proof;
 
 function records(entry: Entry | undefined, live: Live): entry is Entry {
-  // A UUID is never given out twice, so before the creation date is known it stands alone. A LAN id does not.
+  // A UUID is never given out twice, so it is proof enough until the creation date is known. A LAN id is not.
   const sameOne = entry?.createdDate ? entry.createdDate === live.createdDate : entry?.kind !== 'lan';
   return entry?.origin === 'created' && entry.id === live.id && sameOne;
 }
@@ -48,7 +48,7 @@ export function proveOwn(entry: Entry, live: Live): Proof | undefined {
 /** A datacenter, LAN or gateway as the cloud shows it now. */
 export type LiveShared = Shared & Live & { state: string; description?: string };
 
-/** How anyone can see that the driver made it, for whichever machine. */
+/** The mark or label in the cloud which shows that the driver made it, for whichever machine. */
 export function publicEvidence(shared: LiveShared, labels: readonly Label[]): string | undefined {
   if (findLabel(labels, madeKey(shared))) return 'a label on the datacenter records it';
   const inDescription = shared.kind === 'datacenter';
@@ -56,6 +56,7 @@ export function publicEvidence(shared: LiveShared, labels: readonly Label[]): st
   return `its ${inDescription ? 'description' : 'name'} bears the driver's mark`;
 }
 
+/** The same, or else this machine's own record of having made it. */
 export function driverEvidence(
   ledger: Ledger,
   datacenterId: DatacenterId,

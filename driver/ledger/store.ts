@@ -8,7 +8,7 @@ import { type LedgerData, parseLedger } from './format.ts';
 
 /** Where ledgers live: files by default, the cluster for a replicated service. */
 export interface LedgerStore {
-  /** This store's id. The first caller's proposal becomes it. */
+  /** This store's id. If it has none yet, `proposal` becomes its id. */
   installation(proposal: string): Promise<string>;
   owners(): Promise<string[]>;
   load(owner: string): Promise<LedgerData | 'damaged' | undefined>;

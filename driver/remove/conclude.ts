@@ -1,4 +1,4 @@
-/** The end of a closing: the receipt, the ledger and the datacenter's labels are brought up to date. */
+/** The end of closing a network: the receipt, the ledger and the datacenter's labels are brought up to date. */
 import type { DatacenterId } from '../../cloud-client/index.ts';
 import { closings, keepKey, madeKey, readGatewayValue, readLink, subjectOf } from '../ledger/labels.ts';
 import { dropLabel } from '../network/labelling.ts';
@@ -10,17 +10,17 @@ import { keyOf, type Removal, report } from './removal.ts';
 import type { Survey } from './survey.ts';
 import type { Verdict } from './verdicts.ts';
 
-/** Our own closing labels, and any label about a LAN, gateway or link that is no more. */
-async function dropSpentLabels(removal: Removal, closing: Closing, view: Survey): Promise<void> {
-  const standing = [...view.lans, ...view.gateways].flatMap((shared) => [madeKey(shared), keepKey(shared)]);
+/** Removes our own closing labels, and any label about a LAN, gateway or link that no longer exists. */
+async function dropObsoleteLabels(removal: Removal, closing: Closing, view: Survey): Promise<void> {
+  const existing = [...view.lans, ...view.gateways].flatMap((shared) => [madeKey(shared), keepKey(shared)]);
   const ours = closings(view.labels).filter(({ author }) => author === removal.closingAuthor);
-  const isSpent = (key: string, value: string): boolean => {
+  const isObsolete = (key: string, value: string): boolean => {
     const [subject, link] = [subjectOf(key), readLink(key)];
     if (link) {
       const joined = view.gateways.some(
         ({ id, lans }) => id === link.gateway && lans.some((lan) => lan.id === link.lan),
       );
-      // A joiner labels before it links, with its server on the LAN already.
+      // A create writes this label before it makes the link, so the link may yet come while a server is on the LAN.
       const mayFollow = view.lans.some(
         ({ id, nics }) =>
           id === link.lan && nics.some(({ serverId }) => !removal.deleted.has(serverId ?? '')),
@@ -30,15 +30,17 @@ async function dropSpentLabels(removal: Removal, closing: Closing, view: Survey)
     const block = readGatewayValue(value)?.block;
     return (
       Boolean(subject.lan || subject.gateway) &&
-      !standing.includes(key) &&
+      !existing.includes(key) &&
       !(block && closing.refused.has(block))
     );
   };
-  const spent = closing.limits.spares ? [] : view.labels.filter(({ key, value }) => isSpent(key, value));
-  for (const { key } of [...spent, ...ours]) await dropLabel(removal, closing.id, key);
+  const obsolete = closing.limits.spares
+    ? []
+    : view.labels.filter(({ key, value }) => isObsolete(key, value));
+  for (const { key } of [...obsolete, ...ours]) await dropLabel(removal, closing.id, key);
 }
 
-/** The verdicts stand: say them, and leave the datacenter's labels true. */
+/** Puts the final verdicts in the receipt and the ledger, and removes the labels that no longer apply. */
 export async function conclude(
   removal: Removal,
   closing: Closing,
@@ -54,29 +56,30 @@ export async function conclude(
       shared.kind === 'datacenter' ||
       ledger.find(shared.kind, shared.id, id) ||
       hasName(shared, ledger.data.network.lanName);
-    // Doubt may cost what is free. A gateway is billed, so the removal must be run again.
-    const isOwed = verdict.action === 'wait' && shared.kind === 'natGateway' && !removal.preview;
+    // An empty LAN or datacenter is free and may be left. A gateway is billed, so the removal must be run again.
+    const mustBeRetried = verdict.action === 'wait' && shared.kind === 'natGateway' && !removal.preview;
     if (concernsUs || verdict.action === 'wait')
-      report(removal, isOwed ? 'left' : 'keep', { ...shared, datacenterId: id }, verdict.reason);
-    if (isOwed)
+      report(removal, mustBeRetried ? 'left' : 'keep', { ...shared, datacenterId: id }, verdict.reason);
+    if (mustBeRetried)
       removal.failures.set(verdict.key, new Error(`NAT gateway ${shared.id} must wait: ${verdict.reason}`));
     if (!removal.preview) await despite(['refused', 'forbidden'], publish(removal, id, shared, view.labels));
   }
   for (const entry of [...ledger.open('lan'), ...ledger.open('natGateway')].filter(
     (open) => open.datacenterId === id,
   )) {
-    const standing = [...view.lans, ...view.gateways].some((shared) => shared.id === entry.id);
-    if (!standing && entry.state === 'deleting') report(removal, 'delete', entry, entry.note);
-    if (!standing && entry.id) await ledger.update(entry, { state: 'gone' });
+    const exists = [...view.lans, ...view.gateways].some((shared) => shared.id === entry.id);
+    if (!exists && entry.state === 'deleting') report(removal, 'delete', entry, entry.note);
+    if (!exists && entry.id) await ledger.update(entry, { state: 'gone' });
   }
-  if (!removal.preview) await dropSpentLabels(removal, closing, view);
+  if (!removal.preview) await dropObsoleteLabels(removal, closing, view);
 }
 
+/** The datacenter no longer exists, and so neither do its LANs, gateways and labels. */
 export async function concludeGone(removal: Removal, id: DatacenterId): Promise<void> {
   const { ledger } = removal;
   if (!removal.deleted.has(id)) await removal.confirmAbsence();
   for (const entry of ledger.data.entries.filter(({ state }) => state !== 'gone' && state !== 'intended')) {
-    // A server or a volume is written off only by a look of its own.
+    // A server or a volume is billed, so it counts as gone only after a read by its own id.
     if ((entry.id !== id && entry.datacenterId !== id) || entry.kind === 'server' || entry.kind === 'volume')
       continue;
     if (entry.state === 'deleting' && !removal.deleted.has(keyOf(entry)))

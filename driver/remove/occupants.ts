@@ -5,10 +5,11 @@ import { keyOf, type Removal } from './removal.ts';
 import type { Survey } from './survey.ts';
 
 export interface Occupants {
+  /** Names one thing that is on the LAN, if there is any. */
   ofLan(lan: Lan): Promise<string | undefined>;
-  /** Apart from the LANs and gateways in `going`. */
+  /** Names one thing that is in the datacenter, apart from the LANs and gateways in `going`. */
   ofDatacenter(going: Set<string>): Promise<string | undefined>;
-  /** Another machine is deleting its own things there, and will look when it has. */
+  /** Another machine is deleting its own things there, and will survey the datacenter afterwards. */
   anotherIsLeaving: boolean;
   /** Why something may be in the datacenter that the survey could not see. */
   recentChange(options: { listsMayLag: boolean }): string | undefined;
@@ -45,7 +46,8 @@ export function occupants(
   const building = (request?: LoggedRequest): string | undefined =>
     request && `server ${madeBy(request) ?? ''}, still being built,`;
 
-  // A listed server counts only once it answers by id, or two leavers could each defer to the other's ghost.
+  // A listed server counts only once it answers by id, since lists show deleted ones for a while.
+  // Otherwise two removals could each keep the network for the other's server.
   const known = new Map<ServerId, Promise<string | undefined>>();
   const server = async (id: ServerId): Promise<string | undefined> => {
     if (deleted.has(id)) return undefined;

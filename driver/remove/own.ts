@@ -27,7 +27,7 @@ interface Own<Live> {
 }
 
 const mostAttempts = 4;
-/** How many looks a new resource gets to come into sight, or a busy one, which someone may be attaching, to rest. */
+/** How often to read again a new resource that is still 404, or a BUSY one, which someone may be attaching. */
 const mostRounds = 8;
 
 async function deleteOwn<Live extends Base<string>>(
@@ -44,7 +44,7 @@ async function deleteOwn<Live extends Base<string>>(
       continue;
     }
     if (!live) {
-      // We could not see its request end, so it may only be out of sight.
+      // The request that makes it was not seen to end, so a 404 does not show that it is gone.
       if (entry.state === 'pending' && removal.failures.has(searchFailure))
         throw removal.failures.get(searchFailure);
       await removal.confirmAbsence(datacenterId.safeParse(entry.datacenterId).data);

@@ -1,6 +1,6 @@
 /**
  * Something that another user has just finished making can be in no list yet, and in no log that we may read.
- * A datacenter's `version` still betrays it, by growing more than our own deletes account for.
+ * The datacenter's `version` still shows it, by growing more than our own deletes account for.
  */
 import type { Datacenter } from '../../cloud-client/index.ts';
 
@@ -15,7 +15,7 @@ export class QuietWatch {
     this.#ownChanges.set(datacenter, (this.#ownChanges.get(datacenter) ?? 0) + 1);
   }
 
-  /** Takes note of a fresh reading, and says how much longer its lists are to be doubted. */
+  /** Records a fresh reading, and returns how much longer the datacenter's lists may be missing a change. */
   observe({ id, version }: Datacenter, now: number): number {
     const foreignChanges = (version ?? 0) - (this.#ownChanges.get(id) ?? 0);
     const last = this.#last.get(id);

@@ -12,17 +12,17 @@ export interface Removal extends Run {
   preview: boolean;
   /** What this removal has deleted, or in a preview would have. Lists may show it for a while longer. */
   deleted: Set<string>;
-  /** By resource, so that a later word on one replaces an earlier. */
+  /** The receipt, by resource, so that a later line about one replaces an earlier. */
   lines: Map<string, Line>;
   failures: Map<string, unknown>;
   quiet: QuietWatch;
   /** The addresses that our servers and gateways held, which nobody else can then have been using. */
   freedAddresses: Set<string>;
-  /** When the search last found something that the ledger lacked, or waited for a request. */
+  /** When the search last found something that the ledger lacked, or waited for a request. Monotonic. */
   lastFindAt: number;
 }
 
-/** The key of a failure to look around, which belongs to no one resource. */
+/** The key in `failures` for a failed search, which belongs to no one resource. */
 export const searchFailure = 'search';
 
 type Subject = Pick<Entry, 'kind' | 'name' | 'id' | 'datacenterId' | 'createdDate'>;
@@ -64,7 +64,7 @@ export async function labelAsRemoving(
   { cloud, ledger, preview, clock }: Removal,
   target: LabelTarget,
 ): Promise<void> {
-  // A create that drops a failed try or a spare goes on to be a living machine, which no label may condemn.
+  // A create that deletes a failed try or a spare goes on afterwards, and gc must not take its machine for an orphan.
   if (preview || ledger.data.phase === 'creating') return;
   await cloud.labels
     .set(target, removingKey, removingValue(ledger.data.owner, clock.now()))

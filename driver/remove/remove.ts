@@ -13,10 +13,10 @@ import { removeIpBlocks, removeServers, removeVolumes } from './own.ts';
 import { attempt, type Removal, searchFailure, startRemoval } from './removal.ts';
 import { awaitRequests, datacentersOf, mayBeIncomplete, search } from './search.ts';
 
-/** Late enough that what the machine did just before, such as a stop, has ended. */
+/** When to first read the datacenter's version: late enough that an earlier request, such as a stop, has ended. */
 const firstReadingMs = 5000;
 
-async function lookAround(removal: Removal): Promise<void> {
+async function completeLedger(removal: Removal): Promise<void> {
   const look = mayBeIncomplete(removal.ledger) ? search : awaitRequests;
   await look(removal).then(
     () => removal.failures.delete(searchFailure),
@@ -25,22 +25,23 @@ async function lookAround(removal: Removal): Promise<void> {
 }
 
 /**
- * Looks and deletes until a look that began after everything has settled finds nothing new. Without an outcome the create may
- * still be running elsewhere, so each find starts the wait again. The address goes last, as a late server may use it.
+ * Searches and deletes, until a search has begun at a time by which every earlier POST must be visible.
+ * A create with no recorded outcome may still be running elsewhere, so each find then moves that time on.
+ * The IP block goes last, as a server that appears late may use it.
  */
 async function removeOwn(removal: Removal): Promise<void> {
   const { clock, ledger, signal } = removal;
-  const earliest = settledAt(removal);
-  const settled = (): number =>
+  const earliest = allVisibleAt(removal);
+  const visibleAt = (): number =>
     ledger.data.outcome ? earliest : Math.max(earliest, removal.lastFindAt + settleMs);
   for (;;) {
     const lookedAt = monotonicNow(clock);
-    await lookAround(removal);
-    const isLast = removal.preview || signal.aborted || lookedAt >= settled();
+    await completeLedger(removal);
+    const isLast = removal.preview || signal.aborted || lookedAt >= visibleAt();
     await removeServers(removal);
     await allEnded([removeVolumes(removal), isLast ? removeIpBlocks(removal, 'ipBlock') : undefined]);
     if (isLast) return;
-    await clock.sleep(Math.max(0, settled() - monotonicNow(clock)), signal).catch(() => {});
+    await clock.sleep(Math.max(0, visibleAt() - monotonicNow(clock)), signal).catch(() => {});
   }
 }
 
@@ -60,8 +61,8 @@ export function receiptOf(removal: Removal): Line[] {
   throw new RemovalError(removal.ledger.data.machine, lines, [...removal.failures.values()].map(messageOf));
 }
 
-/** When all that was asked for, and has never been seen, must have come into sight. */
-function settledAt({ ledger, clock }: Removal): number {
+/** The time by which a POST whose result was never seen must show in the API's lists. */
+function allVisibleAt({ ledger, clock }: Removal): number {
   const { entries, outcome } = ledger.data;
   const unseen = entries.filter(
     ({ kind, origin, state, createdDate }) =>
@@ -74,8 +75,11 @@ function settledAt({ ledger, clock }: Removal): number {
   return lastWrite + settleMs;
 }
 
-/** A reading while the server is being deleted spares the last machine out a wait. Without one, it merely waits. */
-async function watchingDatacenter(removal: Removal, work: Promise<void>): Promise<void> {
+/**
+ * Reads the datacenter's version while `work` deletes the server. If only our own deletes change it from then on,
+ * closing the network need not wait for the lists to catch up. See quiet.ts.
+ */
+async function withVersionReading(removal: Removal, work: Promise<void>): Promise<void> {
   const { cloud, ledger, quiet, clock, preview } = removal;
   const ended = new AbortController();
   const watch = async (): Promise<void> => {
@@ -103,7 +107,7 @@ export async function removeMachine(run: Run, after?: readonly Line[]): Promise<
   for (const { action, id, kind } of after ?? [])
     if (action === 'delete' && id && kind !== 'lan') removal.deleted.add(id);
   const { ledger } = removal;
-  await watchingDatacenter(removal, removeOwn(removal));
+  await withVersionReading(removal, removeOwn(removal));
   await closeNetworks(removal);
   const receipt = receiptOf(removal);
   for (const intent of ledger.data.entries.filter(({ state }) => state === 'intended')) {
@@ -115,7 +119,7 @@ export async function removeMachine(run: Run, after?: readonly Line[]): Promise<
 /** Undoes one try of a create that will try again. The machine's address is kept for the next. */
 export async function leaveSite(run: Run, { network }: { network: boolean }): Promise<void> {
   const removal = startRemoval(run);
-  await lookAround(removal);
+  await completeLedger(removal);
   await removeServers(removal);
   await removeVolumes(removal);
   if (network) await closeNetworks(removal);
@@ -133,7 +137,7 @@ export async function closeCopies(
   return [...removal.failures.values()];
 }
 
-/** A block that a gateway holds is left alone. */
+/** Deletes the IP blocks that were reserved for a gateway and that no gateway uses. */
 export async function releaseSpareBlocks(run: Run): Promise<unknown[]> {
   const removal = startRemoval(run);
   await removeIpBlocks(removal, 'gatewayIpBlock');

@@ -22,8 +22,8 @@ import { keyOf, labelAsRemoving, type Removal, report } from './removal.ts';
 
 /** A status can be 404 for a while after the 202; later, a 404 means that the log has dropped it. */
 const statusLagMs = 60_000;
-/** How far apart a create and the making of the datacenter that it joined can be, clocks that disagree included. */
-const rivalryMs = 2 * 3_600_000;
+/** A datacenter that another machine made within this time of our create may be one that it joined. Allows for wrong clocks. */
+const sameTimeMs = 2 * 3_600_000;
 
 /** False only when Create ended well at the first try, so that the ledger holds all it made. */
 export function mayBeIncomplete({ data }: Ledger): boolean {
@@ -46,11 +46,12 @@ export function datacentersOf({ data }: Ledger): DatacenterId[] {
 
 type Found = Pick<Entry, 'kind' | 'name' | 'datacenterId' | 'createdDate' | 'requestId'> & { id: string };
 
+/** Records in the ledger that this owner made the resource. */
 async function claim(removal: Removal, found: Found, note: string): Promise<void> {
   if (removal.deleted.has(keyOf(found))) return;
   const state = found.requestId ? 'pending' : 'present';
-  const isNews = !removal.ledger.data.entries.some(({ kind, id }) => kind === found.kind && id === found.id);
-  if (isNews) removal.lastFindAt = monotonicNow(removal.clock);
+  const isNew = !removal.ledger.data.entries.some(({ kind, id }) => kind === found.kind && id === found.id);
+  if (isNew) removal.lastFindAt = monotonicNow(removal.clock);
   const entry = await removal.ledger.include({ ...found, origin: 'created', state, note });
   if (found.createdDate && !entry.createdDate)
     await removal.ledger.update(entry, { createdDate: found.createdDate });
@@ -168,7 +169,7 @@ async function searchDatacenter(removal: Removal, id: DatacenterId): Promise<voi
   await claimVolumes(removal, id, volumes);
 }
 
-/** Resolves with whether an IP block of ours was in sight. */
+/** Resolves with whether it found an IP block of ours. */
 async function claimMarked(removal: Removal): Promise<boolean> {
   const { cloud, ledger } = removal;
   const { owner, network } = ledger.data;
@@ -215,15 +216,15 @@ async function searchDatacenters(
   );
 }
 
-/** One that was made for this machine, or by a rival at the time, may have been renamed since. */
+/** Searches the datacenters that the driver made for this machine or at about its time, since one may have been renamed. */
 async function searchRenamed(removal: Removal): Promise<void> {
   const { outcome, entries, network, createdAt, owner } = removal.ledger.data;
   if (outcome || network.givenDatacenterId || entries.some(({ kind }) => kind === 'server')) return;
   const known = datacentersOf(removal.ledger);
   const madeThen = (await removal.cloud.datacenters.list()).filter(({ id, description, createdDate }) => {
     const maker = readMark(description)?.owner;
-    const isRivals = maker && Math.abs(Date.parse(createdDate) - Date.parse(createdAt)) < rivalryMs;
-    return !known.includes(id) && (maker === owner || isRivals);
+    const isFromSameTime = maker && Math.abs(Date.parse(createdDate) - Date.parse(createdAt)) < sameTimeMs;
+    return !known.includes(id) && (maker === owner || isFromSameTime);
   });
   for (const datacenter of madeThen) {
     const servers = (await despite(['absent'], removal.cloud.servers.list(datacenter.id))) ?? [];
@@ -272,6 +273,6 @@ export async function search(removal: Removal): Promise<void> {
     await searchRenamed(removal);
   }
   if (!hasLog && !removal.preview) await searchUntilIdle(removal);
-  // Whoever sees the machine's IP block sees all that its maker made.
+  // A credential that sees the machine's IP block can see the rest too. Any other must be checked.
   if (!sawBlock) await removal.confirmAbsence();
 }

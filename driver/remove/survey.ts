@@ -1,4 +1,4 @@
-/** One look at a datacenter. The order of the reads is part of the closing protocol. */
+/** Reads what is in a datacenter. The order of the reads matters: see "Closing a shared network" in docs/ownership.md. */
 
 import {
   type Cloud,
@@ -29,7 +29,7 @@ export interface Survey {
   labels: Label[];
   lans: Candidate<Lan>[];
   gateways: Candidate<NatGateway>[];
-  /** A glance leaves these out. It can show that something must stay, but never that it may go. */
+  /** A quick survey leaves these out. It can show that something must stay, but never that it may go. */
   thorough?: { requests: LoggedRequest[]; balancers: LoadBalancer[]; servers: Server[] };
 }
 
@@ -55,7 +55,7 @@ export async function survey(
 ): Promise<Survey | undefined> {
   const { cloud, ledger, clock } = removal;
   // What is pending is read first: whatever ends between the two rounds is then in the lists, or known to lag.
-  // Without the log, the datacenter's state and version still tell.
+  // Without the log, the datacenter's state and version still show that something is changing.
   const [requests = [], datacenter] = await allEnded([
     thorough ? removal.readLog({ url: id, createdAfter: clock.now() - requestHorizonMs }) : [],
     cloud.datacenters.get(id, { depth: 1 }),
@@ -72,18 +72,18 @@ export async function survey(
     thorough && holds('servers') ? cloud.servers.list(id) : [],
   ]);
 
-  // Lists lag both ways, so whatever might be deleted or forgotten on this survey's word is read by its id.
+  // Lists can lack what is new and show what is gone, so whatever this survey could get deleted or written off is read by id.
   const recorded = (kind: 'lan' | 'natGateway'): unknown[] =>
     ledger.open(kind).flatMap((entry) => (entry.datacenterId === id ? [entry.id] : []));
   const labelled = labels.map(({ key }) => readLink(key) ?? subjectOf(key));
   const knownLans = present(
     [...recorded('lan'), ...labelled.map(({ lan }) => lan)].map((lan) => lanId.safeParse(lan).data),
   );
-  const isSettled = (lan: Lan): boolean =>
+  const isListEnough = (lan: Lan): boolean =>
     !thorough || !(knownLans.includes(lan.id) || driverEvidence(ledger, id, asLan(lan), labels));
-  const settled = listedLans.filter(isSettled);
+  const trusted = listedLans.filter(isListEnough);
   const toRead = new Set<LanId>([...listedLans.map((lan) => lan.id), ...knownLans]);
-  for (const lan of settled) toRead.delete(lan.id);
+  for (const lan of trusted) toRead.delete(lan.id);
   const gatewayIds = [
     ...listedGateways.map((gateway) => gateway.id),
     ...recorded('natGateway'),
@@ -101,7 +101,7 @@ export async function survey(
     datacenter: asDatacenter(datacenter),
     lagLeftMs,
     labels,
-    lans: [...settled, ...present(lans)].map(asLan),
+    lans: [...trusted, ...present(lans)].map(asLan),
     gateways: present(gateways).map(asGateway),
     thorough: thorough ? { requests, balancers, servers } : undefined,
   };

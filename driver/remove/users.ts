@@ -54,7 +54,7 @@ async function refuseIfUnseen(removal: Removal, block: IpBlock): Promise<void> {
   );
 }
 
-/** `ipConsumers` names neither gateways nor load balancers. */
+/** Looks for a gateway or load balancer with the address, since the block's `ipConsumers` names neither. */
 async function networkUser(
   removal: Removal,
   datacenter: DatacenterId,
@@ -76,7 +76,7 @@ async function networkUser(
   return balancer && `load balancer ${balancer.name} uses it`;
 }
 
-/** Our own datacenters, and for an address that has been free for a while, all that could have taken it. */
+/** Where to look for a user of the block: our own datacenters and, unless it is fresh, every other in its location. */
 async function placesToAsk({ cloud, ledger, clock }: Removal, block: IpBlock): Promise<DatacenterId[]> {
   const isFresh = clock.now() - Date.parse(block.createdDate) < freshMs;
   const all = isFresh ? [] : await cloud.datacenters.list({ depth: 2 });

@@ -1,4 +1,4 @@
-/** From a survey to what may go: gateways first, then LANs, then the datacenter, each assuming those before. */
+/** Decides from a survey what may be deleted: gateways, then LANs, then the datacenter, each assuming that those before go. */
 import type { Lan, LanId, NatGateway } from '../../cloud-client/index.ts';
 import { findLabel, gatewayParts, madeKey, readGatewayValue, readLink } from '../ledger/labels.ts';
 import { readMark, unmarked } from '../ledger/marks.ts';
@@ -63,7 +63,7 @@ export async function judge(
     const tooYoung = madeBefore !== undefined && Date.parse(shared.createdDate) > madeBefore;
     const reason =
       refused.get(key) ?? (await obstacle()) ?? (tooYoung ? 'it is younger than the minimum age' : deferral);
-    // A spare gateway is billed, and is its maker's to delete at once, while the others' servers are being built.
+    // A spare gateway is billed, so its maker deletes it at once, although other machines keep the datacenter busy.
     const waitFor = spares && shared.kind === 'natGateway' ? undefined : recentChange;
     if (!reason) going.add(key);
     if (reason) verdicts.push({ shared, key, action: 'keep', reason });

@@ -21,8 +21,9 @@ export interface Run {
   signal: AbortSignal;
   together: Together;
   readLog: ReadLog;
+  /** Throws unless this credential could have seen the machine's resources. */
   confirmAbsence: AbsenceCheck;
-  /** How long to keep offering a label to a datacenter that is busy. */
+  /** How long to repeat a label that the API refuses while the datacenter is busy. */
   labelPatienceMs: number;
   say(line: string): void;
   /** Waits before looking again: longer each round, and out of step with other processes. */

@@ -1,12 +1,13 @@
 /** Lets the machines of one process, such as a pool's, do once what each of them would otherwise do alike. */
 import type { Cloud } from '../../cloud-client/index.ts';
 
+/** Runs `work`, unless another machine is running work of that key: then it resolves with that work's value. */
 export type Together = <Value>(key: string, work: () => Promise<Value>) => Promise<Value>;
 
 /** By client, so that only machines of one account and credential share. */
 const underWay = new WeakMap<Cloud, Map<string, Promise<unknown>>>();
 
-/** The outcome of another's work, or nothing if that failed: its reasons, such as its deadline, may not be ours. */
+/** The value of another machine's work. Undefined if that failed, since the cause, such as its deadline, may not apply to us. */
 function follow(work: Promise<unknown>, signal: AbortSignal): Promise<{ value: unknown } | undefined> {
   return new Promise((resolve, reject) => {
     signal.throwIfAborted();
