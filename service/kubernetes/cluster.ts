@@ -3,7 +3,7 @@ import pLimit from 'p-limit';
 import { unlessAborted } from '../../support/abort.ts';
 import { messageOf } from '../../support/errors.ts';
 import type { Cluster } from '../pools/cluster.ts';
-import { type Api, type Connection, hasStatus, listAll, unlessStatus } from './api.ts';
+import { type Api, type Call, type Connection, hasStatus, listAll, unlessStatus } from './api.ts';
 import { drainNodes } from './drain.ts';
 import { watchNodes } from './node-cache.ts';
 import {
@@ -35,7 +35,15 @@ interface NodePatch {
 
 function withFewCallsAtOnce(api: Api): Api {
   const limit = pLimit(mostCallsAtOnce);
-  return { ...api, send: (call) => unlessAborted(limit(api.send, call), call.signal) };
+  function send(call: Call): Promise<unknown> {
+    if (call.method !== 'PATCH') return unlessAborted(limit(api.send, call), call.signal);
+    // A patch that has been sent is waited for. Otherwise a cordon could arrive after the call that is to lift it.
+    return limit(() => {
+      call.signal?.throwIfAborted();
+      return api.send({ ...call, signal: undefined });
+    });
+  }
+  return { ...api, send };
 }
 
 /** The autoscaler's annotation stays if someone else had set it first. */

@@ -44,7 +44,7 @@ it.each([
   site.addPod('web');
   const allow = refuse(site, /eviction$/, status, detail);
   const drain = startDrain(site);
-  await site.wait(10 * minute);
+  await site.wait(3 * minute);
   expect([drain.seconds, drain.reasons]).toEqual([undefined, [`pod apps/web cannot be evicted: ${detail}`]]);
   allow();
   await site.run(drain.done);
@@ -110,7 +110,7 @@ it("waits until a volume has left both the attachments and the Node's status, un
   site.setNode('a', { volumes: ['data', 'logs'] });
   site.attachments = ['data', 'logs'];
   const drain = startDrain(site);
-  await site.wait(10 * minute);
+  await site.wait(3 * minute);
   site.attachments = ['logs'];
   await site.wait(minute);
   expect([drain.seconds, ...drain.reasons.slice(1)]).toEqual([
@@ -134,4 +134,15 @@ it.each([
   const drain = startDrain(site);
   await site.run(drain.done);
   expect([Math.floor(drain.seconds / 60), site.warnings.length]).toEqual([2, warnings]);
+});
+
+it('does not end while its cordon is under way, so that undoing it cannot come too early', async () => {
+  const site = await createNodes();
+  const stop = new AbortController();
+  site.intercept = async (call, deliver) => {
+    if (call.method === 'PATCH') await site.clock.sleep(1000, stop.abort(new Error('called off')));
+    return deliver();
+  };
+  await expect(site.run(startDrain(site, stop.signal).done)).rejects.toThrow('called off');
+  expect(site.nodes.get('a').spec.unschedulable).toBe(true);
 });
