@@ -32,6 +32,8 @@ export const unknownChoices = {
   retryAfter: [true, false],
   unknownLan: ['implicit', 'failed'],
   invisibleStatus: [404, 403],
+  /** The API description requires `name` and `publicIps` in a gateway's PATCH, but ionosctl leaves them out. */
+  partialGatewayPatch: ['allowed', 'refused'],
 } as const;
 
 type AnyNumber<T> = T extends number ? number : T;

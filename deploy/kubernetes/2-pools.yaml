@@ -12,6 +12,7 @@ data:
     machine:
       cores: 4
       ram: 8192
+      nicDhcp: true
     join:
       type: k3s
       endpoint: control-plane.example.com:6443

@@ -8,6 +8,10 @@ metadata:
     provisioning.cattle.io/driver: ionoscloud
 stringData:
   ionoscloudcredentialConfig-token: REPLACE-WITH-YOUR-TOKEN
+  # IONOS's UI extension fails when one of the four keys is missing. Empty ones are not used.
+  ionoscloudcredentialConfig-username: ""
+  ionoscloudcredentialConfig-password: ""
+  ionoscloudcredentialConfig-endpoint: ""
 ---
 apiVersion: rke-machine-config.cattle.io/v1
 kind: IonoscloudConfig

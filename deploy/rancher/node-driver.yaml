@@ -8,7 +8,11 @@ metadata:
     # Rancher does not trim these lists: no spaces.
     privateCredentialFields: token,username,password,endpoint
     optionalCredentialFields: token,username,password,endpoint
-    passwordFields: imagePassword
+    passwordFields: imagePassword,sshKeyPath
+    # The field holds the private key itself. Rancher mounts it in the job, and gives the driver that file's path.
+    nodedriver.cattle.io/file-to-field-aliases: sshKeyPath:sshKeyPath
+    # Rancher replaces these hints with the aliased fields' when it installs the driver: apply this file again then.
+    io.cattle.nodedriver/ui-field-hints: '{"cloudInit":{"type":"multiline"},"sshKeyPath":{"type":"multiline"}}'
 spec:
   displayName: ionoscloud
   description: IONOS Cloud

@@ -13,7 +13,7 @@ export async function connectForCreate(
   let access: Access | undefined;
   try {
     const found = await resolveAccess(options, env, findings.wording);
-    // Falling back here could put a new machine in a contract that the user did not mean.
+    // Only the first credential: a fallback could put a new machine in a contract that the user did not mean.
     access = { ...found, credentials: found.credentials.slice(0, 1) };
     return { access, cloud: connect(access) };
   } catch (error) {

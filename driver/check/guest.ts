@@ -6,7 +6,7 @@ import { withoutPrefix } from '../network/subnet.ts';
 import type { Findings } from '../options/problems.ts';
 import type { MachineSpec } from '../options/spec.ts';
 import { isPublicKey, type KeyPair, readKeyPair } from '../store/ssh-key.ts';
-import { buildUserData, UserDataError } from '../user-data/index.ts';
+import { buildUserData, mayConfigureNetwork, UserDataError } from '../user-data/index.ts';
 import type { ImageChoice } from './image.ts';
 
 /** What the guest is told that only Create knows. */
@@ -68,6 +68,17 @@ function checkImageFits(
   }
 }
 
+/** Public images ask DHCP for their address. A private image or a snapshot may hold a fixed one. */
+function warnIfNoAddress(findings: Findings, { nic, userData }: MachineSpec, image: ImageChoice): void {
+  const hasOwnDhcpServer = nic.changeTimeoutMs !== undefined;
+  if (nic.dhcp || hasOwnDhcpServer || !image.public || mayConfigureNetwork(userData.text, userData.base64))
+    return;
+  findings.warn(
+    'nicDhcp',
+    'is not set, and the user data does not configure the network, so the machine may never learn its address',
+  );
+}
+
 export async function planGuest(
   findings: Findings,
   spec: MachineSpec,
@@ -96,11 +107,11 @@ export async function planGuest(
     userData.text.trim() || userData.base64.trim() || rancherCloudConfig || extraCloudConfig,
   );
   // An image without cloud-init can only be logged in to with what is in it already.
-  const bringsOwnLogin = !image.public && !image.cloudInit && !login.inCloudInit;
-  const addsLogin = !bringsOwnLogin && (login.user !== 'root' || login.inCloudInit || !image.public);
+  const keyIsInImage = !image.public && !image.cloudInit && !login.inCloudInit;
+  const addsLogin = !keyIsInImage && (login.user !== 'root' || login.inCloudInit || !image.public);
   const needsCloudInit = hasUserData || addsLogin || userData.waitForCloudInit;
   checkImageFits(findings, spec, image, needsCloudInit);
-  if (bringsOwnLogin && login.publicKeys.length > 0) {
+  if (keyIsInImage && login.publicKeys.length > 0) {
     findings.problem(
       'sshPublicKeys',
       `cannot be added to ${image.name} without ${findings.nameOf('sshInCloudInit')}`,
@@ -140,6 +151,7 @@ export async function planGuest(
     message.startsWith(prefix) ? message.slice(prefix.length) : message;
   try {
     for (const warning of build(standIns).warnings) findings.warn(option, withoutName(warning));
+    warnIfNoAddress(findings, spec, image);
   } catch (error) {
     if (!(error instanceof UserDataError)) throw error;
     findings.problem(option, withoutName(error.message));

@@ -22,8 +22,8 @@ interface Bootable extends ImageChoice {
   aliases: string[];
 }
 
-/** No public Linux image needs a larger disk, in GB. */
-const roomyDisk = 20;
+/** No public Linux image needs a larger disk. */
+const largestLinuxImageGb = 20;
 
 /** Undefined when the account may not read them. */
 async function listImages(cloud: Cloud): Promise<Bootable[] | undefined> {
@@ -41,7 +41,7 @@ async function listSnapshots(cloud: Cloud): Promise<Bootable[] | undefined> {
   }));
 }
 
-/** When nothing can be looked up, the API is left to judge. */
+/** The image as typed, assumed public. If it is wrong, the API refuses the server. */
 function unchecked(typed: string): ImageChoice {
   const id = imageId.safeParse(typed.toLowerCase()).data;
   return { source: id ? { image: id } : { imageAlias: typed }, name: typed, public: true, cloudInit: true };
@@ -51,14 +51,14 @@ function within(places: string[], bootable: Bootable[]): Bootable[] {
   return bootable.filter(({ location }) => places.length === 0 || places.includes(location));
 }
 
-function spelling(aliases: string[], typed: string): string | undefined {
+function findAlias(aliases: string[], typed: string): string | undefined {
   return aliases.find((known) => known.toLowerCase() === typed.toLowerCase());
 }
 
 /** The id that an alias stands for today. Anything else is returned as it is. */
 export async function pinImage(cloud: Cloud, typed: string, places: string[]): Promise<string> {
   const images = within(places, (await listImages(cloud)) ?? []);
-  return images.find(({ aliases }) => spelling(aliases, typed))?.id ?? typed;
+  return images.find(({ aliases }) => findAlias(aliases, typed))?.id ?? typed;
 }
 
 /** By alias, then id, then exact name, then the one name that contains the text. */
@@ -70,17 +70,17 @@ export async function chooseImage(
 ): Promise<ImageChoice> {
   const wanted = typed.toLowerCase();
   const refuse = (message: string): ImageChoice => findings.problem('image', message) ?? unchecked(typed);
-  const alias = spelling(imageAliases, typed);
+  const alias = findAlias(imageAliases, typed);
   if (alias && /[_-]iso$/i.test(alias)) return refuse(`${alias} is an installation CD, not a disk image`);
-  // The list of images is long, and has nothing to add about a Linux alias on a roomy disk.
-  if (alias && !/windows/i.test(alias) && bootDisk.size >= roomyDisk) return unchecked(alias);
+  // Saves reading the long list of images: a Linux alias has cloud-init, and fits a disk of this size.
+  if (alias && !/windows/i.test(alias) && bootDisk.size >= largestLinuxImageGb) return unchecked(alias);
 
   const [images, snapshots] = await Promise.all([listImages(cloud), alias ? [] : listSnapshots(cloud)]);
   const bootable = [...(images ?? []), ...(snapshots ?? [])];
   const here = within(places, bootable);
-  const aliased = here.find(({ aliases }) => spelling(aliases, typed));
+  const aliased = here.find(({ aliases }) => findAlias(aliases, typed));
   if (aliased) {
-    const name = spelling(aliased.aliases, typed) ?? typed;
+    const name = findAlias(aliased.aliases, typed) ?? typed;
     return { ...aliased, name, source: { imageAlias: name } };
   }
   if (alias) return unchecked(alias);

@@ -1,4 +1,4 @@
-/** Finds the datacenter, LANs and gateway that exist already. Create looks again, since others may be at work. */
+/** Finds the datacenter, LANs and gateway that exist already. Create looks again, since other machines may change them. */
 import type { Cloud, Datacenter, Label, Lan, NatGateway } from '../../cloud-client/index.ts';
 import { quote, suggest } from '../../support/text.ts';
 import { closings } from '../ledger/labels.ts';
@@ -109,7 +109,7 @@ export async function findNetwork(
   spec: MachineSpec,
   datacenter: Datacenter | undefined,
 ): Promise<ExistingNetwork> {
-  // Its last machine may be deleting the datacenter at this very moment.
+  // A 404 is no error here: another machine's removal may just have deleted the datacenter.
   const [listed = [], labels = []] = datacenter
     ? await Promise.all([
         despite(['absent'], cloud.lans.list(datacenter.id)),

@@ -31,7 +31,7 @@ export interface Built {
   addresses: Addresses;
 }
 
-/** One try at a site and a placement. */
+/** How far one try got, for deciding what to do after it has failed. */
 interface Attempt {
   placement: Placement;
   site?: Site;
@@ -45,7 +45,7 @@ interface Inputs {
   publicKey: Promise<string>;
 }
 
-const mostFreshStarts = 6;
+const mostRestarts = 6;
 
 async function build(run: Run, plan: Plan, inputs: Inputs, attempt: Attempt): Promise<Built> {
   const { spec } = plan;
@@ -81,14 +81,14 @@ async function build(run: Run, plan: Plan, inputs: Inputs, attempt: Attempt): Pr
   }
   if (layout) await joinGateway(run, plan, site, layout, nics[0]?.ips[0] ?? '');
   await tidy(run, site);
-  // Naming a gateway is to its maker what posting a server is to a leaver, so the check comes after it.
+  // A gateway that still has its marked name may be deleted as a spare copy. `tidy` has renamed it, so look again.
   if (site.gateway) await confirmSite(run, site);
   const bootVolume = server.volumes.find(({ name }) => name === marked(spec.name, run.ledger.mark))?.id;
   return { site, server, nics, bootVolume, block, addresses: chooseAddresses(plan, site, nics) };
 }
 
-/** Whatever went wrong, was it because the last machine out took the network with it? */
-async function lostSite(
+/** The shared resource whose deletion explains the error, if another machine's removal has deleted one meanwhile. */
+async function findVanished(
   run: Run,
   site: Site | undefined,
   error: unknown,
@@ -102,7 +102,7 @@ async function lostSite(
   );
 }
 
-/** What was given by id cannot be made again, and whoever deletes our own server or address means to stop us. */
+/** Only a network that was found by name can be made again. A deleted server or address is taken as a request to stop. */
 function mayStartAgain({ datacenter, lan, gateway }: MachineSpec, { kind }: VanishedError): boolean {
   if (lan.id || gateway.id) return false;
   return kind === 'lan' || kind === 'natGateway' || (kind === 'datacenter' && !datacenter.id);
@@ -123,16 +123,16 @@ export async function createMachine(run: Run, plan: Plan, publicKey: Promise<str
   };
 
   const untried = placements(plan);
-  for (let freshStarts = 0; untried[0]; ) {
+  for (let restarts = 0; untried[0]; ) {
     const attempt: Attempt = { placement: untried[0] };
     try {
       return await build(run, plan, inputs, attempt);
     } catch (error) {
       const { site, posted, failedToBuild } = attempt;
-      const lost = await lostSite(run, site, error);
+      const lost = await findVanished(run, site, error);
       if (lost && site && posted) await recordImplicitLans(run, site, posted);
       const canMove = lost && mayStartAgain(spec, lost);
-      if (canMove && ++freshStarts <= mostFreshStarts) {
+      if (canMove && ++restarts <= mostRestarts) {
         run.say(`Starting again: ${lost.message}`);
       } else if (!lost && failedToBuild && untried[1]) {
         const { zone, cpuFamily } = untried[1];

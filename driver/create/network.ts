@@ -1,4 +1,4 @@
-/** Joining a datacenter and a LAN, and making sure afterwards that nobody was closing them. */
+/** Finding or making the datacenter and the LAN, and checking afterwards that no removal was deleting them. */
 import {
   type Datacenter,
   type DatacenterId,
@@ -20,7 +20,7 @@ import type { Run } from '../run/run.ts';
 import { elect, startClosingWait } from './election.ts';
 import { begin, finish, type Step, VanishedError } from './step.ts';
 
-/** What a create has joined so far. */
+/** The shared resources that a create uses so far, and the datacenter's labels as last read. */
 export interface Site {
   datacenter: Candidate<Datacenter>;
   labels: Label[];
@@ -61,13 +61,13 @@ export async function recordJoined(
   );
 }
 
-/** Starts a step for an election, which goes on looking while it is built. */
+/** Posts this machine's copy of a shared resource. The election goes on reading while `built` is pending. */
 export async function makeCopy<Made extends Datacenter | Lan | NatGateway>(
   run: Run,
   step: Step<Made>,
 ): Promise<{ built: Promise<Made> }> {
   run.say(`Creating ${nouns[step.kind]} ${step.name}`);
-  // Every machine that is starting waits for this one.
+  // Urgent, because every machine that starts at the same time waits for this request.
   const begun = await begin({ ...run, cloud: run.cloud.with({ urgent: true }) }, step);
   return { built: finish(run, step, begun) };
 }
@@ -158,7 +158,7 @@ async function electLan(run: Run, plan: Plan, site: Site): Promise<Candidate<Lan
       site.datacenter.contents?.lans?.length === 0,
     list,
     get,
-    // Those just read serve the first look. What makes joining safe is the check after the server is posted.
+    // The first round reuses the labels just read. Stale ones do no harm: `confirmSite` reads them again.
     labels: async () => justRead.pop() ?? labelsOf(run, datacenter),
     make: (tag) => makeCopy(run, step(tag)),
   });
@@ -190,8 +190,9 @@ export async function joinLans(run: Run, plan: Plan, site: Site): Promise<void> 
 }
 
 /**
- * The joiner's half of the closing protocol, for after its server is posted. Labels are read before the
- * resources, because a leaver takes its label away only once the resource is gone. Refreshes the site.
+ * Throws unless the site still exists and no removal has labelled a part of it as closing. Call it after the server
+ * is posted: from then on a removal sees the server and keeps the network. Labels are read before resources, because
+ * a removal takes its label away only once the resource is gone. Updates `site` with what it read.
  */
 export async function confirmSite(run: Run, site: Site): Promise<void> {
   const joined = [site.datacenter, ...site.lans, ...(site.gateway ? [site.gateway] : [])];
@@ -216,7 +217,7 @@ export async function confirmSite(run: Run, site: Site): Promise<void> {
   if (site.gateway) site.gateway = same(site.gateway, await readGateway(run, site, site.gateway.id));
 }
 
-/** A NIC on a LAN that has just been deleted makes a nameless one of that id, and that one is our doing. */
+/** For a NIC on a LAN that was just deleted, IONOS makes a nameless LAN of that id. It is recorded as created by us. */
 export async function recordImplicitLans(
   run: Run,
   site: Site,

@@ -101,7 +101,7 @@ export async function recordVolumes(
   { entry, reply }: Begun<Server>,
   built?: Server,
 ): Promise<void> {
-  // The reply to our POST holds only what we nested in it, perhaps without names. Later, others may attach theirs.
+  // Every volume in the POST's reply is ours, even without a name. In a later reading, only those with our mark are.
   const ours = (volume: { name: string }): boolean => readMark(volume.name)?.owner === ledger.data.owner;
   const volumes =
     built?.volumes.filter(ours) ?? reply?.volumes.filter((volume) => entry.requestId || ours(volume)) ?? [];

@@ -1,4 +1,4 @@
-/** Puts what this machine knows of a shared resource where every other machine can read it. */
+/** Labels on the datacenter that tell other machines which shared resources the driver made, and which to keep. */
 import type { Label } from '../../cloud-client/index.ts';
 import { type DatacenterId, ipBlockId, type NatGateway } from '../../cloud-client/index.ts';
 import { findLabel, gatewayParts, gatewayValue, keepKey, madeKey } from '../ledger/labels.ts';
@@ -29,7 +29,7 @@ async function gatewayRecord(
   });
 }
 
-/** The label that says the driver made it. It outlasts a marked name, and the ledger that knew. */
+/** Adds the label that says the driver made it. That still proves it after a rename, and without the maker's ledger. */
 export async function labelAsMade(
   run: Run,
   datacenter: DatacenterId,
@@ -49,7 +49,7 @@ export async function labelAsMade(
   labels.push({ key: madeKey(shared), value });
 }
 
-/** Labels a driver-made resource that only our ledger knows to be so, or that we were asked to keep. */
+/** For a resource that the driver made: adds the made label if only our ledger shows that, and the keep label if due. */
 export async function publish(
   run: Run,
   datacenter: DatacenterId,

@@ -1,4 +1,4 @@
-/** Datacenters, LANs and NAT gateways seen alike, and the one rule that picks among those of one name. */
+/** One shape for datacenters, LANs and NAT gateways, and the rule that picks among several of one name. */
 import type { Datacenter, Lan, NatGateway } from '../../cloud-client/index.ts';
 import { quote } from '../../support/text.ts';
 import type { Entry } from '../ledger/format.ts';
@@ -27,7 +27,7 @@ export function asLan(lan: Lan): Candidate<Lan> {
   return { ...lan, kind: 'lan', occupied: lan.nics.length > 0 };
 }
 
-/** Every copy of a gateway is on the same LAN, so the sign of use is that someone has given it its name. */
+/** A gateway counts as in use once it has lost its marked name. Its LANs tell nothing: duplicates share them. */
 export function asGateway(gateway: NatGateway): Candidate<NatGateway> {
   return { ...gateway, kind: 'natGateway', occupied: !readMark(gateway.name) };
 }

@@ -116,7 +116,7 @@ const groups = {
     natPublicIps: list('NatPublicIps', 'Reserved address for a new gateway (default: one is reserved)'),
     natLansToGateways: text(
       'NatLansToGateways',
-      "LANs of a new gateway and its addresses there, as 1=10.0.0.1,10.0.0.2:2=10.0.0.10 (default: 10.0.0.1 on the machine's LAN)",
+      "LANs of a new gateway and its addresses there, as 1=10.0.0.1,10.0.0.2:2=10.0.0.10 (default: the first address of the machine's LAN, and 10.0.0.1)",
     ),
     natRules: list(
       'NatRules',

@@ -1,4 +1,4 @@
-/** The only module that deletes a machine's resources, and only with a proof. */
+/** The only module that deletes a machine's resources, and only with a proof. gateway.ts undoes a link and its rules. */
 import {
   type Cloud,
   datacenterId,

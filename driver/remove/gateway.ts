@@ -9,7 +9,7 @@ import { type Removal, report } from './removal.ts';
 import type { Survey } from './survey.ts';
 import type { IdleLink } from './verdicts.ts';
 
-/** A gateway's address is named by the gateway's label, which therefore goes last. */
+/** Releases the IP block of each deleted gateway. Only the gateway's label records it, so that label is removed later. */
 export async function releaseGatewayBlocks(removal: Removal, closing: Closing, view: Survey): Promise<void> {
   for (const { key, value } of view.labels) {
     const { gateway } = subjectOf(key);

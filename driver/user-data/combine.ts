@@ -5,7 +5,7 @@ import { findAccount, type Login, publicKeysOf } from './login.ts';
 import { formatPart } from './mime.ts';
 import type { Theirs } from './theirs.ts';
 
-/** Lists grow, and a value that is set stays. */
+/** cloud-init's merge rule for our part: append to the user's lists, and never replace a value of theirs. */
 const addOnly = 'list(append)+dict(no_replace,recurse_list)+str()';
 
 interface Patch {
@@ -26,7 +26,7 @@ export function partsBefore(theirs: Theirs, ours: Mapping): string[] {
   return [formatPart({ type: 'text/cloud-config', filename: 'ionos-machine-defaults.cfg', text })];
 }
 
-/** Our cloud-config, after a patch for the two cases in which cloud-init's merge would silently lose some of it. */
+/** Our cloud-config, after a patch for where cloud-init's merge would lose some of it: `emptyLists`, `sharedAccount`. */
 export function partsAfter(theirs: Theirs, ours: { text: string; config: Mapping }, login?: Login): string[] {
   const patches = [...emptyLists(theirs, ours.config), ...sharedAccount(theirs, login)];
   const patch = {
@@ -43,7 +43,7 @@ export function partsAfter(theirs: Theirs, ours: { text: string; config: Mapping
   return (theirs.exact && patches.length > 0 ? [patch, config] : [config]).map(formatPart);
 }
 
-/** The same two cases, where the data is too dynamic to patch. */
+/** Warns of what `partsAfter` would patch, where a template, an include or a merge rule makes patching unsafe. */
 export function mergeWarnings(
   theirs: Theirs,
   ours: Mapping,

@@ -50,6 +50,13 @@ export function buildUserData(input: UserDataInput): { data: Buffer; warnings: s
   };
 }
 
+/** A guess from the words in the user's data, which errs toward yes. What it includes from a URL may do anything. */
+export function mayConfigureNetwork(cloudInit: string, cloudInitB64: string): boolean {
+  const { entity } = readTheirs(cloudInit, cloudInitB64, 'flags');
+  const signs = /network|netplan|nmcli|ifconfig|dhclient|dhcpcd|\bip\W+(-4\W+)?a(dd(r|ress)?)?\b|x-include/i;
+  return entity !== undefined && signs.test(describeUserData(Buffer.from(entity)));
+}
+
 /** The result of `buildUserData` with every part decoded. It shows whatever secrets the data holds. */
 export function describeUserData(data: Buffer): string {
   const source = 'the user data';

@@ -40,7 +40,7 @@ export function writeOurs(input: UserDataInput, theirs: Theirs): { text: string;
   return { text, config: readCloudConfig(text, "the driver's cloud-config") ?? {} };
 }
 
-/** Someone who worked around a missing install script may call it from their own runcmd. */
+/** Some users call Rancher's install script from their own runcmd. It must still run only once. */
 function dropRepeatedCommands(ours: YAMLMap, theirCommands: unknown): void {
   const commands = ours.get('runcmd');
   if (!isSeq(commands) || !Array.isArray(theirCommands)) return;

@@ -64,17 +64,17 @@ function inspect(text: string, option: DataOption, wording: Wording): Theirs {
       // cloud-init trusts every declared type but these.
       const undeclared = /^text\/(plain|x-not-multipart|x-shellscript)$/.test(part.type);
       const type = (undeclared && typeOf(part.text.trimStart())) || part.type;
-      learn(theirs, { ...part, type }, `part ${index + 1} of ${source}`);
+      recordPart(theirs, { ...part, type }, `part ${index + 1} of ${source}`);
     }
     return { ...theirs, entity: text };
   }
   const type = typeOf(text);
   const part = type ? { type, text } : withHeader(text, option, wording);
-  return learn(theirs, part, source) ? { ...theirs, entity: formatPart(part) } : theirs;
+  return recordPart(theirs, part, source) ? { ...theirs, entity: formatPart(part) } : theirs;
 }
 
-/** Adds what the part reveals to `theirs`. False when the part is empty. */
-function learn(theirs: Theirs, { type, text, mergeType }: Part, source: string): boolean {
+/** Records the part's keys and warnings in `theirs`. False when the part is empty. */
+function recordPart(theirs: Theirs, { type, text, mergeType }: Part, source: string): boolean {
   if (type === 'text/cloud-config') {
     const config = readCloudConfig(text, source);
     if (!config) {

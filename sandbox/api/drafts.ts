@@ -133,7 +133,8 @@ export function draftOf(exchange: Exchange, kind: Kind, body: Properties, owner?
 export function changesOf(exchange: Exchange, existing: Resource, body: Properties): Properties {
   const { world } = exchange;
   const { kind } = existing;
-  const changes = readFields(kind, body, '(root)', []);
+  const needsAll = kind === 'natgateway' && world.unknowns.partialGatewayPatch === 'refused';
+  const changes = readFields(kind, body, '(root)', needsAll ? kindSpecs[kind].required : []);
   const fixed = kindSpecs[kind].fixed?.find(
     (name) => name in changes && changes[name] !== existing.properties[name],
   );

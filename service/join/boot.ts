@@ -1,6 +1,6 @@
 /**
- * The files and the script that join a node. Users' values go into the files alone, through a YAML writer;
- * the one that the script holds is a release number, which the schema confines to a few characters.
+ * The files and the script that join a node. To prevent shell injection, users' values go only into the files,
+ * through a YAML writer. The exception is the release number, which the schema limits to harmless characters.
  */
 import { stringify } from 'yaml';
 import { datacenterIdPath } from '../../driver/internal.ts';

@@ -15,7 +15,7 @@ const keyPattern = new RegExp(`^(${domain}/)?${word}$`);
 const keyRule = `an optional lower-case domain and slash, then ${wordRule}`;
 const value = matching(new RegExp(`^(${word})?$`), wordRule);
 
-/** The exceptions that the kubelet and the NodeRestriction admission plugin make, less the host name. */
+/** Labels under kubernetes.io that a kubelet may set all the same. The host name is one too, but differs by node. */
 const wellKnown = [
   'kubernetes.io/arch',
   'kubernetes.io/os',

@@ -102,7 +102,7 @@ function readEndpoint(typed: string, type: Join['type']): string | undefined {
   return host && URL.canParse(`https://${host}:${port}`) ? `${host}:${port}` : undefined;
 }
 
-/** Keys that are spelt right but do not belong, and so deserve more than a guess at their spelling. */
+/** The reason for a known key that is not allowed here, where "did you mean" would mislead. */
 function whyRefused(key: string, type: Join['type']): string | undefined {
   if (key === 'token') return 'is not allowed: credentials stay out of pools; use tokenFile or tokenEnv';
   const owners = types.filter((other) => Object.hasOwn(ownFields[other], key));

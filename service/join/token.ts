@@ -15,7 +15,7 @@ async function readTokenFile(path: string): Promise<string> {
   throw new Error(`the join token in ${path} must be a file of at most ${longestToken} bytes`);
 }
 
-/** No message shows what was read. */
+/** Its errors never quote the token. */
 export async function readToken({ type, tokenFile, tokenEnv = '' }: Join, env: Environment): Promise<string> {
   const token = (tokenFile ? await readTokenFile(tokenFile) : (env[tokenEnv] ?? '')).trim();
   const subject = `the join token in ${tokenFile ?? `$${tokenEnv}`}`;

@@ -5,6 +5,7 @@ import { pathToFileURL } from 'node:url';
 import { gzipSync } from 'node:zlib';
 import { expect, test } from 'vitest';
 import { buildUserData } from '../../driver/user-data/index.ts';
+import { routeCommand } from '../../driver/user-data/route.ts';
 
 if (!existsSync('.cache/cloud-init')) throw new Error('Run test/cloud-init/install.sh first');
 
@@ -156,3 +157,12 @@ test.each(['runcmd:\nwrite_files:', 'runcmd: []', `runcmd: [${INSTALL}]`, sample
     expect(config.write_files.at(-1).path).toBe('/usr/local/custom_script/install.sh');
   },
 );
+
+test.each(['', 'bootcmd: [mine]\n', 'bootcmd:\n'])('the route to a gateway is added to %j', (cloudInit) => {
+  const { config } = guest(cloudInit, { ...everything, gatewayIps: ['10.7.2.1'], datacenterId: 'id' });
+  expect(config.bootcmd).toEqual([
+    ...(cloudInit.includes('mine') ? ['mine'] : []),
+    routeCommand(['10.7.2.1']),
+  ]);
+  expect(config.write_files.at(-1)).toEqual({ path: '/etc/ionos-machine/datacenter-id', content: 'id' });
+});

@@ -122,7 +122,7 @@ describe('the check', () => {
   test('warns of a token that is about to expire, and refuses one that has', async () => {
     const stage = createStage();
     const token = stage.cloud.accounts.issueToken(undefined, { ttlSeconds: 3600 });
-    const { warnings } = await stage.check(stage.define('web1', { token }));
+    const { warnings } = await stage.check(stage.define('web1', { token, nicDhcp: true }));
     expect(warnings).toEqual([expect.stringContaining('expires at 2026-01-05T11:00:00')]);
     await stage.run(stage.clock.sleep(3_600_000));
     expect(await stage.problems({ token, cores: 0 })).toEqual([

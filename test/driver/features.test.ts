@@ -134,7 +134,7 @@ describe('NAT gateways', () => {
   });
 
   test('their options cannot fail a machine that makes none', async () => {
-    const { warnings } = await createStage().make({ natRules: ['left over'] });
+    const { warnings } = await createStage().make({ nicDhcp: true, natRules: ['left over'] });
     expect(warnings).toEqual(['--ionoscloud-nat-rules: has no effect without --ionoscloud-create-nat']);
   });
 });

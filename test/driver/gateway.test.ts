@@ -76,7 +76,7 @@ describe("the gateway's address, which the guest routes through,", () => {
 
 describe("a second LAN on the driver's gateway", () => {
   test('has one rule, which goes with its last machine', async () => {
-    const stage = createStage();
+    const stage = createStage({ unknowns: { partialGatewayPatch: 'refused' } });
     const first = await create(stage, 'a', nat);
     const [b, c] = [await create(stage, 'b', second), await create(stage, 'c', second)];
     const both = blocks(stage);
@@ -96,10 +96,6 @@ describe("a second LAN on the driver's gateway", () => {
     const first = await create(stage, 'a', nat);
     const lossy = stage.process({
       async intercept(request, send) {
-        if (request.method === 'PATCH' && /natg/.test(request.url))
-          expect(Object.keys(JSON.parse(request.body))).toEqual(
-            expect.arrayContaining(['name', 'publicIps']),
-          );
         const reply = await send(request);
         if (request.method !== 'POST' || !request.url.includes('/rules')) return reply;
         throw Object.assign(new Error('socket hang up'), { code: 'ECONNRESET' });

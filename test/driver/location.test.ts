@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { Machine } from '../../driver/index.ts';
-import { revisionOf } from '../../service/pools/revision.ts';
+import { revisionOf } from '../../service/pools/store/revision.ts';
 import { readTemplate } from '../../service/template/index.ts';
 import { createCli } from '../cli/support.ts';
 import { createSite } from '../service/pools/harness.ts';

@@ -20,3 +20,15 @@ test('a new gateway without any rule gets a warning', async () => {
   expect(await warningsFor(options)).toEqual([expect.stringContaining('has no rule and lets nothing out')]);
   expect(await warningsFor({ ...options, natRules: ['all:::::::'] })).toEqual([]);
 });
+
+test.each([
+  [{}, true],
+  [{ cloudInit: 'packages: [git]' }, true],
+  [{ cloudInit: 'runcmd: [netplan apply]' }, false],
+  [{ cloudInitB64: btoa('#!/bin/sh\nip addr add 10.0.0.5/24 dev ens6') }, false],
+  [{ cloudInit: '#include https://example.com/init' }, false],
+  [{ waitForIpChange: true }, false],
+])('without DHCP, %j gets a warning: %s', async (options, warns) => {
+  const expected = warns ? [expect.stringMatching(/^--ionoscloud-nic-dhcp: .*never learn its address/)] : [];
+  expect(await warningsFor({ nicDhcp: false, ...options })).toEqual(expected);
+});

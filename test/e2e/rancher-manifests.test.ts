@@ -19,7 +19,10 @@ test("every option survives Rancher's trip from flag to field and back", () => {
 });
 
 test('the annotations name text options only', () => {
-  for (const field of Object.values(annotations).join().split(',')) {
+  const { 'io.cattle.nodedriver/ui-field-hints': hints, ...lists } = annotations;
+  expect(JSON.parse(hints).cloudInit).toEqual({ type: 'multiline' });
+  expect(lists['nodedriver.cattle.io/file-to-field-aliases']).toBe('sshKeyPath:sshKeyPath');
+  for (const field of [...Object.values(lists).join().split(/[,:]/), ...Object.keys(JSON.parse(hints))]) {
     expect(optionNamed(field)?.type, field).toBe('string');
   }
 });
@@ -29,7 +32,11 @@ test('each credential field is optional, and arrives in the variable that the dr
   for (const field of annotations.privateCredentialFields.split(',')) {
     expect(optionNamed(field).envVar).toBe(`${nodeDriver.metadata.name}_${field}`.toUpperCase());
   }
-  expect(Object.keys(credential.stringData)).toEqual([`${nodeDriver.metadata.name}credentialConfig-token`]);
+  expect(Object.keys(credential.stringData)).toEqual(
+    annotations.privateCredentialFields
+      .split(',')
+      .map((field) => `${nodeDriver.metadata.name}credentialConfig-${field}`),
+  );
 });
 
 test("the URL names this release's archive", () => {

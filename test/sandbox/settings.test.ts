@@ -183,6 +183,17 @@ const PROBES = {
     '1',
     undefined,
   ],
+  partialGatewayPatch: [
+    ({ call, cloud, dc }) => {
+      const person = cloud.outsider();
+      const { location } = call('GET', dc).json.properties;
+      const publicIps = person.create('/ipblocks', { location, size: 1 }).properties.ips;
+      const { path } = person.create(`${dc}/natgateways`, { name: 'nat', publicIps });
+      return call('PATCH', path, { lans: [] }).status;
+    },
+    202,
+    422,
+  ],
   unknownLan: [
     ({ addServer, cloud, progress }) => {
       const server = addServer({ lan: 7 });

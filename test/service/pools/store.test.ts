@@ -86,7 +86,7 @@ describe('a damaged record', () => {
   });
 
   it('of a node whose ledger is damaged too never leads to a delete, and the others stay usable', async () => {
-    const site = await withPool({ size: 2 });
+    const site = await withPool({ size: 2, machine: { nicDhcp: true } });
     const [damaged, other] = site.nodes();
     const theirs = JSON.parse(site.documents.get(`node/${other.owner}`));
     site.documents.set(

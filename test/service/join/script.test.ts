@@ -36,3 +36,13 @@ test("the CSI driver's file names the datacenter, unless the user wrote one", as
     expect((await boot(block)).read(path)).toEqual({ 'datacenter-id': 'the-datacenter' });
   expect((await boot(kubeadm, { files: { [path]: '{"mine":1}' } })).read(path)).toEqual({ mine: 1 });
 });
+
+test("the flag that IONOS's cloud controller needs reaches the kubelet", async () => {
+  const kubeletArgs = { 'cloud-provider': 'external' };
+  const { nodeRegistration } = (await boot({ ...kubeadm, kubeletArgs })).read('/given.yaml');
+  expect(nodeRegistration.kubeletExtraArgs).toEqual([{ name: 'cloud-provider', value: 'external' }]);
+  const agent = (await boot({ type: 'rke2', kubeletArgs })).read(
+    '/etc/rancher/rke2/config.yaml.d/50-ionos-machine.yaml',
+  );
+  expect(agent['kubelet-arg+']).toEqual(['cloud-provider=external']);
+});
