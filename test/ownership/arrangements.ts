@@ -39,12 +39,6 @@ export const arrangements = {
     natRules: ['web:SNAT:TCP::::443:443'],
   }),
 
-  "a second private LAN on a sibling machine's NAT gateway": async (world) => {
-    const options = { privateLan: true, createNat: true };
-    await world.create('sibling', options);
-    return { ...options, lanName: 'second' };
-  },
-
   "a new private LAN joined to the user's NAT gateway": async ({ cloud }) => {
     const { user, datacenter, lan } = production(cloud, { lanIsPublic: false });
     const block = user.create('/ipblocks', { name: 'egress', location: 'us/las', size: 1 });
