@@ -8,6 +8,8 @@ export const exitCodes = {
   unknownName: 3,
   /** Something of ours may be left in the cloud, and billed. */
   unfinished: 4,
+  /** With --exit-code: the dry run found changes. */
+  changesPending: 5,
   interrupted: 130,
 } as const;
 

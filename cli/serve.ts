@@ -59,12 +59,13 @@ async function run(session: Session, files: string[], flags: Flags): Promise<voi
   setFlagsFromString('--heap-growing-percent=30');
   setFlagsFromString('--semi-space-growth-factor=1');
   const { signal } = session.interruptions();
-  const [{ pino }, { secretPaths }, { serve }, { accessOf, readPoolFiles, requireAccess, asCliError }] =
+  const [{ pino }, { secretPaths }, { serve }, { accessOf, requireAccess, asCliError }, { readPoolFiles }] =
     await Promise.all([
       import('pino'),
       import('../support/log.ts'),
       import('../service/serve.ts'),
       import('./pool/input.ts'),
+      import('../service/template/files.ts'),
     ]);
   const logger = pino(
     {

@@ -4,7 +4,7 @@ export { type AccessOptions, type Environment, resolveAccess } from './account/a
 export { credentialExpiry, identify } from './account/identity.ts';
 export * from './index.ts';
 export { NewerFormatError, parseLedger } from './ledger/format.ts';
-export { ownerIdLength, randomId, serverMark, unmarked } from './ledger/marks.ts';
+export { installationIdLength, ownerIdLength, randomId, serverMark, unmarked } from './ledger/marks.ts';
 export { fileLedgers, installationPath } from './ledger/store.ts';
 export { powerState } from './lifecycle/power.ts';
 export { nouns } from './network/shared.ts';
@@ -15,6 +15,7 @@ export { isSentUnasked, unusedOptions } from './options/unused.ts';
 export { items, readDuration } from './options/values.ts';
 export { type Holding, ledgerFromMarks, takeInventory } from './orphans/inventory.ts';
 export { configFromMarks } from './orphans/rebuild.ts';
+export { despite } from './run/cloud-errors.ts';
 export { createRuntime, userAgent } from './runtime.ts';
 export { keyPathOf } from './store/config.ts';
 export { fileKeys, type KeyStore, newKeyPair } from './store/ssh-key.ts';

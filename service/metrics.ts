@@ -1,7 +1,6 @@
 /** Prometheus metrics. Those of pools are read from memory at each scrape, so a removed pool leaves no series. */
 import { Gauge, Histogram, Registry } from 'prom-client';
-import { nodeStates } from './http/schemas.ts';
-import type { NodeView, Pools, PoolView } from './pools/types.ts';
+import { type NodeView, nodeStates, type Pools, type PoolView } from './pools/types.ts';
 
 export interface Metrics {
   registry: Registry;

@@ -60,7 +60,9 @@ export async function serve(options: ServeOptions): Promise<void> {
     const waiting: PoolTemplate[] = [];
     for (const template of templates) {
       try {
-        logger.info({ pool: template.name, changes: await engine.apply(template) }, 'applied the pool file');
+        const { changes, warnings } = await engine.apply(template, { unattended: true, by: 'pool file' });
+        logger.info({ pool: template.name, changes }, 'applied the pool file');
+        for (const warning of warnings) logger.warn({ pool: template.name }, warning);
       } catch (error) {
         if (term.aborted) break;
         if (error instanceof CheckError || (error instanceof PoolError && error.kind === 'invalid'))

@@ -14,3 +14,16 @@ export type Mutex = <Value>(work: () => Promise<Value>) => Promise<Value>;
 export function createMutex(): Mutex {
   return pLimit(1);
 }
+
+/** Each call resolves with a run of `work` that began after it. The calls that come during one run share the next. */
+export function sharingRuns<Value>(work: () => Promise<Value>): () => Promise<Value> {
+  const running = createMutex();
+  let next: Promise<Value> | undefined;
+  return () => {
+    next ??= running(() => {
+      next = undefined;
+      return work();
+    });
+    return next;
+  };
+}

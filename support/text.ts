@@ -35,3 +35,11 @@ export function sameWords(one: string, other: string): boolean {
 export function plural(count: number, noun: string): string {
   return `${count} ${noun}${count === 1 ? '' : 's'}`;
 }
+
+const mostNamed = 10;
+
+/** The first few of a list that may be long. */
+export function some(items: readonly string[]): string {
+  const named = items.slice(0, mostNamed).join(', ');
+  return items.length > mostNamed ? `${named} and ${items.length - mostNamed} more` : named;
+}

@@ -1,28 +1,38 @@
 /** The one path of every command that changes a pool: ask, follow the work, judge the outcome. */
-
-import type { Change, DryRun, NodeView, PoolView } from '../../service/pools/types.ts';
+import { hostname } from 'node:os';
+import type { Change, NodeView, PoolView, Reply, RequestOptions } from '../../service/pools/types.ts';
+import { unlessAborted } from '../../support/abort.ts';
 import { systemClock } from '../../support/clock.ts';
 import { CliError, exitCodes } from '../exit.ts';
 import { printable } from '../output.ts';
 import type { Session } from '../session.ts';
 import type { PoolControl } from './control.ts';
-import { noteOn, startProgress, summaryOf } from './progress.ts';
+import type { ClusterFlags } from './local.ts';
+import { startProgress } from './progress.ts';
 import { findService, type ServiceFlags } from './remote.ts';
+import { summaryOf } from './tables.ts';
+import { requireAsAsked } from './verdict.ts';
 
-export interface ChangeFlags extends ServiceFlags, DryRun {
+export interface ChangeFlags extends ServiceFlags, ClusterFlags {
+  dryRun?: boolean;
+  exitCode?: boolean;
   wait: boolean;
 }
 
 export interface Request {
   name: string;
-  send(control: PoolControl, options: DryRun): Promise<Change[]>;
+  send(control: PoolControl, options: RequestOptions): Promise<Reply>;
   /** Asked after the plan has been shown. */
   question?: string;
+  /** It is done once it is stored, so the command neither waits for the pool nor judges it. */
+  isImmediate?: boolean;
 }
 
-interface Outcome {
+/** A command's requests, given the pools that there are. */
+export type Requests = (pools: PoolView[]) => Request[];
+
+interface Outcome extends Reply {
   name: string;
-  changes: Change[];
   /** As the command leaves it. Null when there is no such pool. */
   pool: PoolView | null;
 }
@@ -58,51 +68,61 @@ async function follow(
   }
 }
 
-function judge(pools: PoolView[], carriesOn: boolean): void {
-  const leaves = (pool: PoolView): boolean =>
-    pool.removing || pool.nodes.some(({ state }) => state === 'deleting');
-  const fallsShort = (pool: PoolView): boolean =>
-    leaves(pool) ||
-    pool.rollout?.paused !== undefined ||
-    pool.nodes.some(({ error }) => error) ||
-    (pool.power === 'on' && pool.nodes.length < pool.target);
-  const short = pools.filter(fallsShort);
-  if (short.length === 0) return;
-  const lines = short.flatMap((pool) => [
-    summaryOf(pool),
-    ...pool.nodes.filter(({ error }) => error).map((node) => `  ${node.name}: ${noteOn(node)}`),
-  ]);
-  const paused = short.some(({ rollout }) => rollout?.paused);
-  const retry = carriesOn ? 'The service keeps trying.' : 'Run the command again to retry.';
-  lines.push(paused ? 'Once the cause is fixed, pool roll resumes the rollout.' : retry);
-  throw new CliError(lines.join('\n'), short.some(leaves) ? exitCodes.unfinished : exitCodes.failed);
+function whoAsks({ env }: Session): string {
+  return printable(`${env.USER || env.LOGNAME || 'someone'}@${hostname()}`).slice(0, 100);
 }
 
 async function perform(
   session: Session,
   control: PoolControl,
   flags: ChangeFlags,
-  requests: Request[],
+  requestsFor: Requests,
 ): Promise<void> {
   const { dryRun = false } = flags;
   const { signal } = session.interruptions();
+  const by = whoAsks(session);
   const before = await control.list();
-  const outcomes: Outcome[] = [];
-  // Every request is rehearsed first, so that one bad pool in a file leaves the others as they were.
-  for (const { name, send, question } of dryRun ? [] : requests) {
-    const plan = await send(control, { dryRun: true });
+  const requests = requestsFor(before);
+  const asksForCluster = flags.cluster || flags.kubeconfig !== undefined;
+  if (control.carriesOn && asksForCluster && before.some((pool) => pool.template.join && !pool.cluster))
+    throw new CliError(
+      'the service does this work, and it has no cluster; start it with --cluster',
+      exitCodes.usage,
+    );
+
+  const warned = new Set<string>();
+  async function send({ name, send }: Request, options: RequestOptions): Promise<Reply> {
+    signal.throwIfAborted();
+    const reply = await unlessAborted(send(control, { ...options, by }), signal);
+    for (const warning of reply.warnings.map((text) => `warning: ${name}: ${printable(text)}`)) {
+      if (!warned.has(warning)) session.say(warning);
+      warned.add(warning);
+    }
+    return reply;
+  }
+
+  // Several requests are all rehearsed first, so that one bad pool leaves the others as they were.
+  const rehearsed = dryRun ? [] : requests.filter(({ question }) => question || requests.length > 1);
+  const plans = new Map<Request, Change[]>();
+  for (const request of rehearsed) plans.set(request, (await send(request, { dryRun: true })).changes);
+  for (const [{ name, question }, plan] of plans) {
     if (!question) continue;
     session.say(describe(name, plan, true));
     await session.confirm(question);
   }
+
+  const outcomes: Outcome[] = [];
+  const awaited: Outcome[] = [];
   try {
-    for (const { name, send } of requests) {
-      signal.throwIfAborted();
-      const changes = await send(control, { dryRun });
-      if (!session.json) session.print(describe(name, changes, dryRun));
-      outcomes.push({ name, changes, pool: (await control.get(name)) ?? null });
+    for (const request of requests) {
+      const { name } = request;
+      const reply = await send(request, { dryRun });
+      if (!session.json) session.print(describe(name, reply.changes, dryRun));
+      const outcome = { name, ...reply, pool: (await control.get(name)) ?? null };
+      outcomes.push(outcome);
+      if (!dryRun && flags.wait && !request.isImmediate) awaited.push(outcome);
     }
-    for (const outcome of dryRun || !flags.wait ? [] : outcomes) {
+    for (const outcome of awaited) {
       const { name } = outcome;
       outcome.pool = await follow(
         session,
@@ -120,22 +140,24 @@ async function perform(
     throw new CliError(`interrupted: ${next}`, exitCodes.interrupted);
   }
   session.result({ dryRun, pools: outcomes }, () => {});
-  if (!dryRun && flags.wait)
-    judge(
-      outcomes.flatMap(({ pool }) => pool ?? []),
-      control.carriesOn,
-    );
+  requireAsAsked(
+    awaited.flatMap(({ pool }) => pool ?? []),
+    control.carriesOn,
+  );
+  if (flags.exitCode && outcomes.some(({ changes }) => changes.length > 0))
+    throw new CliError('', exitCodes.changesPending);
 }
 
-export async function changePools(session: Session, flags: ChangeFlags, requests: Request[]): Promise<void> {
+export async function changePools(session: Session, flags: ChangeFlags, requests: Requests): Promise<void> {
+  if (flags.exitCode && !flags.dryRun) throw new CliError('--exit-code needs --dry-run', exitCodes.usage);
   const service = await findService(session, flags, session.interruptions().signal);
-  if (!service && !flags.wait && !flags.dryRun) {
+  if (!service && !flags.wait && !flags.dryRun)
     throw new CliError(
       '--no-wait needs a running service to carry on; start ionos-machine serve',
       exitCodes.usage,
     );
-  }
   const control =
-    service ?? (await (await import('./local.ts')).localControl(session, flags.dryRun === true));
+    service ??
+    (await (await import('./local.ts')).localControl(session, flags, flags.dryRun ? 'dry run' : 'change'));
   await perform(session, control, flags, requests).finally(() => control.close());
 }

@@ -1,9 +1,18 @@
 /** Declares the pool commands. Nothing of the service loads until one of them runs. */
-import { type Command, InvalidArgumentError } from 'commander';
+import { type Command, InvalidArgumentError, Option } from 'commander';
+import type { PoolView, RollOptions } from '../../service/pools/types.ts';
+import { quote, suggest } from '../../support/text.ts';
+import { CliError, exitCodes } from '../exit.ts';
 import { type Session, sessionOf } from '../session.ts';
-import type { ChangeFlags, Request } from './change.ts';
+import type { ChangeFlags, Request, Requests } from './change.ts';
 
-type Flags = ChangeFlags & { yes?: boolean; batch?: number };
+type Flags = ChangeFlags &
+  Pick<RollOptions, 'batch' | 'pause' | 'undo' | 'all'> & {
+    yes?: boolean;
+    adopt?: boolean;
+    prune?: boolean;
+    watch?: boolean;
+  };
 
 function count(typed: string): number {
   if (!/^\s*\d{1,9}\s*$/.test(typed))
@@ -25,75 +34,183 @@ function action(command: Command, run: (session: Session, flags: Flags) => Promi
     );
 }
 
+function withCluster(command: Command): Command {
+  return command
+    .option('--cluster', "Without a service: watch, wait for, drain and delete the cluster's Nodes")
+    .option('--kubeconfig <file>', 'How to reach the cluster; implies --cluster');
+}
+
 function changing(
   command: Command,
-  requests: (first: string, flags: Flags, session: Session) => Request[] | Promise<Request[]>,
+  requests: (flags: Flags, session: Session) => Requests | Promise<Requests>,
 ): void {
-  command
-    .option('--dry-run', 'Only say what would change')
+  withCluster(command)
+    .option('--dry-run', 'Make every check, and only say what would change')
+    .option('--exit-code', 'With --dry-run: exit with 5 when something would change')
     .option('--no-wait', 'Leave the work to the running service');
   action(command, async (session, flags) => {
     const { changePools } = await import('./change.ts');
-    await changePools(session, flags, await requests(command.processedArgs[0], flags, session));
+    await changePools(session, flags, await requests(flags, session));
   });
+}
+
+/** A command whose first argument is the pool's name. */
+function changingPool(
+  command: Command,
+  request: (name: string, flags: Flags) => Omit<Request, 'name'>,
+): void {
+  changing(command, (flags) => {
+    const [name] = command.processedArgs;
+    return () => [{ name, ...request(name, flags) }];
+  });
+}
+
+function findNode(pools: PoolView[], id: string): { pool: string; name: string } {
+  const nodes = pools.flatMap((pool) => pool.nodes);
+  const node = nodes.find(({ name, owner, serverId, providerId }) =>
+    [name, owner, serverId, providerId].includes(id),
+  );
+  if (node) return node;
+  throw new CliError(
+    `no pool has a node ${quote(id)}; ${suggest(
+      id,
+      nodes.map(({ name }) => name),
+    )}`,
+    exitCodes.unknownName,
+  );
+}
+
+/** A command whose first argument names a node of any pool. */
+function changingNode(
+  command: Command,
+  request: (pool: string, node: string, flags: Flags) => Omit<Request, 'name'>,
+): void {
+  changing(command.argument('<node>', 'Its name, owner id, server id or provider id'), (flags) => (pools) => {
+    const { pool, name } = findNode(pools, command.processedArgs[0].trim());
+    return [{ name: pool, ...request(pool, name, flags) }];
+  });
+}
+
+function removal(name: string, { yes }: Flags): Omit<Request, 'name'> {
+  return {
+    send: (control, options) => control.remove(name, options),
+    question: yes ? undefined : `Remove pool ${name}, with every node and disk?`,
+  };
+}
+
+function addApply(pool: Command): void {
+  const command = pool
+    .command('apply')
+    .argument('<file...>', 'YAML or JSON files, folders of them, or - for standard input')
+    .description('Add or update pools')
+    .option('--adopt', "Take over the pools' machines from another installation, whose store is lost")
+    .option('--prune', 'Remove the pools that the files do not name')
+    .option('-y, --yes', 'Do not ask before pruning');
+  changing(command, async (flags, session) => {
+    const { readPoolFiles } = await import('../../service/template/files.ts');
+    const warn = (warning: string): void => session.say(`warning: ${warning}`);
+    const templates = await readPoolFiles(command.processedArgs[0], warn, () => session.surroundings.stdin);
+    const applies = templates.map(
+      (template): Request => ({
+        name: template.name,
+        send: (control, options) => control.apply(template, { ...options, adopt: flags.adopt }),
+      }),
+    );
+    return (pools) => {
+      const unnamed = pools.filter(
+        ({ name }) => flags.prune && !applies.some((request) => request.name === name),
+      );
+      return [...applies, ...unnamed.map(({ name }) => ({ name, ...removal(name, flags) }))];
+    };
+  });
+}
+
+function addNodeCommands(pool: Command): void {
+  const node = pool.command('node').description('One node of a pool');
+  changingNode(node.command('replace').description('Replace a node, and keep the target'), (name, id) => ({
+    send: (control, options) => control.replaceNode(name, id, options),
+  }));
+  const remove = node
+    .command('rm')
+    .description('Remove a node with its disks, and lower the target')
+    .option('-y, --yes', 'Do not ask');
+  changingNode(remove, (name, id, { yes }) => ({
+    send: (control, options) => control.removeNode(name, id, options),
+    question: yes ? undefined : `Remove ${id}, with its disks?`,
+  }));
+  const protect = node
+    .command('protect')
+    .description('Have scale-down, rollouts, repair and the autoscaler pass a node over');
+  changingNode(protect, (name, id) => ({
+    send: (control, options) => control.protectNode(name, id, true, options),
+    isImmediate: true,
+  }));
+  changingNode(node.command('unprotect').description("Lift a node's protection"), (name, id) => ({
+    send: (control, options) => control.protectNode(name, id, false, options),
+  }));
 }
 
 export function addPoolCommands(program: Command): void {
   const pool = program.command('pool').description('Pools of like nodes, from templates');
+  const show = () => import('./show.ts');
+  addApply(pool);
 
-  changing(
-    pool.command('apply <file>').description('Add or update the pools of a YAML or JSON file'),
-    async (file, _flags, session) => {
-      const { readPoolFiles } = await import('./input.ts');
-      const templates = await readPoolFiles([file], (warning) => session.say(`warning: ${warning}`));
-      return templates.map((template) => ({
-        name: template.name,
-        send: (control, options) => control.apply(template, options),
-      }));
-    },
+  action(withCluster(pool.command('ls').description('List the pools')), async (session, flags) =>
+    (await show()).listPools(session, flags),
   );
 
-  action(pool.command('ls').description('List the pools'), async (session, flags) =>
-    (await import('./show.ts')).listPools(session, flags),
+  const status = withCluster(
+    pool
+      .command('status <name>')
+      .description("Show a pool's nodes and their health")
+      .option('--watch', 'Keep showing it, until Ctrl-C'),
   );
+  action(status, async (session, flags) => (await show()).showPool(session, flags, status.processedArgs[0]));
 
-  const status = pool.command('status <name>').description("Show a pool's nodes");
-  action(status, async (session, flags) =>
-    (await import('./show.ts')).showPool(session, flags, status.processedArgs[0]),
+  const events = pool
+    .command('events <name>')
+    .description("Show a pool's latest decisions, with their reasons");
+  action(events, async (session, flags) =>
+    (await show()).showEvents(session, flags, events.processedArgs[0]),
   );
 
   const scale = pool
     .command('scale <name>')
     .argument('<size>', 'Nodes wanted', count)
     .description('Set the number of nodes');
-  changing(scale, (name) => [
-    { name, send: (control, options) => control.setSize(name, scale.processedArgs[1], options) },
-  ]);
+  changingPool(scale, (name) => ({
+    send: (control, options) => control.setSize(name, scale.processedArgs[1], options),
+  }));
 
-  changing(pool.command('stop <name>').description('Cut the power of every node'), (name) => [
-    { name, send: (control, options) => control.setPower(name, 'off', options) },
-  ]);
-  changing(pool.command('start <name>').description('Start every node'), (name) => [
-    { name, send: (control, options) => control.setPower(name, 'on', options) },
-  ]);
+  changingPool(pool.command('stop <name>').description('Cut the power of every node'), (name) => ({
+    send: (control, options) => control.setPower(name, 'off', options),
+  }));
+  changingPool(pool.command('start <name>').description('Start every node'), (name) => ({
+    send: (control, options) => control.setPower(name, 'on', options),
+  }));
 
   const roll = pool
     .command('roll <name>')
-    .description('Replace outdated nodes, new before old')
-    .option('--batch <count>', 'Nodes to replace at a time (default: 1)', count);
-  changing(roll, (name, { batch }) => [
-    { name, send: (control, options) => control.roll(name, { ...options, batch }) },
-  ]);
+    .description('Replace outdated nodes, or resume doing so')
+    .option(
+      '--batch <count>',
+      "Nodes to replace at a time, new before old (default: the template's rollout.surge)",
+      count,
+    )
+    .addOption(new Option('--pause', 'Begin no further replacement').conflicts(['undo', 'all', 'batch']))
+    .addOption(new Option('--undo', 'Go back to the revision before').conflicts('all'))
+    .option('--all', 'Replace every node, on the image that the template names today');
+  changingPool(roll, (name, { batch, pause, undo, all }) => ({
+    send: (control, options) => control.roll(name, { ...options, batch, pause, undo, all }),
+    isImmediate: pause,
+  }));
 
-  const remove = pool
-    .command('rm <name>')
-    .description('Remove a pool, its nodes and their disks')
-    .option('-y, --yes', 'Do not ask');
-  changing(remove, (name, { yes }) => [
-    {
-      name,
-      send: (control, options) => control.remove(name, options),
-      question: yes ? undefined : `Remove pool ${name}, with every node and disk?`,
-    },
-  ]);
+  addNodeCommands(pool);
+  changingPool(
+    pool
+      .command('rm <name>')
+      .description('Remove a pool, its nodes and their disks')
+      .option('-y, --yes', 'Do not ask'),
+    removal,
+  );
 }

@@ -1,70 +1,93 @@
 /** The pools of a store that no service runs. */
-import { openFileBackend, readPools, startPools } from '../../service/pools/index.ts';
+import { openFileBackend, openFileReader, startPools } from '../../service/pools/index.ts';
+import { unlessAborted } from '../../support/abort.ts';
+import { messageOf } from '../../support/errors.ts';
 import { printable } from '../output.ts';
 import type { Session } from '../session.ts';
 import type { PoolControl } from './control.ts';
 import { accessOf, requireAccess } from './input.ts';
 
+export interface ClusterFlags {
+  cluster?: boolean;
+  kubeconfig?: string;
+}
+
+/**
+ * Only `change` takes the store's lock, so the others work beside a command that is changing a pool.
+ * `show` reads the cloud if it can and says so if it cannot, and `recall` reads the store alone.
+ */
+export type Purpose = 'change' | 'dry run' | 'show' | 'recall';
+
 const quiet = (): void => {};
+/** The client retries for half a minute, and someone who asks for the status during an outage should not wait for that. */
+const showWithinMs = 15_000;
 
-function loggerOf(session: Session) {
-  return {
-    debug: quiet,
-    info: quiet,
-    warn: (_fields: object, message: string) => session.say(`warning: ${message}`),
-  };
+async function connectCluster(
+  session: Session,
+  { cluster, kubeconfig }: ClusterFlags,
+  warn: (message: string) => void,
+) {
+  if (!cluster && kubeconfig === undefined) return undefined;
+  const { connectKubernetes } = await import('../../service/kubernetes/index.ts');
+  const logger = { info: quiet, warn: (_fields: object, message: string) => warn(message) };
+  const connection = await connectKubernetes({ kubeconfig: kubeconfig && session.path(kubeconfig), logger });
+  return connection.watchCluster();
 }
 
-/** Takes no lock, so it works beside a command that is changing a pool. */
-export function localReader(session: Session): Pick<PoolControl, 'list'> {
-  return { list: () => readPools(session.storePath, loggerOf(session)) };
-}
-
-export async function localControl(session: Session, dryRun: boolean): Promise<PoolControl> {
+export async function localControl(
+  session: Session,
+  flags: ClusterFlags,
+  purpose: Purpose,
+): Promise<PoolControl> {
   const { storePath } = session;
-  if (!dryRun) await requireAccess(session);
-  const backend = await openFileBackend(storePath);
-  const shared = {
-    backend,
-    storePath,
-    access: accessOf(session),
-    runtime: { ...(await session.runtime()), say: quiet },
-  };
-  // Passive until the request is stored, so that a refused one starts nothing.
-  let engine = await startPools({ ...shared, passive: true, logger: loggerOf(session) }).catch(
-    async (error: unknown) => {
-      await backend.close();
-      throw error;
-    },
-  );
-  // The check's warnings are for the end, where they do not break into the live table. Errors show on their nodes.
-  const warnings = new Set<string>();
-  const collector = {
-    debug: quiet,
-    info: quiet,
-    warn(fields: object, message: string) {
-      if ('pool' in fields && !('error' in fields)) warnings.add(`${fields.pool}: ${message}`);
-    },
-  };
-  return {
-    carriesOn: false,
-    list: async () => engine.list(),
-    async get(name) {
-      backend.lost.throwIfAborted();
-      return engine.get(name);
-    },
-    apply: (...given) => engine.apply(...given),
-    setSize: (...given) => engine.setSize(...given),
-    setPower: (...given) => engine.setPower(...given),
-    roll: (...given) => engine.roll(...given),
-    remove: (...given) => engine.remove(...given),
-    async drive(name) {
-      await engine.stop();
-      engine = await startPools({ ...shared, only: name, logger: collector });
-    },
-    async close() {
-      await engine.stop().finally(() => backend.close());
-      for (const warning of warnings) session.say(`warning: ${printable(warning)}`);
-    },
-  };
+  const warn = (message: string): void => session.say(`warning: ${printable(message)}`);
+  const needsCloud = purpose === 'change' || purpose === 'dry run';
+  if (needsCloud) await requireAccess(session);
+  const closers: (() => unknown)[] = [];
+  async function close(): Promise<void> {
+    for (const closer of closers.splice(0).reverse()) await closer();
+  }
+
+  try {
+    const backend = purpose === 'change' ? await openFileBackend(storePath) : openFileReader(storePath);
+    closers.push(backend.close);
+    const cluster = await connectCluster(session, flags, warn);
+    closers.push(() => cluster?.close());
+    const runtime = { ...(await session.runtime()), say: quiet };
+    // Passive until the request is stored, so that a refused one starts nothing.
+    const engine = await startPools({
+      backend,
+      storePath,
+      cluster,
+      runtime,
+      access: accessOf(session),
+      passive: true,
+    });
+    closers.push(engine.stop);
+    for (const warning of engine.storeWarnings) warn(warning);
+    if (needsCloud) {
+      await unlessAborted(engine.look(), session.interruptions().signal).catch((error: unknown) => {
+        session.interruptions().signal.throwIfAborted();
+        throw new Error(`cannot read the cloud, so nothing was changed: ${messageOf(error)}`);
+      });
+    } else if (purpose === 'show')
+      await unlessAborted(engine.look(), AbortSignal.timeout(showWithinMs)).catch(quiet);
+
+    return {
+      ...engine,
+      carriesOn: false,
+      list: async () => engine.list(),
+      async get(name) {
+        backend.lost.throwIfAborted();
+        return engine.get(name);
+      },
+      events: async (name) => engine.events(name),
+      removeNode: (name, id, options) => engine.removeNodes(name, [id], options),
+      drive: async (name) => engine.drive(name),
+      close,
+    };
+  } catch (error) {
+    await close();
+    throw error;
+  }
 }

@@ -2,8 +2,8 @@
 import axios from 'axios';
 import * as z from 'zod';
 import { givenToken, readRecord, tokenVariable } from '../../service/http/discovery.ts';
-import { changesSchema, failureSchema, poolSchema } from '../../service/http/schemas.ts';
-import { type DryRun, PoolError } from '../../service/pools/types.ts';
+import { changesSchema, eventSchema, failureSchema, poolSchema } from '../../service/http/schemas.ts';
+import { type ApplyOptions, PoolError, type Reply } from '../../service/pools/types.ts';
 import { errorCode } from '../../support/errors.ts';
 import { CliError, exitCodes } from '../exit.ts';
 import type { Session } from '../session.ts';
@@ -14,8 +14,8 @@ export interface ServiceFlags {
   apiTokenFile?: string;
 }
 
-/** Applying a CUBE's template waits up to a minute for the cloud. */
-const requestMs = 90_000;
+/** An apply and a dry run wait for the cloud. */
+const requestMs = 5 * 60_000;
 const probeMs = 5000;
 const poolErrorKind = z.enum(['unknown-pool', 'unknown-node', 'invalid', 'conflict']);
 
@@ -55,13 +55,25 @@ function remoteControl(url: string, token: string, signal?: AbortSignal): PoolCo
       throw new PoolError('unknown-pool', `there is no pool ${JSON.stringify(name)}`);
     return `/${name}`;
   }
-  const change = async (
+  async function change(
     method: string,
     name: string,
     part: string,
     data?: object,
-    { dryRun = false }: DryRun = {},
-  ) => (await call(changesSchema, method, `${pathOf(name)}${part}`, data, { dryRun })).changes;
+    options: ApplyOptions = {},
+  ): Promise<Reply> {
+    const { dryRun = false, by, adopt } = options;
+    const params = { dryRun, by, adopt: adopt || undefined };
+    const { changes, warnings = [] } = await call(
+      changesSchema,
+      method,
+      `${pathOf(name)}${part}`,
+      data,
+      params,
+    );
+    return { changes, warnings };
+  }
+  const nodePath = (id: string): string => `/nodes/${encodeURIComponent(id)}`;
   return {
     carriesOn: true,
     list: () => call(z.array(poolSchema), 'GET', ''),
@@ -73,7 +85,15 @@ function remoteControl(url: string, token: string, signal?: AbortSignal): PoolCo
     apply: (template, options) => change('PUT', template.name, '', template, options),
     setSize: (name, size, options) => change('PUT', name, '/size', { size }, options),
     setPower: (name, power, options) => change('PUT', name, '/power', { power }, options),
-    roll: (name, options) => change('PUT', name, '/rollout', { batch: options?.batch }, options),
+    roll(name, options = {}) {
+      const { batch, pause, undo, all } = options;
+      return change('PUT', name, '/rollout', { batch, pause, undo, all }, options);
+    },
+    removeNode: (name, id, options) => change('DELETE', name, nodePath(id), undefined, options),
+    replaceNode: (name, id, options) => change('PUT', name, `${nodePath(id)}/replacement`, {}, options),
+    protectNode: (name, id, protect, options) =>
+      change('PUT', name, `${nodePath(id)}/protection`, { protected: protect }, options),
+    events: async (name) => call(z.array(eventSchema), 'GET', `${pathOf(name)}/events`),
     remove: (name, options) => change('DELETE', name, '', undefined, options),
     drive: async () => {},
     close: async () => {},

@@ -1,41 +1,102 @@
+/** The pool commands that only read. */
+import { createLogUpdate } from 'log-update';
 import { PoolError, type PoolView } from '../../service/pools/types.ts';
+import { systemClock } from '../../support/clock.ts';
 import { quote, suggest } from '../../support/text.ts';
+import { printableLines } from '../output.ts';
 import type { Session } from '../session.ts';
-import { nodeTable, summaryOf } from './progress.ts';
+import type { PoolControl } from './control.ts';
+import type { ClusterFlags, Purpose } from './local.ts';
+import { isLive, nowOf } from './progress.ts';
 import { findService, type ServiceFlags } from './remote.ts';
+import { countRunning, describeStatus, oneLine } from './tables.ts';
 
-async function allPools(session: Session, flags: ServiceFlags): Promise<PoolView[]> {
-  return ((await findService(session, flags)) ?? (await import('./local.ts')).localReader(session)).list();
+export type ShowFlags = ServiceFlags & ClusterFlags & { watch?: boolean };
+
+/** Without a service each look reads the cloud. */
+const watchEveryMs = { service: 2000, alone: 15_000 };
+
+async function reading<Value>(
+  session: Session,
+  flags: ShowFlags,
+  purpose: Purpose,
+  read: (control: PoolControl) => Promise<Value>,
+): Promise<Value> {
+  const control =
+    (await findService(session, flags)) ??
+    (await (await import('./local.ts')).localControl(session, flags, purpose));
+  return read(control).finally(() => control.close());
 }
 
-export async function listPools(session: Session, flags: ServiceFlags): Promise<void> {
-  const pools = await allPools(session, flags);
-  const rows = pools.map(({ name, min, max, target, nodes, power, removing, revision }) => [
-    name,
-    min,
-    max,
-    target,
-    nodes.filter(({ state }) => state === 'running').length,
-    nodes.filter(({ error }) => error).length,
-    nodes.filter(({ outdated }) => outdated).length,
-    removing ? 'removing' : power,
-    revision,
-  ]);
+export async function listPools(session: Session, flags: ShowFlags): Promise<void> {
+  const pools = await reading(session, flags, 'show', (control) => control.list());
+  const rows = pools.map((pool) => {
+    const { name, min, max, target, nodes, power, removing, recordLost, revision } = pool;
+    const failing = nodes.filter(({ error, health }) => error || health === 'unhealthy').length;
+    const outdated = nodes.filter((node) => node.outdated).length;
+    const state = removing ? 'removing' : recordLost ? 'record lost' : power;
+    return [name, min, max, target, countRunning(pool), failing, outdated, state, revision];
+  });
   const headings = ['NAME', 'MIN', 'MAX', 'TARGET', 'RUNNING', 'FAILING', 'OUTDATED', 'POWER', 'REVISION'];
   session.result(pools, () => session.table(headings, rows));
+  const unchecked = pools.find(({ cloud }) => cloud && (cloud.error || !cloud.checkedAt));
+  if (unchecked)
+    session.say(
+      `warning: this is the stored state, as the cloud cannot be read: ${oneLine(unchecked.cloud?.error ?? 'no answer yet')}`,
+    );
 }
 
-export async function showPool(session: Session, flags: ServiceFlags, name: string): Promise<void> {
-  const pools = await allPools(session, flags);
+function poolNamed(pools: PoolView[], name: string): PoolView {
   const pool = pools.find((candidate) => candidate.name === name);
-  if (!pool) {
-    throw new PoolError(
-      'unknown-pool',
-      `there is no pool ${quote(name)}; ${suggest(
-        name,
-        pools.map((other) => other.name),
-      )}`,
+  if (pool) return pool;
+  throw new PoolError(
+    'unknown-pool',
+    `there is no pool ${quote(name)}; ${suggest(
+      name,
+      pools.map((other) => other.name),
+    )}`,
+  );
+}
+
+/** Until Ctrl-C, or until the pool is gone. Off a terminal it prints only when the pool has changed. */
+async function watchPool(session: Session, flags: ShowFlags, name: string): Promise<void> {
+  const { stdout, pollMs } = session.surroundings;
+  const { signal } = session.interruptions();
+  const redraw =
+    isLive(session, stdout) && !session.json ? createLogUpdate(stdout, { showCursor: true }) : undefined;
+  let shown: string | undefined;
+  while (!signal.aborted) {
+    const [pools, carriesOn] = await reading(
+      session,
+      flags,
+      'show',
+      async (control) => [await control.list(), control.carriesOn] as const,
     );
+    if (shown && !pools.some((pool) => pool.name === name)) return session.say(`${name}: removed`);
+    const pool = poolNamed(pools, name);
+    const facts = JSON.stringify(pool, (key, value) => (key === 'checkedAt' ? undefined : value));
+    if (redraw) redraw(printableLines(describeStatus(pool, nowOf(session))));
+    else if (facts !== shown)
+      session.print(session.json ? JSON.stringify(pool) : `${describeStatus(pool, nowOf(session))}\n`);
+    shown = facts;
+    await systemClock.sleep(pollMs ?? watchEveryMs[carriesOn ? 'service' : 'alone'], signal).catch(() => {});
   }
-  session.result(pool, () => session.print(`${summaryOf(pool)}\n${nodeTable(pool.nodes)}`));
+}
+
+export async function showPool(session: Session, flags: ShowFlags, name: string): Promise<void> {
+  if (flags.watch) return watchPool(session, flags, name);
+  const pool = poolNamed(await reading(session, flags, 'show', (control) => control.list()), name);
+  session.result(pool, () => session.print(describeStatus(pool, nowOf(session))));
+}
+
+export async function showEvents(session: Session, flags: ShowFlags, name: string): Promise<void> {
+  const events = await reading(session, flags, 'recall', (control) => control.events(name));
+  const rows = events.map(({ at, action, node, detail, by = 'the pool' }) => [
+    at.replace(/\.\d+Z$/, 'Z'),
+    by,
+    action,
+    node,
+    oneLine(detail),
+  ]);
+  session.result(events, () => session.table(['TIME', 'BY', 'ACTION', 'NODE', 'DETAIL'], rows));
 }

@@ -17,6 +17,8 @@ export class NotLeaderError extends Error {
   override readonly name: string = 'NotLeaderError';
 }
 
+const by = 'autoscaler';
+
 const [running, creating, deleting] = [1, 2, 3];
 
 /** The autoscaler acts on an error only in an instance that is being created: it deletes it and backs off. */
@@ -46,7 +48,8 @@ function instanceOf({ providerId, owner, state, error }: NodeView): object {
 }
 
 /** A stopped pool's Nodes are unready, and the autoscaler would delete them for it. */
-function whyHeld({ removing, power }: PoolView): string | undefined {
+function whyHeld({ removing, power, recordLost }: PoolView): string | undefined {
+  if (recordLost) return 'without its record';
   if (removing) return 'being removed';
   return power === 'off' ? 'stopped' : undefined;
 }
@@ -115,13 +118,13 @@ export function createProvider(
     async NodeGroupIncreaseSize({ id, delta }: Resize) {
       checkScalable(id);
       if (delta <= 0) throw new PoolError('invalid', `an increase must be positive, not ${delta}`);
-      await pools().changeSize(id, delta);
+      await pools().changeSize(id, delta, { by });
     },
 
     async NodeGroupDecreaseTargetSize({ id, delta }: Resize) {
       checkScalable(id);
       if (delta >= 0) throw new PoolError('invalid', `a decrease must be negative, not ${delta}`);
-      await pools().cancelUnfulfilled(id, -delta);
+      await pools().cancelUnfulfilled(id, -delta, { by });
     },
 
     async NodeGroupDeleteNodes({ id, nodes }: { id: string; nodes: NodeRef[] }) {
@@ -135,6 +138,7 @@ export function createProvider(
       await pools().removeNodes(
         id,
         nodes.map(({ providerId }) => providerId),
+        { by, keepFailed: true },
       );
     },
   };

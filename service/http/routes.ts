@@ -2,9 +2,9 @@
 import type { OpenAPIHono } from '@hono/zod-openapi';
 import * as z from 'zod';
 import { quote } from '../../support/text.ts';
-import { PoolError, type Pools, type PoolView } from '../pools/types.ts';
+import { PoolError, type Pools, type PoolView, type RequestOptions } from '../pools/types.ts';
 import { type PoolTemplate, readTemplate } from '../template/index.ts';
-import { changesSchema, failureSchema, nodeSchema, poolSchema } from './schemas.ts';
+import { changesSchema, eventSchema, failureSchema, nodeSchema, poolSchema } from './schemas.ts';
 
 const json = <Schema extends z.ZodType>(schema: Schema) => ({ 'application/json': { schema } });
 const body = <Schema extends z.ZodType>(schema: Schema) => ({ required: true, content: json(schema) });
@@ -19,11 +19,26 @@ const answers = <Schema extends z.ZodType>(description: string, schema: Schema) 
 
 const params = z.object({ name: z.string() });
 const nodeParams = params.extend({ node: z.string().describe('Name, owner id, server id or provider id') });
+const toggle = z.enum(['true', 'false']).optional();
 // Strict, so that a misspelt dryRun cannot turn into the real thing.
 const query = z.strictObject({
-  dryRun: z.enum(['true', 'false']).optional().describe('Only say what would change'),
+  dryRun: toggle.describe('Make every check, and only say what would change'),
+  by: z
+    .string()
+    .regex(/^\P{C}{1,100}$/u, 'must be 1 to 100 printable characters')
+    .optional()
+    .describe("Who asks, for the pool's events. All callers share one token, so this is taken on trust"),
 });
-const dryRunOf = ({ dryRun }: z.output<typeof query>): { dryRun: boolean } => ({ dryRun: dryRun === 'true' });
+const optionsOf = ({ dryRun, by }: z.output<typeof query>): RequestOptions => ({
+  dryRun: dryRun === 'true',
+  by: by ? `${by} over HTTP` : 'HTTP',
+});
+const rollBody = z.strictObject({
+  batch: z.int().optional().describe("Extra nodes at a time, in place of the template's rollout.surge"),
+  pause: z.boolean().optional().describe('Begin no further replacement'),
+  undo: z.boolean().optional().describe('Go back to the revision before'),
+  all: z.boolean().optional().describe('Replace every node, on the image that the template names today'),
+});
 const changed = answers('What changed, or would', changesSchema);
 
 export function addPoolRoutes(
@@ -62,7 +77,13 @@ export function addPoolRoutes(
       path: '/v1/pools/{name}',
       summary: 'Add a pool, or change its template',
       // readTemplate judges it, and says more about a mistake than a schema can.
-      request: { params, query, body: body(z.looseObject({}).meta({ id: 'PoolTemplate' })) },
+      request: {
+        params,
+        query: query.extend({
+          adopt: toggle.describe("Take over another installation's machines of this pool"),
+        }),
+        body: body(z.looseObject({}).meta({ id: 'PoolTemplate' })),
+      },
       responses: changed,
     },
     async (c) => {
@@ -73,7 +94,9 @@ export function addPoolRoutes(
       }
       const leader = pools();
       confine(template);
-      return c.json({ changes: await leader.apply(template, dryRunOf(c.req.valid('query'))), warnings }, 200);
+      const given = c.req.valid('query');
+      const reply = await leader.apply(template, { ...optionsOf(given), adopt: given.adopt === 'true' });
+      return c.json({ changes: reply.changes, warnings: [...warnings, ...reply.warnings] }, 200);
     },
   );
   app.openapi(
@@ -85,10 +108,7 @@ export function addPoolRoutes(
       responses: changed,
     },
     async (c) =>
-      c.json(
-        { changes: await pools().remove(c.req.valid('param').name, dryRunOf(c.req.valid('query'))) },
-        200,
-      ),
+      c.json(await pools().remove(c.req.valid('param').name, optionsOf(c.req.valid('query'))), 200),
   );
   app.openapi(
     {
@@ -101,7 +121,7 @@ export function addPoolRoutes(
     async (c) => {
       const { size } = c.req.valid('json');
       return c.json(
-        { changes: await pools().setSize(c.req.valid('param').name, size, dryRunOf(c.req.valid('query'))) },
+        await pools().setSize(c.req.valid('param').name, size, optionsOf(c.req.valid('query'))),
         200,
       );
     },
@@ -125,8 +145,8 @@ export function addPoolRoutes(
     },
     async (c) => {
       const { delta, key } = c.req.valid('json');
-      const options = { key, ...dryRunOf(c.req.valid('query')) };
-      return c.json({ changes: await pools().changeSize(c.req.valid('param').name, delta, options) }, 200);
+      const options = { key, ...optionsOf(c.req.valid('query')) };
+      return c.json(await pools().changeSize(c.req.valid('param').name, delta, options), 200);
     },
   );
   app.openapi(
@@ -140,7 +160,7 @@ export function addPoolRoutes(
     async (c) => {
       const { power } = c.req.valid('json');
       return c.json(
-        { changes: await pools().setPower(c.req.valid('param').name, power, dryRunOf(c.req.valid('query'))) },
+        await pools().setPower(c.req.valid('param').name, power, optionsOf(c.req.valid('query'))),
         200,
       );
     },
@@ -149,13 +169,13 @@ export function addPoolRoutes(
     {
       method: 'put',
       path: '/v1/pools/{name}/rollout',
-      summary: 'Replace outdated nodes, or resume doing so',
-      request: { params, query, body: body(z.strictObject({ batch: z.int().optional() })) },
+      summary: 'Begin, resume, pause or undo a rollout',
+      request: { params, query, body: body(rollBody) },
       responses: changed,
     },
     async (c) => {
-      const options = { ...c.req.valid('json'), ...dryRunOf(c.req.valid('query')) };
-      return c.json({ changes: await pools().roll(c.req.valid('param').name, options) }, 200);
+      const options = { ...c.req.valid('json'), ...optionsOf(c.req.valid('query')) };
+      return c.json(await pools().roll(c.req.valid('param').name, options), 200);
     },
   );
   app.openapi(
@@ -178,11 +198,45 @@ export function addPoolRoutes(
     },
     async (c) => {
       const { name, node } = c.req.valid('param');
-      return c.json(
-        { changes: await pools().removeNodes(name, [node], dryRunOf(c.req.valid('query'))) },
-        200,
-      );
+      return c.json(await pools().removeNodes(name, [node], optionsOf(c.req.valid('query'))), 200);
     },
+  );
+  app.openapi(
+    {
+      method: 'put',
+      path: '/v1/pools/{name}/nodes/{node}/replacement',
+      summary: 'Replace a node, and keep the target',
+      request: { params: nodeParams, query, body: body(z.strictObject({})) },
+      responses: changed,
+    },
+    async (c) => {
+      const { name, node } = c.req.valid('param');
+      return c.json(await pools().replaceNode(name, node, optionsOf(c.req.valid('query'))), 200);
+    },
+  );
+  app.openapi(
+    {
+      method: 'put',
+      path: '/v1/pools/{name}/nodes/{node}/protection',
+      summary: 'Have scale-down, rollouts, repair and the autoscaler pass a node over, or no longer',
+      request: { params: nodeParams, query, body: body(z.strictObject({ protected: z.boolean() })) },
+      responses: changed,
+    },
+    async (c) => {
+      const { name, node } = c.req.valid('param');
+      const options = optionsOf(c.req.valid('query'));
+      return c.json(await pools().protectNode(name, node, c.req.valid('json').protected, options), 200);
+    },
+  );
+  app.openapi(
+    {
+      method: 'get',
+      path: '/v1/pools/{name}/events',
+      summary: "Read a pool's latest decisions and requests",
+      request: { params },
+      responses: answers('Its events, the oldest first', z.array(eventSchema)),
+    },
+    (c) => c.json(pools().events(c.req.valid('param').name), 200),
   );
   app.openapi(
     {

@@ -1,18 +1,9 @@
 /** What the API answers with. The pool commands check replies against the same schemas. */
 import * as z from 'zod';
-import type { Change, NodeView, PoolView } from '../pools/types.ts';
+import { type Change, type NodeView, nodeStates, type PoolEvent, type PoolView } from '../pools/types.ts';
 import type { PoolTemplate } from '../template/index.ts';
 
-export const nodeStates = [
-  'creating',
-  'joining',
-  'running',
-  'stopping',
-  'stopped',
-  'starting',
-  'deleting',
-  'failed',
-] as const;
+const perhapsText = (description: string) => z.string().optional().describe(description);
 
 export const nodeSchema: z.ZodType<NodeView> = z
   .object({
@@ -29,8 +20,30 @@ export const nodeSchema: z.ZodType<NodeView> = z
     error: z.object({ kind: z.enum(['quota', 'capacity', 'other']), message: z.string() }).optional(),
     createdAt: z.string(),
     deletingSince: z.string().optional(),
+    health: z
+      .enum(['healthy', 'unhealthy', 'unknown'])
+      .optional()
+      .describe('Absent while the node is not expected to work'),
+    problem: perhapsText('What is wrong with an unhealthy node'),
+    reason: perhapsText('Why it is being deleted'),
+    zone: z.string().optional(),
+    location: z.string().optional(),
+    image: z.string().optional(),
+    resized: z
+      .object({ cores: z.number(), ramMb: z.number() })
+      .optional()
+      .describe('The size that someone gave its server by hand'),
+    protected: z.boolean().optional(),
+    keptUntil: perhapsText("Until when a failed node's server is kept for diagnosis"),
   })
   .meta({ id: 'Node' });
+
+const reading = z
+  .object({
+    checkedAt: perhapsText('When it was last read successfully'),
+    error: perhapsText('Why the last attempt failed'),
+  })
+  .meta({ id: 'Reading' });
 
 export const poolSchema: z.ZodType<PoolView> = z
   .object({
@@ -44,18 +57,52 @@ export const poolSchema: z.ZodType<PoolView> = z
     // Not judged again, since a service of another release may know other options.
     template: z.looseObject({}) as z.ZodType as z.ZodType<PoolTemplate>,
     shape: z.object({ cores: z.number(), ramMb: z.number(), diskGb: z.number() }),
-    rollout: z.object({ batch: z.int(), paused: z.string().optional() }).optional(),
+    rollout: z
+      .object({
+        batch: z.int(),
+        paused: z.string().optional(),
+        pausedBy: perhapsText('Who asked for the pause, if anyone'),
+      })
+      .optional(),
     nodes: z.array(nodeSchema),
-    settled: z.boolean().describe('Nothing is left to do but wait out a back-off'),
+    settled: z.boolean().describe('Nothing is left to do but wait, for a back-off or for what holds names'),
+    cloud: reading.optional(),
+    cluster: reading.optional(),
+    holds: z
+      .array(z.string())
+      .optional()
+      .describe('Why the pool is not doing something that it otherwise would'),
+    warnings: z.array(z.string()).optional(),
+    recordLost: z
+      .boolean()
+      .optional()
+      .describe('Only its nodes are known; apply its file again, or remove it'),
   })
   .meta({ id: 'Pool' });
 
+const change = z.object({
+  action: z.string(),
+  node: z.string().optional(),
+  detail: z.string(),
+  field: perhapsText('The path of a changed key of the template'),
+  from: z.unknown().optional(),
+  to: z.unknown().optional(),
+  outdates: z.boolean().optional().describe('Whether the change of this key outdates nodes'),
+});
+
 export const changesSchema: z.ZodType<{ changes: Change[]; warnings?: string[] }> = z
-  .object({
-    changes: z.array(z.object({ action: z.string(), node: z.string().optional(), detail: z.string() })),
-    warnings: z.array(z.string()).optional(),
-  })
+  .object({ changes: z.array(change), warnings: z.array(z.string()).optional() })
   .meta({ id: 'Changes' });
+
+export const eventSchema: z.ZodType<PoolEvent> = z
+  .object({
+    at: z.string(),
+    action: z.string(),
+    node: z.string().optional(),
+    detail: z.string(),
+    by: perhapsText('Who asked. Absent when the pool decided by itself'),
+  })
+  .meta({ id: 'Event' });
 
 export const failureSchema: z.ZodType<{ error: { kind: string; message: string } }> = z
   .object({ error: z.object({ kind: z.string(), message: z.string() }) })

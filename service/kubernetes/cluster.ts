@@ -22,8 +22,6 @@ const mostConflicts = 5;
 const updateRights = 'apply the current deploy/kubernetes/1-access.yaml';
 
 export interface WatchedCluster extends Cluster {
-  isReady(providerId: string): boolean;
-  drain(providerId: string, signal: AbortSignal, onWait?: (reason: string) => void): Promise<void>;
   close(): void;
 }
 
@@ -117,7 +115,6 @@ export async function watchCluster(connection: Connection): Promise<WatchedClust
 
   return {
     ...cache,
-    isReady: (providerId) => cache.node(providerId)?.ready ?? false,
 
     drain(providerId, signal, onWait) {
       const cordon = (): Promise<ClusterNode[]> =>

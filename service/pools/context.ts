@@ -11,9 +11,11 @@ import {
   type Runtime,
   resolveAccess,
 } from '../../driver/internal.ts';
+import { messageOf } from '../../support/errors.ts';
 import { oneKeyAtATime } from './keys.ts';
 import type { Node } from './state/node.ts';
-import { type Backend, type Cluster, type Documents, PoolError, type PoolEvent } from './types.ts';
+import { type History, openHistory } from './store/history.ts';
+import { type Backend, type Cluster, type Documents, PoolError } from './types.ts';
 
 /** The part of pino that is used. */
 export type PoolLogger = Record<'debug' | 'info' | 'warn', (fields: object, message: string) => void>;
@@ -25,25 +27,27 @@ export interface EngineOptions {
   runtime?: Partial<Runtime>;
   access?: Partial<AccessOptions>;
   logger?: PoolLogger;
-  /** Work on this pool alone. */
-  only?: string;
-  /** Start no work, for dry runs. */
+  /** For a command: it reads the cloud only when asked to, and works only on the pools that `drive` names. */
   passive?: boolean;
 }
 
 export interface Context {
   runtime: Runtime;
   documents: Documents;
+  history: History;
   keys: Backend['keys'];
   /** The nodes' own machine store, since docker-machine takes a folder without config.json for a broken host. */
   machinesPath: string;
   cluster?: Cluster;
   logger: PoolLogger;
   halt: AbortSignal;
+  passive: boolean;
   /** Every node under each of its ids. */
   index: Map<string, Node>;
+  /** When each node was removed, by owner id and in monotonic time. The cloud's lists may show it a while longer. */
+  recentlyGone: Map<string, number>;
+  /** Whether this process may start work on the pool. */
   works(pool: string): boolean;
-  emit(event: PoolEvent): void;
   /** Has `stop()` wait for this. */
   track(work: Promise<unknown>): void;
   /** How many creates all pools together may run at once. */
@@ -72,17 +76,18 @@ export function poolsFolder(storePath: string): string {
 
 const quiet = (): void => {};
 
-export function createContext(
+export async function createContext(
   options: EngineOptions,
-  own: Pick<Context, 'halt' | 'emit' | 'track' | 'mostCreates'>,
-): Context {
-  const { backend, storePath, cluster, only, passive, runtime: given = {} } = options;
+  own: Pick<Context, 'halt' | 'works' | 'track' | 'mostCreates'>,
+): Promise<Context> {
+  const { backend, storePath, cluster, passive = false, runtime: given = {} } = options;
   const { documents, ledgers, keys } = backend;
+  const { halt } = own;
   const logger = options.logger ?? { debug: quiet, info: quiet, warn: quiet };
   const unlessHalted =
     <Arguments extends unknown[]>(write: (...given: Arguments) => Promise<void>) =>
     async (...values: Arguments): Promise<void> => {
-      if (own.halt.aborted) throw new PoolError('conflict', 'this process no longer runs the pools');
+      if (halt.aborted) throw new PoolError('conflict', 'this process no longer runs the pools');
       await write(...values);
     };
   const runtime = createRuntime(storePath, {
@@ -91,8 +96,10 @@ export function createContext(
     ...given,
     env: withAccess(given.env ?? process.env, options.access),
     ledgers,
-    keys: oneKeyAtATime(keys, own.halt),
+    keys: oneKeyAtATime(keys, halt),
   });
+  const onError = (error: unknown): void =>
+    logger.warn({ error: messageOf(error) }, "cannot store a pool's events");
   return {
     ...own,
     runtime,
@@ -101,12 +108,14 @@ export function createContext(
       put: unlessHalted((kind: string, key: string, document: unknown) => documents.put(kind, key, document)),
       delete: unlessHalted((kind: string, key: string) => documents.delete(kind, key)),
     },
+    history: await openHistory(documents, { clock: runtime.clock, halt, onError }),
     keys,
     machinesPath: poolsFolder(storePath),
     cluster,
     logger,
+    passive,
     index: new Map(),
-    works: (pool) => !passive && !own.halt.aborted && (only ?? pool) === pool,
+    recentlyGone: new Map(),
   };
 }
 
@@ -114,8 +123,13 @@ export function openMachine({ runtime }: Context, node: Node, say = runtime.say)
   return Machine.fromConfig(node.record.config, { ...runtime, say });
 }
 
-export async function connect({ runtime }: Context, options: Partial<Options>): Promise<Cloud> {
+export async function connect({ runtime }: Context, options: Partial<Options> = {}): Promise<Cloud> {
   return runtime.connect(
     await resolveAccess({ ...defaultOptions, ...options }, runtime.env, runtime.wording),
   );
+}
+
+/** The time as it is stored and shown. */
+export function timestamp({ runtime }: Context, laterMs = 0): string {
+  return new Date(runtime.clock.now() + laterMs).toISOString();
 }

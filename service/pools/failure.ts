@@ -1,5 +1,5 @@
 import { CloudError } from '../../cloud-client/index.ts';
-import { CheckError, CreateError } from '../../driver/internal.ts';
+import { CheckError, CreateError, type Problem } from '../../driver/internal.ts';
 import { messageOf } from '../../support/errors.ts';
 import type { NodeError } from './types.ts';
 
@@ -14,17 +14,20 @@ function kindOf(error: unknown): NodeError['kind'] {
   return /capacity|VDC-5-601\b/i.test(error.apiMessage) ? 'capacity' : 'other';
 }
 
-/** Names a problem's place in the template, and leaves out the driver's advice on removing by hand. */
+export function isAboutCredential({ option }: Problem): boolean {
+  return option === 'token' || option === 'username' || option === 'password';
+}
+
+/** With its place in the template. */
+export function describeProblem(problem: Problem): string {
+  const { option, message } = problem;
+  return !option || isAboutCredential(problem) ? message : `machine.${option}: ${message}`;
+}
+
+/** Leaves out the driver's advice on removing by hand, since a pool cleans up itself. */
 function describe(error: unknown): string {
   if (error instanceof CreateError) return describe(error.cause);
-  if (!(error instanceof CheckError)) return messageOf(error);
-  return error.problems
-    .map(({ option, message }) =>
-      !option || ['token', 'username', 'password'].includes(option)
-        ? message
-        : `machine.${option}: ${message}`,
-    )
-    .join('; ');
+  return error instanceof CheckError ? error.problems.map(describeProblem).join('; ') : messageOf(error);
 }
 
 export function nodeError(error: unknown): NodeError {

@@ -1,4 +1,4 @@
 export { StoreLockedError } from '../../support/lock.ts';
-export { startPools } from './engine.ts';
-export { openFileBackend, readPools } from './store/file-backend.ts';
+export { type RunningPools, startPools } from './engine.ts';
+export { openFileBackend, openFileReader } from './store/file-backend.ts';
 export * from './types.ts';

@@ -1,38 +1,49 @@
-/** Moves one pool toward its record: decides which nodes come and go, and starts the jobs that are due. */
-
+/** Moves one pool toward its record: carries out what `decide` says, and starts the jobs that are due. */
 import { messageOf } from '../../support/errors.ts';
 import { createMutex } from '../../support/promises.ts';
-import { type Decision, decide } from './decide/decide.ts';
-import { startJob } from './jobs/run.ts';
+import { plural, some } from '../../support/text.ts';
+import { timestamp } from './context.ts';
+import { type Decision, decide, type Verdict } from './decide/decide.ts';
+import { isFresh, type Situation } from './decide/health.ts';
+import { policyOf } from './decide/policy.ts';
+import { advanceRollout, beginRecycling } from './decide/rollout.ts';
+import { neededJob, startJob } from './jobs/run.ts';
+import type { Observer } from './observe/observer.ts';
 import { delayAfter } from './state/back-off.ts';
-import type { JobKind } from './state/node.ts';
+import { isPending, isQueued, isRevocable, type JobKind, mayHaveServer, type Node } from './state/node.ts';
 import type { Pool } from './state/pool.ts';
-import type { PoolRecord } from './store/records.ts';
+import { templateDigest } from './store/revision.ts';
 
 export const defaultParallel = 100;
 
 /** Each kind of job has its own limit, so none waits for another. These bound memory and open files. */
-const limits: [JobKind, number][] = [
-  ['remove', 200],
-  ['power', 100],
-  ['recover', 100],
-  ['join', Number.POSITIVE_INFINITY],
-];
+const mostAtOnce = { remove: 200, power: 100, recover: 100, undrain: 100, join: Number.POSITIVE_INFINITY };
+
+/** With more nodes than this in one decision, the history gets one event for all that share a reason. */
+const mostSingleEvents = 10;
 
 export class Reconciler {
   readonly pool: Pool;
+  readonly #observer: Observer;
   readonly #onGone: () => void;
   readonly #writing = createMutex();
   #writers = 0;
-  #choreFailures = 0;
-  #choreWaits = false;
+  #isWakeDue = false;
+  #upkeepFailures = 0;
+  /** Why the last write that the pool made of its own accord failed, while it waits to try again. */
+  #upkeepError: string | undefined;
   #gone = false;
 
-  constructor(pool: Pool, onGone: () => void) {
+  constructor(pool: Pool, observer: Observer, onGone: () => void) {
     this.pool = pool;
+    this.#observer = observer;
     this.#onGone = onGone;
-    pool.wake = () => this.reconcile();
-    pool.setSettled(this.#isSettled());
+    // Many jobs and readings end at the same moment, and one decision serves them all.
+    pool.wake = () => {
+      if (this.#isWakeDue) return;
+      this.#isWakeDue = true;
+      queueMicrotask(() => this.reconcile());
+    };
   }
 
   get gone(): boolean {
@@ -50,99 +61,210 @@ export class Reconciler {
     return done;
   }
 
-  amend(change: (record: PoolRecord) => Partial<PoolRecord>): Promise<void> {
-    return this.inTurn(() => this.pool.store({ ...this.pool.record, ...change(this.pool.record) }));
-  }
-
   reconcile(): void {
     const { pool } = this;
+    this.#isWakeDue = false;
     if (this.#gone || this.#writers > 0) return;
-    if (pool.context.works(pool.name)) {
-      const chore = this.#chore();
-      if (chore && !this.#choreWaits) {
-        this.#doChore();
-        return;
-      }
-      // Until a pause is stored, deciding would carry the rollout on.
-      if (!chore || this.pool.roster.count('fresh-failed') === 0) {
-        const { retire, add } = this.#decide();
-        for (const { node, reason, drain } of retire) pool.retire(node, reason, drain);
-        for (let added = 0; added < add; added++) pool.enlist();
-      }
-      for (const [kind, limit] of limits) this.#start(kind, () => pool.roster.count(`busy-${kind}`) < limit);
-      this.#start('create', () => this.#mayCreate());
+    const works = pool.context.works(pool.name) && pool.origin === 'stored';
+    const upkeep = this.#upkeep();
+    if (works && upkeep && !this.#upkeepError) {
+      this.#doUpkeep();
+      return;
     }
-    pool.setSettled(this.#isSettled());
-  }
+    const situation = pool.situation();
+    const decision = decide(situation, this.#retries());
+    // Until the stored record is up to date, acting on it could carry a failed rollout on, or delete what was taken back.
+    const mayAct = works && !upkeep && !pool.recordIsBehind;
+    const hasNews = this.#newlyRetired(decision).length + decision.callOff.length + decision.add > 0;
+    if (mayAct) this.#carryOut(decision);
+    const { holds, isBusy } = this.#startJobs(mayAct);
 
-  #start(kind: JobKind, hasRoom: () => boolean): void {
-    const { roster } = this.pool;
-    for (let node = roster.first(`due-${kind}`); node && hasRoom(); node = roster.first(`due-${kind}`))
-      startJob(this, node, kind);
+    const { cloud, surveyed, surveyError } = pool.observed;
+    const isFirstLook = !(surveyed || surveyError) || !(cloud.checkedAt || cloud.error);
+    const hasWork = (hasNews && !works) || isBusy || (upkeep !== undefined && !this.#upkeepError);
+    const awaitsReadings = decision.awaitsReadings || isFirstLook || this.#observer.isReading(pool);
+    pool.setStatus({
+      settled: pool.origin === 'lost' || !(hasWork || awaitsReadings),
+      holds:
+        pool.origin === 'lost'
+          ? []
+          : [...decision.holds, ...holds, ...(this.#upkeepError ? [this.#upkeepError] : [])],
+    });
   }
 
   #isBackingOff(): boolean {
-    const { backOff, roster } = this.pool;
-    const probing = backOff.probe !== undefined && roster.in('fresh-pending').has(backOff.probe);
-    return backOff.waiting || (backOff.failures > 0 && probing);
+    const { trial, waiting, failures } = this.pool.backOff;
+    const isTrying = trial !== undefined && !trial.leaving && isPending(trial);
+    return waiting || (failures > 0 && isTrying);
   }
 
-  #mayCreate(): boolean {
-    const { record, roster, scout } = this.pool;
-    if (record.power === 'off' || this.#isBackingOff()) return false;
-    if (scout && roster.in('busy-create').has(scout)) return false;
-    return roster.count('busy-create') < (record.template.parallel ?? defaultParallel);
+  /** While the pool is backing off, one failed node at a time makes way for another attempt. */
+  #retries(): number {
+    const { backOff, nodes } = this.pool;
+    if (backOff.failures === 0) return nodes.length;
+    return this.#isBackingOff() || nodes.some((node) => isQueued(node) && !node.leaving) ? 0 : 1;
   }
 
-  #decide(): Decision {
-    const { record, roster, backOff } = this.pool;
-    const probes = this.#isBackingOff() || roster.count('queued') > 0 ? 0 : 1;
-    return decide(record, roster, { retries: backOff.failures > 0 ? probes : roster.count('failed') });
+  #newlyRetired({ retire }: Decision): [Node, Verdict][] {
+    return [...retire].filter(([{ leaving }, { cause }]) => leaving?.cause !== cause);
   }
 
-  /** A change to the pool's own record that its nodes call for. */
-  #chore(): (() => Promise<void>) | undefined {
+  #carryOut(decision: Decision): void {
     const { pool } = this;
-    const { record, roster } = pool;
-    if (record.removing) return roster.size === 0 ? () => this.#forget() : undefined;
-    if (!record.rollout) return undefined;
-    if (roster.count('outdated', 'draining') === 0)
-      return () => pool.store({ ...record, rollout: undefined });
-    const failed = roster.first('fresh-failed')?.record;
-    if (!failed || record.rollout.paused) return undefined;
-    const rollout = { ...record.rollout, paused: `${failed.name} failed: ${failed.error?.message}` };
-    return () => pool.store({ ...record, rollout });
+    const retired = this.#newlyRetired(decision);
+    for (const [node, verdict] of retired) {
+      if (node.job && node.job.kind !== 'remove')
+        node.job.cancel.abort(new Error('the node is no longer wanted'));
+      const since = node.leaving?.since ?? timestamp(pool.context);
+      const leaving = { ...verdict, since, revocable: isRevocable(node, verdict.cause) };
+      if (!node.record.keptUntil) pool.note(node, { error: undefined });
+      pool.update(node, { leaving, progress: verdict.reason, waitsToRetry: false, failedJobs: 0 });
+    }
+    this.#tellOfRetired(retired);
+    for (const node of decision.callOff) {
+      pool.tell({
+        action: 'keep',
+        node: node.record.name,
+        detail: `it no longer holds that ${node.leaving?.reason}`,
+      });
+      node.job?.cancel.abort(new Error('the node is to stay'));
+      pool.note(node, { error: undefined });
+      pool.update(node, {
+        leaving: undefined,
+        drainingSinceMs: undefined,
+        progress: undefined,
+        waitsToRetry: false,
+        failedJobs: 0,
+      });
+    }
+    if (decision.add === 0) return;
+    pool.enqueue(decision.add);
+    const names = some(pool.nodes.slice(-decision.add).map(({ record }) => record.name));
+    pool.tell({
+      action: 'create',
+      detail: `${names}, ${pool.record.rollout ? 'for the rollout' : `for a target of ${pool.record.target}`}`,
+    });
   }
 
-  #doChore(): void {
+  #tellOfRetired(retired: [Node, Verdict][]): void {
+    const groups = new Map<string, string[]>();
+    for (const [{ record }, { reason }] of retired) {
+      if (retired.length <= mostSingleEvents)
+        this.pool.tell({ action: 'delete', node: record.name, detail: reason });
+      else groups.set(reason, [...(groups.get(reason) ?? []), record.name]);
+    }
+    for (const [reason, names] of groups)
+      this.pool.tell({ action: 'delete', detail: `${reason}: ${some(names)}` });
+  }
+
+  /** A failed node's server is kept until its time is up, its pool goes, or a new node needs its place. */
+  #releaseKept(isRoomNeeded: boolean): void {
+    const { pool } = this;
+    for (const node of pool.nodes) {
+      const { keptUntil } = node.record;
+      if (keptUntil && (isRoomNeeded || pool.record.removing || keptUntil <= timestamp(pool.context))) {
+        pool.note(node, { keptUntil: undefined });
+        pool.wake();
+      }
+    }
+  }
+
+  /** Starts what is due if `mayAct`. `isBusy` says whether a job is running or could be. */
+  #startJobs(mayAct: boolean): { isBusy: boolean; holds: string[] } {
+    const { pool } = this;
+    const { record, nodes, knowledge } = pool.situation();
+    const shared = { pool, observer: this.#observer, inTurn: this.inTurn.bind(this) };
+    const { mostServers } = policyOf(record);
+    const running: Record<JobKind, number> = {
+      create: 0,
+      recover: 0,
+      join: 0,
+      power: 0,
+      remove: 0,
+      undrain: 0,
+    };
+    // A create that is rolling back gives up its place at once.
+    for (const { job, leaving } of nodes) if (job && (!leaving || job.kind === 'remove')) running[job.kind]++;
+    let servers = nodes.filter(mayHaveServer).length;
+    // Without fresh readings a node cannot be seen to join, so waiting for that is not work.
+    let isBusy = nodes.some(({ job }) => job && (job.kind !== 'join' || isFresh(knowledge)));
+    let lacksRoom = false;
+
+    const mayCreate = (): boolean => {
+      const { firstCreate } = pool;
+      if (record.power === 'off' || !pool.observed.surveyed || this.#isBackingOff()) return false;
+      if (firstCreate?.job?.kind === 'create' && !firstCreate.leaving) return false;
+      lacksRoom = servers >= mostServers;
+      return !lacksRoom && running.create < (record.template.parallel ?? defaultParallel);
+    };
+    for (const node of nodes) {
+      const kind = node.job || node.waitsToRetry ? undefined : neededJob(node, record);
+      if (!kind || (kind === 'create' ? !mayCreate() : running[kind] >= mostAtOnce[kind])) continue;
+      // A drain would only be called off, or wait, without the readings that its reason rests on.
+      if (node.leaving?.revocable && !isFresh(knowledge)) continue;
+      isBusy ||= mayAct || !pool.context.works(pool.name);
+      if (!mayAct) continue;
+      startJob(shared, node, kind);
+      running[kind]++;
+      if (kind === 'create') servers++;
+    }
+    if (mayAct) this.#releaseKept(lacksRoom);
+    const full = `no node is made while ${plural(servers, 'server')} may exist, the most that max and the rollout's surge allow`;
+    return { isBusy, holds: lacksRoom ? [full] : [] };
+  }
+
+  /** A write of the pool's own record that its nodes call for. */
+  #upkeep(): (() => Promise<void>) | undefined {
+    const { pool } = this;
+    const situation = pool.situation();
+    const { record, nodes, knowledge } = situation;
+    if (pool.recordIsBehind) return knowledge.cloudIsFresh ? () => this.#storeTakeBack(situation) : undefined;
+    if (record.removing) return nodes.length === 0 ? () => this.#forget() : undefined;
+    // Only a service recycles: a command would do it unasked, and perhaps without a cluster to drain in.
+    const change =
+      advanceRollout(situation) ??
+      (pool.context.passive ? undefined : beginRecycling(situation, pool.context.runtime.clock.now()));
+    if (!change) return undefined;
+    return async () => {
+      await pool.store({ ...record, rollout: change.rollout });
+      pool.tell(change.event, change.rollout?.paused ? 'warn' : 'info');
+    };
+  }
+
+  #doUpkeep(): void {
     const { pool } = this;
     void this.inTurn(async () => {
       try {
-        await this.#chore()?.();
-        this.#choreFailures = 0;
+        await this.#upkeep()?.();
+        this.#upkeepFailures = 0;
       } catch (error) {
-        pool.context.logger.warn({ pool: pool.name, error: messageOf(error) }, 'cannot store the pool');
-        this.#choreWaits = true;
-        pool.after(delayAfter(++this.#choreFailures, 5000), () => {
-          this.#choreWaits = false;
+        this.#upkeepError = `cannot bring the pool's record up to date: ${messageOf(error)}`;
+        pool.context.logger.warn({ pool: pool.name }, this.#upkeepError);
+        pool.after(delayAfter(++this.#upkeepFailures, 5000), () => {
+          this.#upkeepError = undefined;
           this.reconcile();
         });
       }
     });
   }
 
-  async #forget(): Promise<void> {
-    await this.pool.context.documents.delete('pool', this.pool.name);
-    this.#gone = true;
-    this.#onGone();
+  async #storeTakeBack({ record, nodes }: Situation): Promise<void> {
+    await this.pool.store(record);
+    const names = nodes.filter(({ takenBack }) => takenBack).map((node) => node.record.name);
+    const detail = `${some(names) || 'nodes'} that the pool's record did not know of; the target is ${record.target}`;
+    this.pool.tell({ action: 'take back', detail }, 'warn');
   }
 
-  #isSettled(): boolean {
-    const { roster } = this.pool;
-    if (roster.count('busy', ...limits.map(([kind]) => `due-${kind}` as const)) > 0) return false;
-    if (roster.count('due-create') > 0 && this.#mayCreate()) return false;
-    if (this.#chore()) return this.#choreWaits;
-    const { retire, add } = this.#decide();
-    return retire.length + add === 0;
+  async #forget(): Promise<void> {
+    const { pool } = this;
+    const { history, documents } = pool.context;
+    // Whatever still bears the pool's mark becomes a node again, and goes first.
+    await this.#observer.survey();
+    if (pool.nodes.length > 0) return;
+    pool.tell({ action: 'removed', detail: 'nothing of the pool is left' });
+    await history.set(pool.name, { removed: true, lastTemplate: templateDigest(pool.record.template) });
+    await documents.delete('pool', pool.name);
+    this.#gone = true;
+    this.#onGone();
   }
 }

@@ -1,8 +1,21 @@
+/** What the commands and the two APIs see of the pools. */
 import type { KeyStore, LedgerData, LedgerStore } from '../../driver/internal.ts';
 import type { PoolTemplate } from '../template/index.ts';
 
-export type NodeState =
-  'creating' | 'joining' | 'running' | 'stopping' | 'stopped' | 'starting' | 'deleting' | 'failed';
+export type { Cluster, NodeStatus } from './cluster.ts';
+
+export const nodeStates = [
+  'creating',
+  'joining',
+  'running',
+  'stopping',
+  'stopped',
+  'starting',
+  'deleting',
+  'failed',
+] as const;
+
+export type NodeState = (typeof nodeStates)[number];
 
 export type Power = 'on' | 'off';
 
@@ -10,6 +23,8 @@ export interface NodeError {
   kind: 'quota' | 'capacity' | 'other';
   message: string;
 }
+
+export type Health = 'healthy' | 'unhealthy' | 'unknown';
 
 export interface NodeView {
   pool: string;
@@ -28,6 +43,28 @@ export interface NodeView {
   createdAt: string;
   /** When its unfinished removal began. A failed node has it until nothing of it is left in the cloud. */
   deletingSince?: string;
+  /** Absent while the node is not expected to work, such as before it has joined or while it is stopped. */
+  health?: Health;
+  /** What is wrong with an unhealthy node. */
+  problem?: string;
+  /** Why it is being deleted. */
+  reason?: string;
+  zone?: string;
+  location?: string;
+  image?: string;
+  /** The size that the server has, when someone changed it by hand. */
+  resized?: { cores: number; ramMb: number };
+  protected?: boolean;
+  /** A failed node's server is kept for diagnosis until then. */
+  keptUntil?: string;
+}
+
+/** How well the pool knows the cloud, or the cluster. */
+export interface Reading {
+  /** When it was last read successfully. */
+  checkedAt?: string;
+  /** Why the last attempt failed. */
+  error?: string;
 }
 
 /** Views are shared between callers and replaced, never changed, when the pool moves on. */
@@ -41,10 +78,20 @@ export interface PoolView {
   revision: string;
   template: PoolTemplate;
   shape: { cores: number; ramMb: number; diskGb: number };
-  rollout?: { batch: number; paused?: string };
+  /** `pausedBy` is absent when the pool paused it, for a failure. */
+  rollout?: { batch: number; paused?: string; pausedBy?: string };
   nodes: NodeView[];
-  /** Nothing is left to do but wait out a back-off. */
+  /** Nothing is left to do but wait, for a back-off or for what `holds` names. */
   settled: boolean;
+  cloud?: Reading;
+  /** Absent when no cluster was given, or the pool joins none. */
+  cluster?: Reading;
+  /** Why the pool is not doing something that it otherwise would. */
+  holds?: string[];
+  /** What else an operator should know, such as machines of the pool's name that it does not run. */
+  warnings?: string[];
+  /** Only its nodes are known. They are left alone until its file is applied again, or it is removed. */
+  recordLost?: boolean;
 }
 
 /** What a call did or, with `dryRun`, would do. */
@@ -52,6 +99,17 @@ export interface Change {
   action: string;
   node?: string;
   detail: string;
+  /** For a changed key of the template: its path, its values, and whether the change outdates nodes. */
+  field?: string;
+  from?: unknown;
+  to?: unknown;
+  outdates?: boolean;
+}
+
+export interface Reply {
+  /** Includes the work that earlier requests left unfinished. */
+  changes: Change[];
+  warnings: string[];
 }
 
 export type PoolErrorKind = 'unknown-pool' | 'unknown-node' | 'invalid' | 'conflict';
@@ -66,14 +124,47 @@ export class PoolError extends Error {
   }
 }
 
-export interface DryRun {
+export interface RequestOptions {
+  /** Reads the cloud and makes every check, and changes nothing. */
   dryRun?: boolean;
+  /** Who asks, for the pool's events. */
+  by?: string;
 }
 
-/** Without `node`, the pool itself changed, or lost a node. */
+export interface ApplyOptions extends RequestOptions {
+  /** Also take over the machines of this pool's name that another installation made. */
+  adopt?: boolean;
+  /**
+   * Nobody asked for this just now: the service applies its pool files at each start. A template that changes
+   * nothing is then not checked, and a pool that was removed while it had this template stays removed.
+   */
+  unattended?: boolean;
+}
+
+export interface RollOptions extends RequestOptions {
+  /** Extra nodes at a time, in place of the template's `rollout.surge`. */
+  batch?: number;
+  /** Begin no further replacement. */
+  pause?: boolean;
+  /** Go back to the revision before this one. */
+  undo?: boolean;
+  /** Replace every node, on the image that the template's alias stands for today. */
+  all?: boolean;
+}
+
+export interface RemoveNodesOptions extends RequestOptions {
+  /** A failed node that is kept for diagnosis keeps its server until its time is up. */
+  keepFailed?: boolean;
+}
+
+/** One decision or request in a pool's history. */
 export interface PoolEvent {
-  pool: string;
-  node?: NodeView;
+  at: string;
+  action: string;
+  node?: string;
+  detail: string;
+  /** Who asked. Absent when the pool decided by itself. */
+  by?: string;
 }
 
 /** Reads answer from memory. A write resolves once it is stored, and the work follows. */
@@ -82,20 +173,24 @@ export interface Pools {
   get(name: string): PoolView | undefined;
   /** By name, owner id, server id or provider id. */
   findNode(id: string): NodeView | undefined;
+  /** Oldest first. A removed pool keeps its events. */
+  events(name: string): PoolEvent[];
   ledger(pool: string, node: string): Promise<LedgerData>;
-  apply(template: PoolTemplate, options?: DryRun): Promise<Change[]>;
-  setSize(name: string, size: number, options?: DryRun): Promise<Change[]>;
+  apply(template: PoolTemplate, options?: ApplyOptions): Promise<Reply>;
+  setSize(name: string, size: number, options?: RequestOptions): Promise<Reply>;
   /** A repeat with the same `key` changes nothing. */
-  changeSize(name: string, delta: number, options?: DryRun & { key?: string }): Promise<Change[]>;
+  changeSize(name: string, delta: number, options?: RequestOptions & { key?: string }): Promise<Reply>;
   /** Lowers the target by a positive `count`, and never deletes a built node. */
-  cancelUnfulfilled(name: string, count: number): Promise<Change[]>;
+  cancelUnfulfilled(name: string, count: number, options?: RequestOptions): Promise<Reply>;
   /** Marks the nodes and lowers the target in one write, once per node. */
-  removeNodes(name: string, ids: string[], options?: DryRun): Promise<Change[]>;
-  setPower(name: string, power: Power, options?: DryRun): Promise<Change[]>;
+  removeNodes(name: string, ids: string[], options?: RemoveNodesOptions): Promise<Reply>;
+  /** Keeps the target. A working node goes once its replacement is proven, and any other at once. */
+  replaceNode(name: string, id: string, options?: RequestOptions): Promise<Reply>;
+  protectNode(name: string, id: string, protect: boolean, options?: RequestOptions): Promise<Reply>;
+  setPower(name: string, power: Power, options?: RequestOptions): Promise<Reply>;
   /** Replaces outdated nodes. Also resumes a paused rollout. */
-  roll(name: string, options?: DryRun & { batch?: number }): Promise<Change[]>;
-  remove(name: string, options?: DryRun): Promise<Change[]>;
-  onChange(listener: (event: PoolEvent) => void): () => void;
+  roll(name: string, options?: RollOptions): Promise<Reply>;
+  remove(name: string, options?: RequestOptions): Promise<Reply>;
 }
 
 /** `kind` and `key` are of a-z, 0-9 and `-`. A document may hold user data, so it is stored as a secret. */
@@ -105,14 +200,6 @@ export interface Documents {
   put(kind: string, key: string, document: unknown): Promise<void>;
   /** Deleting what is not there succeeds. */
   delete(kind: string, key: string): Promise<void>;
-}
-
-export interface Cluster {
-  /** Answers from memory. */
-  isReady(providerId: string): boolean;
-  drain(providerId: string, signal: AbortSignal): Promise<void>;
-  /** Deleting a Node that is not there succeeds. */
-  deleteNode(providerId: string): Promise<void>;
 }
 
 export interface Backend {

@@ -6,15 +6,17 @@ import { type Join, readJoin } from '../join/schema.ts';
 import { limitProblem, readDocuments } from './document.ts';
 import { TemplateError } from './error.ts';
 import { machineFields, type Report, readMachine } from './machine.ts';
+import { type Policies, policyFields, readPolicies } from './policies.ts';
 import { membersOf, poolNameFor, readExport } from './rancher.ts';
 import { longestName, poolFields } from './schema.ts';
 import { check, isMapping, type Path, type Problem, unknownKey } from './values.ts';
 
 export type { Join } from '../join/schema.ts';
 export { TemplateError } from './error.ts';
+export { durationMs, isOpen, zoneLabel } from './policies.ts';
 export { poolTemplateSchema } from './schema.ts';
 
-export interface PoolTemplate {
+export interface PoolTemplate extends Policies {
   name: string;
   min: number;
   max: number;
@@ -27,7 +29,7 @@ export interface PoolTemplate {
 
 /** An export says nothing of size, so it starts empty: nothing is billed until someone scales it. */
 const exportedMax = 10;
-const poolKeys = [...Object.keys(poolFields), 'machine', 'join'];
+const poolKeys = [...Object.keys(poolFields), 'machine', 'join', ...Object.keys(policyFields)];
 
 function readExported(value: unknown, name: string, at: Path, report: Report): PoolTemplate {
   const { machine } = readMachine(value, at, report);
@@ -84,6 +86,7 @@ function readWritten(value: Record<string, unknown>, at: Path, report: Report): 
     ...(parallel === undefined ? {} : { parallel }),
     machine,
     ...(join && { join }),
+    ...readPolicies(value, { machine, join: value.join ? (join ?? {}) : undefined }, at, problems),
   };
 }
 

@@ -1,11 +1,11 @@
 import * as z from 'zod';
 import { joinSchema } from '../join/schema.ts';
 import { fieldSchema, machineFields } from './machine.ts';
+import { mostNodes, policyFields } from './policies.ts';
 import { closed, text, whole } from './values.ts';
 
 /** Leaves room for a node's suffix within the 63 characters of a host name. */
 export const longestName = 40;
-const mostNodes = 1000;
 
 const namePattern = new RegExp(`^[a-z0-9]([a-z0-9-]{0,${longestName - 2}}[a-z0-9])?$`);
 const nameRule = `must be 1 to ${longestName} lower-case letters, digits and inner hyphens`;
@@ -44,6 +44,7 @@ export const poolTemplateSchema: z.ZodType = closed({
     .optional()
     .describe("Each node's options, by Rancher's field names"),
   join: joinSchema.optional().describe('The Kubernetes cluster that each node joins'),
+  ...policyFields,
 });
 
 export function poolFileJsonSchema(): object {

@@ -18,8 +18,6 @@ const dayMs = 24 * 3_600_000;
 export async function poolUpAndDown(options, size: number) {
   const site = createSite(options);
   const pools = await site.start();
-  const failed = new Set();
-  pools.onChange(({ node }) => node?.error && failed.add(node.name));
   const until = (request) =>
     measure(
       site.cloud,
@@ -34,5 +32,5 @@ export async function poolUpAndDown(options, size: number) {
   const down = await until(() => pools.setSize('web', 0));
   expectCount('resources', site.cloud.resources().length, 0);
   await site.clock.run(pools.stop());
-  return { up, down, failed: failed.size };
+  return { up, down, failed: site.troubled.size };
 }

@@ -4,6 +4,7 @@ import { mkdirSync, readdirSync, readFileSync } from 'node:fs';
 import { connect, createServer } from 'node:net';
 import { describe, expect, test } from 'vitest';
 import { openFileBackend, startPools } from '../../service/pools/index.ts';
+import { revisionOf } from '../../service/pools/store/revision.ts';
 import { parsePoolFile } from '../../service/template/index.ts';
 import { createCli, scratch } from '../cli/support.ts';
 import { createCluster } from '../service/kubernetes/fake-api.ts';
@@ -68,19 +69,17 @@ describe('the stored pools look as they did', () => {
 });
 
 describe('the same pool file', () => {
-  test('gives a new pool the same revision', async () => {
-    const site = createSite();
-    await site.start({ passive: true });
-    for (const template of templates) {
-      await site.clock.run(site.pools.apply(template));
-      expect(site.view(template.name).revision, template.name).toBe(recordOf(template.name).revision);
-    }
+  test('gives a new pool the same revision', () => {
+    for (const template of templates)
+      expect(revisionOf(template), template.name).toBe(recordOf(template.name).revision);
   });
 
   test('changes nothing in a stored pool, but unpins a withdrawn image', async () => {
     const { pools, run } = await open({ passive: true });
     for (const template of templates.filter(({ name }) => name !== 'leaving')) {
-      const changes = await run(pools.apply(template));
+      const reply = await run(pools.apply(template, { unattended: true }));
+      // The reply also names the work that was under way when the release stopped.
+      const changes = reply.changes.filter(({ action }) => ['add', 'update', 'resize'].includes(action));
       const expected = template.name === 'withdrawn' ? [{ action: 'update' }] : [];
       expect(changes, template.name).toMatchObject(expected);
     }
@@ -91,8 +90,8 @@ describe('the same pool file', () => {
 test('requests that were answered before the upgrade are not carried out twice', async () => {
   const { pools, run } = await open({ passive: true });
   const [{ name, owner, serverId }] = recordOf('web').removed;
-  expect(await run(pools.removeNodes('web', [name, owner, serverId]))).toEqual([]);
-  expect(await run(pools.changeSize('web', 1, { key: 'first-change' }))).toEqual([]);
+  expect(await run(pools.removeNodes('web', [name, owner, serverId]))).toMatchObject({ changes: [] });
+  expect(await run(pools.changeSize('web', 1, { key: 'first-change' }))).toMatchObject({ changes: [] });
   await expect(run(pools.changeSize('web', 2, { key: 'first-change' }))).rejects.toMatchObject({
     kind: 'conflict',
   });

@@ -1,33 +1,75 @@
+/** The one place that deletes a node's machine. */
 import { keyPathOf } from '../../../driver/internal.ts';
-import { withDeadline } from '../../../support/deadline.ts';
 import { openMachine } from '../context.ts';
+import { decide } from '../decide/decide.ts';
+import { isFresh } from '../decide/health.ts';
+import { confirmGone } from '../observe/servers.ts';
 import { providerIdOf } from '../state/node.ts';
+import type { Retirement } from '../store/records.ts';
+import { drain } from './drain.ts';
 import type { Job } from './job.ts';
 
-const drainMs = 10 * 60_000;
+/** A scale-down rests on a request and not on the readings, which only choose the node, so its nodes may share one. */
+const surplusReadingMs = 15_000;
 
-/** A drain that does not end is tried again and never overridden, unless the whole pool is going. */
-async function drain({ pool, node, signal, say }: Job): Promise<void> {
-  const { cluster, runtime } = pool.context;
-  const { serverId } = node.record;
-  if (cluster && serverId && !pool.record.removing) {
-    say('Draining');
-    await withDeadline({ clock: runtime.clock, ms: drainMs, what: 'draining the node', signal }, (limit) =>
-      cluster.drain(providerIdOf(serverId), limit),
-    );
+function retirementOf({ node: { leaving } }: Job): Retirement | undefined {
+  return leaving && { cause: leaving.cause, reason: leaving.reason, since: leaving.since };
+}
+
+/** Asks the pool's decision again on new readings. If the node is still to go, that is final from here on. */
+async function reasonStillHolds(job: Job): Promise<boolean> {
+  const { pool, node, observer, signal } = job;
+  await observer.read([pool], node.leaving?.cause === 'surplus' ? surplusReadingMs : 0);
+  signal.throwIfAborted();
+  if (node.leaving?.cause === 'vanished') await confirmGone(pool.context, node, signal);
+  return job.inTurn(async () => {
+    signal.throwIfAborted();
+    const situation = pool.situation();
+    const verdict = decide(situation).retire.get(node);
+    if (!verdict && !isFresh(situation.knowledge)) {
+      const { cloud, cluster } = pool.observed;
+      throw new Error(
+        `cannot check that it should still go: ${cloud.error ?? cluster?.error ?? 'the readings are old'}`,
+      );
+    }
+    // With another cause it needs that cause's own checks, which the next attempt makes.
+    if (!node.leaving || verdict?.cause !== node.leaving.cause) return false;
+    pool.update(node, { leaving: { ...node.leaving, revocable: false } });
+    return true;
+  });
+}
+
+/** Resolves with false when the node is not to be deleted after all. */
+async function prepare(job: Job): Promise<boolean> {
+  const { pool, node } = job;
+  const { state, serverId, drain: wasDraining } = node.record;
+  if (state === 'deleting' && !wasDraining) return true;
+  if (pool.context.cluster && serverId && node.leaving?.cause !== 'vanished') {
+    // Stored before the cordon, so that after a crash the drain is carried on or undone.
+    if (node.leaving) await pool.save(node, { retirement: retirementOf(job) });
+    await drain(job);
   }
+  const before = node.leaving;
+  if (!before) return true;
+  if (before.revocable && !(await reasonStillHolds(job))) return false;
+  const { since: deletingSince } = before;
+  await pool
+    .save(node, { state: 'deleting', deletingSince, retirement: retirementOf(job), drain: undefined })
+    .catch((error: unknown) => {
+      pool.update(node, { leaving: before });
+      throw error;
+    });
+  return true;
 }
 
 /** Removes the node's machine and Node. A failed node then stays to be seen; a leaving one goes, its record last. */
 export async function remove(job: Job): Promise<void> {
   const { pool, node, signal, say } = job;
   const { context } = pool;
-  const { leaving } = node;
   const { name, owner, serverId, config } = node.record;
   if (config) {
-    if (leaving && node.record.state !== 'deleting')
-      await pool.save(node, { state: 'deleting', deletingSince: leaving.since, drain: leaving.drain });
-    if (leaving?.drain) await drain(job);
+    if (!(await prepare(job))) return;
+    signal.throwIfAborted();
     await openMachine(context, node, say).remove({ signal });
     // After the server, or its kubelet would register the Node again.
     if (serverId) await context.cluster?.deleteNode(providerIdOf(serverId));

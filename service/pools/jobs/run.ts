@@ -1,44 +1,59 @@
-/** Runs a node's job, and has it tried again, for ever, when it fails. */
-
-import { ServerGoneError } from '../../../driver/internal.ts';
+/** Which job a node needs, and running it. A job that fails is tried again, for ever. */
 import { onAbort } from '../../../support/abort.ts';
 import { nodeError } from '../failure.ts';
-import type { Reconciler } from '../reconciler.ts';
 import { delayAfter } from '../state/back-off.ts';
 import type { JobKind, Node } from '../state/node.ts';
+import type { PoolRecord } from '../store/records.ts';
 import { create } from './create.ts';
+import { undrain } from './drain.ts';
 import type { Job } from './job.ts';
-import { join, recover } from './join.ts';
+import { join } from './join.ts';
 import { power } from './power.ts';
+import { recover } from './recover.ts';
 import { remove } from './remove.ts';
 
-const jobs: Record<JobKind, (job: Job) => Promise<void>> = { create, recover, join, power, remove };
+const jobs: Record<JobKind, (job: Job) => Promise<void>> = { create, recover, join, power, remove, undrain };
 
-function setBack({ pool, node }: Job, kind: JobKind, cause: unknown): void {
+export function neededJob(node: Node, pool: PoolRecord): JobKind | undefined {
+  const { state, config, retirement, keptUntil } = node.record;
+  if (keptUntil) return undefined;
+  if (node.leaving) return 'remove';
+  if (node.abandoned) return undefined;
+  if (node.takenBack) return 'recover';
+  if (state === 'failed') return config && 'remove';
+  if (state === 'creating') return config ? 'recover' : 'create';
+  if (retirement) return 'undrain';
+  if (node.server?.found === false) return undefined;
+  if (pool.power === 'off') return state === 'stopped' ? undefined : 'power';
+  if (state === 'joining') return 'join';
+  return state === 'running' ? undefined : 'power';
+}
+
+function retryLater({ pool, node }: Job, kind: JobKind, cause: unknown): void {
   const error = nodeError(cause);
-  const setbacks = node.setbacks + 1;
-  const delayMs = delayAfter(setbacks, 5000);
+  const failedJobs = node.failedJobs + 1;
+  const delayMs = delayAfter(failedJobs, 5000);
   pool.context.logger.warn(
     { pool: pool.name, node: node.record.name, job: kind, error, delayMs },
     'a job failed',
   );
   // A failed node goes on showing why it failed, which is what the autoscaler acts on.
   const keepsError = node.record.state === 'failed' && !node.leaving;
+  if (!keepsError) pool.note(node, { error });
   pool.update(node, {
-    record: keepsError ? node.record : { ...node.record, error },
     progress: `Trying again in ${delayMs / 1000} s${keepsError ? `: ${error.message}` : ''}`,
-    resting: true,
-    setbacks,
+    waitsToRetry: true,
+    failedJobs,
   });
   pool.after(delayMs, () => {
-    if (!node.resting || node.setbacks !== setbacks) return;
-    pool.update(node, { resting: false });
+    if (!node.waitsToRetry || node.failedJobs !== failedJobs) return;
+    pool.update(node, { waitsToRetry: false });
     pool.wake();
   });
 }
 
-export function startJob(reconciler: Reconciler, node: Node, kind: JobKind): void {
-  const { pool } = reconciler;
+export function startJob(shared: Pick<Job, 'pool' | 'observer' | 'inTurn'>, node: Node, kind: JobKind): void {
+  const { pool } = shared;
   const { context } = pool;
   const [cancel, halt] = [new AbortController(), new AbortController()];
   const unwatch = onAbort(context.halt, () => {
@@ -46,7 +61,7 @@ export function startJob(reconciler: Reconciler, node: Node, kind: JobKind): voi
     cancel.abort(context.halt.reason);
   });
   const job: Job = {
-    pool,
+    ...shared,
     node,
     signal: cancel.signal,
     halt: halt.signal,
@@ -54,25 +69,22 @@ export function startJob(reconciler: Reconciler, node: Node, kind: JobKind): voi
       context.logger.debug({ pool: pool.name, node: node.record.name }, progress);
       if (node.job?.cancel === cancel) pool.update(node, { progress });
     },
-    amendPool: (change) => reconciler.amend(change),
   };
   pool.update(node, { job: { kind, cancel } });
 
   const work = jobs[kind](job).then(
     () => {
-      node.setbacks = 0;
+      node.failedJobs = 0;
       if (!node.leaving) node.progress = undefined;
     },
     (error: unknown) => {
-      if (cancel.signal.aborted) return;
-      if (error instanceof ServerGoneError && kind !== 'remove') node.lost = 'its server has vanished';
-      else setBack(job, kind, error);
+      if (!cancel.signal.aborted) retryLater(job, kind, error);
     },
   );
   context.track(
     work.then(() => {
       unwatch();
-      if (context.index.get(node.record.owner) === node) pool.update(node, { job: undefined });
+      pool.update(node, { job: undefined });
       pool.wake();
     }),
   );

@@ -1,77 +1,151 @@
-/** Notices nodes that vanished, or whose power someone else changed. One round covers every pool. */
-
-import { Machine, type PowerState, ServerGoneError } from '../../../driver/internal.ts';
-import { messageOf } from '../../../support/errors.ts';
-import { type Context, openMachine } from '../context.ts';
-import type { Node } from '../state/node.ts';
+/** One reading of the nodes' servers, with one list for each datacenter. */
+import { type Cloud, datacenterId, type Server } from '../../../cloud-client/index.ts';
+import { despite, powerState, ServerGoneError, serverMark } from '../../../driver/internal.ts';
+import { monotonicNow } from '../../../support/clock.ts';
+import { type Context, connect, openMachine } from '../context.ts';
+import { configText, isBuilt, type Node, type ServerReading } from '../state/node.ts';
 import type { Pool } from '../state/pool.ts';
 import type { NodeRecord } from '../store/records.ts';
 
-const shortestRoundMs = 30_000;
-/** Twenty calls a minute. */
-const msPerCall = 3000;
-const nodesPerCall = 500;
-
-interface Patient {
+interface CheckedNode {
   pool: Pool;
   node: Node;
+  /** As it was when the reading began. */
   record: NodeRecord;
-  machine: Machine;
 }
 
-function isIdle({ job, leaving, record }: Node): boolean {
-  return !job && !leaving && (record.state === 'running' || record.state === 'stopped');
+export interface ServersRead {
+  /** Why a pool's servers could not all be read. */
+  errors: Map<Pool, unknown>;
+  /** The owner ids of listed servers that bear a pool's mark and are no node. */
+  unknownOwners: string[];
+  calls: number;
 }
 
-function patientsOf(pool: Pool): Patient[] {
-  return pool.roster
-    .all()
-    .filter(isIdle)
-    .flatMap((node) => {
-      try {
-        return [{ pool, node, record: node.record, machine: openMachine(pool.context, node) }];
-      } catch (error) {
-        const fields = { pool: pool.name, node: node.record.name, error: messageOf(error) };
-        pool.context.logger.warn(fields, 'cannot check a node');
-        return [];
-      }
-    });
+/** Of a datacenter's missing servers, this many are also asked for by id. Each is, before its node is deleted. */
+const mostAskedById = 3;
+const serversPerCall = 500;
+
+/** Rejects unless the API says that the server is gone, to a credential that could have seen it. */
+export async function confirmGone(context: Context, node: Node, signal: AbortSignal): Promise<void> {
+  try {
+    await openMachine(context, node).state({ signal });
+  } catch (error) {
+    if (error instanceof ServerGoneError) return;
+    throw error;
+  }
+  throw new Error(`the API lists no server for ${node.record.name}, yet has one under its id`);
 }
 
-function treat({ pool, node, record }: Patient, found: PowerState | Error | undefined): void {
-  // Whatever changed the node since it was asked about knows better.
-  if (node.record !== record || !isIdle(node)) return;
-  if (found instanceof ServerGoneError) pool.update(node, { lost: 'its server has vanished' });
-  else if (found === 'Running' && record.state === 'stopped') pool.note(node, { state: 'running' });
-  else if ((found === 'Stopped' || found === 'Error') && record.state === 'running')
+/** A list alone is weak evidence that a server is gone, so two other replies must agree with it. */
+async function corroborate(
+  context: Context,
+  cloud: Cloud,
+  missing: CheckedNode[],
+  signal: AbortSignal,
+): Promise<void> {
+  const [first] = missing;
+  if (!first) return;
+  const datacenter = datacenterId.parse(configText(first.node, 'DatacenterId'));
+  const volumes = (await despite(['absent'], cloud.volumes.list(datacenter))) ?? [];
+  const attachedTo = new Set<string | undefined>(volumes.map(({ bootServer }) => bootServer));
+  const doubted = missing.find(({ record }) => attachedTo.has(record.serverId));
+  if (doubted)
+    throw new Error(`the API lists no server for ${doubted.record.name}, yet a disk is attached to it`);
+  for (const { node } of missing.slice(0, mostAskedById)) await confirmGone(context, node, signal);
+}
+
+function readingOf(
+  server: Server | undefined,
+  before: ServerReading | undefined,
+  now: number,
+): ServerReading {
+  if (server) return { found: true, cores: server.cores, ramMb: server.ram, zone: server.availabilityZone };
+  const { readings, firstAt } = before?.found === false ? before : { readings: 0, firstAt: now };
+  return { found: false, readings: readings + 1, firstAt, forMs: now - firstAt };
+}
+
+function applyReading({ pool, node, record }: CheckedNode, server: Server | undefined, now: number): void {
+  const reading = readingOf(server, node.server, now);
+  if (JSON.stringify(reading) !== JSON.stringify(node.server)) pool.update(node, { server: reading });
+  // A job that changed the node's power meanwhile knows better.
+  if (!server || node.record !== record || node.job?.kind === 'power') return;
+  const power = powerState(server);
+  const isOff = power === 'Stopped' || power === 'Error';
+  if (power === 'Running' && record.state === 'stopped')
+    pool.note(node, { state: record.awaitsJoin ? 'joining' : 'running' });
+  else if (isOff && (record.state === 'running' || record.state === 'joining'))
     pool.note(node, { state: 'stopped' });
 }
 
-/** Resolves with about how many calls it took. */
-async function round({ halt, logger }: Context, pools: Pool[]): Promise<number> {
-  const patients = pools.flatMap(patientsOf);
-  const machines = patients.map(({ machine }) => machine);
-  const states = await Machine.states(machines, { signal: halt });
-  halt.throwIfAborted();
-  for (const [index, patient] of patients.entries()) treat(patient, states[index]);
-  for (const pool of pools) pool.wake();
-  const errors = states.filter((state) => state instanceof Error && !(state instanceof ServerGoneError));
-  if (errors.length > 0)
-    logger.warn({ nodes: errors.length, error: messageOf(errors[0]) }, 'cannot check nodes');
-  const datacenters = new Set(patients.map(({ record }) => record.config?.DatacenterId));
-  return datacenters.size + patients.length / nodesPerCall;
-}
-
-/** Runs until the engine stops. The first round comes at once, so that a short-lived command heals too. */
-export async function watchHealth(context: Context, pools: () => Pool[]): Promise<void> {
-  const { runtime, halt, logger } = context;
-  for (let waitMs = 0; !halt.aborted; ) {
-    try {
-      await runtime.clock.sleep(waitMs, halt);
-      waitMs = shortestRoundMs;
-      waitMs = Math.max(waitMs, msPerCall * (await round(context, pools())));
-    } catch (error) {
-      if (!halt.aborted) logger.warn({ error: messageOf(error) }, 'cannot check nodes');
+function byDatacenter(pools: Pool[]): CheckedNode[][] {
+  const groups = new Map<string, CheckedNode[]>();
+  for (const pool of pools) {
+    for (const node of pool.nodes.filter((other) => isBuilt(other) && other.record.serverId)) {
+      const key = ['Endpoint', 'ContractNumber', 'DatacenterId']
+        .map((field) => configText(node, field))
+        .join(' ');
+      const group = groups.get(key) ?? [];
+      group.push({ pool, node, record: node.record });
+      groups.set(key, group);
     }
   }
+  return [...groups.values()];
+}
+
+export async function readServers(
+  context: Context,
+  pools: Pool[],
+  signal: AbortSignal,
+): Promise<ServersRead> {
+  const result: ServersRead = { errors: new Map(), unknownOwners: [], calls: 0 };
+
+  async function readDatacenter(checked: CheckedNode[]): Promise<void> {
+    const [first] = checked;
+    if (!first) return;
+    // A machine stays in the account where it was made, whatever the environment says later.
+    const [endpoint = '', contractNumber = ''] = ['Endpoint', 'ContractNumber'].map((key) =>
+      configText(first.node, key),
+    );
+    const cloud = (await connect(context, { endpoint, contractNumber })).with({ signal });
+    const datacenter = datacenterId.parse(configText(first.node, 'DatacenterId'));
+    const servers = (await despite(['absent'], cloud.servers.list(datacenter))) ?? [];
+    result.calls += 1 + servers.length / serversPerCall;
+    const byId = new Map<string | undefined, Server>(servers.map((server) => [server.id, server]));
+    const stillBuilt = checked.filter(({ node }) => isBuilt(node));
+    await corroborate(
+      context,
+      cloud,
+      stillBuilt.filter(({ record }) => !byId.has(record.serverId)),
+      signal,
+    );
+    const now = monotonicNow(context.runtime.clock);
+    for (const one of stillBuilt) applyReading(one, byId.get(one.record.serverId), now);
+    for (const mark of servers.filter(({ id }) => !context.index.has(id)).map(serverMark))
+      if (mark?.pool && !context.index.has(mark.owner)) result.unknownOwners.push(mark.owner);
+  }
+
+  function fail(checked: CheckedNode[], error: unknown): void {
+    for (const { pool, node } of checked) {
+      result.errors.set(pool, error);
+      // The count of readings in a row starts again.
+      if (node.server?.found === false) pool.update(node, { server: undefined });
+    }
+  }
+
+  const groups = byDatacenter(pools);
+  await Promise.all(
+    groups.map((checked) => readDatacenter(checked).catch((error: unknown) => fail(checked, error))),
+  );
+  const checkedPools = new Set(groups.flat().map(({ pool }) => pool));
+  const empty = pools.filter((pool) => !checkedPools.has(pool));
+  if (empty.length === 0) return result;
+  // A pool without servers still has to notice that its credential no longer works.
+  result.calls++;
+  try {
+    await (await connect(context)).with({ signal }).datacenters.list();
+  } catch (error) {
+    for (const pool of empty) result.errors.set(pool, error);
+  }
+  return result;
 }

@@ -1,107 +1,130 @@
 /** What applying a template means for a pool's record. */
-import { defaultOptions, parseLedger, randomId } from '../../../driver/internal.ts';
-import { withDeadline } from '../../../support/deadline.ts';
-import { plural, quote, sameWords, suggest } from '../../../support/text.ts';
+import { parseLedger } from '../../../driver/internal.ts';
+import { plural } from '../../../support/text.ts';
 import type { PoolTemplate } from '../../template/index.ts';
-import { type Context, connect } from '../context.ts';
-import type { Pool } from '../state/pool.ts';
-import { type NodeRecord, type PoolRecord, stateVersion } from '../store/records.ts';
-import { canonical, revisionOf } from '../store/revision.ts';
-import { type Change, PoolError } from '../types.ts';
+import type { Situation } from '../decide/health.ts';
+import { withNodesTakenBack } from '../decide/take-back.ts';
+import { isOutdated, nodeFrom } from '../state/node.ts';
+import type { EarlierRevision, NodeRecord, PoolRecord } from '../store/records.ts';
+import { canonical, makesSameNodes, revisionOf } from '../store/revision.ts';
+import type { Change } from '../types.ts';
 import { type Outcome, resized } from './commands.ts';
+import { difference } from './difference.ts';
 
-type Shape = PoolRecord['shape'];
-
-const poolIdLength = 6;
-const lookUpMs = 60_000;
-
-/** Only IONOS knows a CUBE's size, and the autoscaler needs it before there is any node. */
-export async function shapeOf(context: Context, { machine }: PoolTemplate): Promise<Shape> {
-  const { serverType, template, cores, ram, diskSize } = { ...defaultOptions, ...machine };
-  if (!sameWords(serverType, 'CUBE')) return { cores, ramMb: ram, diskGb: diskSize };
-  const cloud = await connect(context, machine);
-  const deadline = {
-    clock: context.runtime.clock,
-    ms: lookUpMs,
-    what: 'listing CUBE templates',
-    signal: context.halt,
-  };
-  const offers = await withDeadline(deadline, (signal) => cloud.with({ signal }).templates.list());
-  const offer = offers.find(({ id, name }) => sameWords(id, template) || sameWords(name, template));
-  if (offer) return { cores: offer.cores, ramMb: offer.ram, diskGb: offer.storageSize };
-  const names = offers.map(({ name }) => name);
-  throw new PoolError(
-    'invalid',
-    `machine.template: ${quote(template)} is not a template; ${suggest(template, names)}`,
-  );
-}
+/** A pool's record must fit a Kubernetes Secret, and each template may hold a quarter of that. */
+const earlierLimits = { revisions: 5, characters: 300_000 };
 
 function within({ min, max }: PoolTemplate, size: number): number {
   return Math.min(Math.max(size, min), max);
 }
 
-/** `survivors` are the nodes of a pool of this name whose record was lost. None of them is surplus for that. */
-export function newPool(
-  context: Context,
+function remember(
+  { template, revision, shape, images, earlier }: PoolRecord,
+  next: string,
+): EarlierRevision[] {
+  const latest = { template, revision, shape, image: images[revision]?.id };
+  const all = [...earlier.filter((other) => other.revision !== next), latest].slice(-earlierLimits.revisions);
+  while (all.length > 1 && JSON.stringify(all).length > earlierLimits.characters) all.shift();
+  return all;
+}
+
+/** The record with another template, and what that changes. The target is the caller's to settle. */
+export function withTemplate(
+  { record, nodes }: Situation,
   template: PoolTemplate,
-  shape: Shape,
-  survivors: NodeRecord[],
-): PoolRecord {
-  const living = survivors.filter(({ state }) => state !== 'deleting').length;
-  const mark = survivors.map(({ config }) => parseLedger(config?.Ledger)?.pool).find(Boolean);
-  return {
-    version: stateVersion,
-    id: mark ?? randomId(context.runtime.random, poolIdLength),
+  shape: PoolRecord['shape'],
+): { record: PoolRecord; changes: Change[] } {
+  const same = makesSameNodes(record.template, template);
+  // Going back finds the earlier revision's nodes up to date again.
+  const known = same ? record : record.earlier.findLast((other) => makesSameNodes(other.template, template));
+  const revision = known?.revision ?? revisionOf(template);
+  const inUse = new Set([revision, ...nodes.map((node) => node.record.revision)]);
+  const changed: PoolRecord = {
+    ...record,
     template,
-    revision: revisionOf(template),
+    revision,
     shape,
-    target: within(template, Math.max(template.size ?? 0, living)),
-    power: 'on',
-    removing: false,
-    images: {},
-    removed: [],
-    sizeChanges: [],
+    images: Object.fromEntries(Object.entries(record.images).filter(([key]) => inUse.has(key))),
+    earlier: same ? record.earlier : remember(record, revision),
+    // A rollout was asked for toward one revision, and not toward the next.
+    rollout: same ? record.rollout : undefined,
+  };
+  const changes = difference(record.template, template);
+  if (same) return { record: changed, changes };
+  const outdated = nodes.filter((node) => node.stored && !node.leaving && isOutdated(node, changed));
+  const effect =
+    outdated.length > 0 ? `, which outdates ${plural(outdated.length, 'node')} until you roll the pool` : '';
+  changes.push({ action: 'update', detail: `revision ${record.revision} to ${revision}${effect}` });
+  if (record.rollout) changes.push({ action: 'update', detail: 'the rollout ends' });
+  return { record: changed, changes };
+}
+
+export function withoutPin(record: PoolRecord): PoolRecord {
+  return {
+    ...record,
+    images: Object.fromEntries(Object.entries(record.images).filter(([key]) => key !== record.revision)),
   };
 }
 
-/** Both are judged by this release, so one that spells templates differently changes no revision. */
-export function makesSameNodes(one: PoolTemplate, other: PoolTemplate): boolean {
-  return revisionOf(one) === revisionOf(other);
+export function update(
+  situation: Situation,
+  template: PoolTemplate,
+  shape: PoolRecord['shape'],
+  withdrawn = false,
+): Outcome {
+  const before = situation.record;
+  let { record, changes } = withTemplate(situation, template, shape);
+  const retry = withdrawn || record.images[record.revision]?.withdrawn;
+  if (retry) {
+    record = withoutPin(record);
+    changes.push({ action: 'update', detail: 'the withdrawn image is no longer pinned' });
+  }
+  // The size in the file is where the pool starts. Only changing it, or the bounds, overrules what has scaled the pool since.
+  const size = template.size === before.template.size ? undefined : template.size;
+  const hasNewBounds = template.min !== before.template.min || template.max !== before.template.max;
+  const target = size ?? (hasNewBounds ? within(template, before.target) : before.target);
+  changes.push(...resized(before.target, target));
+  const isAsStored = changes.length === 0 && canonical(template) === canonical(before.template);
+  return isAsStored ? { changes } : { record: { ...record, target }, changes, retry };
 }
 
-export function update({ record, roster }: Pool, template: PoolTemplate, shape: Shape): Outcome {
-  const same = makesSameNodes(record.template, template);
-  const revision = same ? record.revision : revisionOf(template);
-  // The size in the file is where the pool starts. Only changing it overrules what has scaled the pool since.
-  const size = template.size === record.template.size ? undefined : template.size;
-  const target = within(template, size ?? record.target);
-  const revisions = roster.all().map((node) => node.record.revision);
-  const inUse = new Set([revision, ...revisions]);
-  const pins = Object.entries(record.images).filter(([key, { withdrawn }]) => inUse.has(key) && !withdrawn);
-  const withdrawn = record.images[revision]?.withdrawn;
+/** For a pool without a record. It may have nodes all the same, and none of them is surplus for that. */
+export function add(
+  { record: blank, nodes }: Situation,
+  template: PoolTemplate,
+  shape: PoolRecord['shape'],
+): Outcome {
+  const id = nodes.map(({ record }) => parseLedger(record.config?.Ledger)?.pool).find(Boolean) ?? blank.id;
+  const target = Math.max(within(template, template.size ?? 0), blank.target);
+  const record = { ...blank, id, template, revision: revisionOf(template), shape, target };
+  const stopped = record.power === 'off' ? ', stopped' : '';
+  const detail = `pool ${template.name}, revision ${record.revision}, target ${target}${stopped}`;
+  return { record, changes: [{ action: 'add', detail }] };
+}
 
-  const changes: Change[] = [];
-  if (!same) {
-    const outdated = [...roster.in('member')].filter(
-      (node) => node.stored && node.record.revision !== revision,
-    );
-    const effect =
-      outdated.length > 0
-        ? `, which outdates ${plural(outdated.length, 'node')} until you roll the pool`
-        : '';
-    changes.push({ action: 'update', detail: `revision ${record.revision} to ${revision}${effect}` });
-  } else if (canonical({ ...template, machine: null }) !== canonical({ ...record.template, machine: null })) {
-    changes.push({ action: 'update', detail: 'settings that outdate no node' });
-  }
-  if (withdrawn) changes.push({ action: 'update', detail: 'the withdrawn image is no longer pinned' });
-  changes.push(...resized(record.target, target));
-  if (changes.length === 0) return { changes };
-  // A rollout was asked for toward one revision, and not toward the next.
-  const rollout = same ? record.rollout : undefined;
-  const images = Object.fromEntries(pins);
+/** Makes another installation's machines the pool's own. They count toward its target, and may raise it. */
+export function adopt(
+  { nodes }: Situation,
+  outcome: Outcome,
+  before: PoolRecord,
+  machines: NodeRecord[],
+): Outcome {
+  if (machines.length === 0) return outcome;
+  const adopted = machines.map((record) => nodeFrom(record, { stored: true }));
+  const base = outcome.record ?? before;
+  const record = {
+    ...withNodesTakenBack(base, [...nodes, ...adopted]),
+    adopted: machines.map(({ owner }) => owner),
+  };
+  const changes = machines.map(({ name, serverId }) => ({
+    action: 'adopt',
+    node: name,
+    detail: `server ${serverId ?? 'being built'}`,
+  }));
   return {
-    record: { ...record, template, revision, shape, target, rollout, images },
-    changes,
-    retry: withdrawn,
+    ...outcome,
+    record,
+    adopted,
+    changes: [...outcome.changes, ...changes, ...resized(base.target, record.target)],
   };
 }

@@ -1,7 +1,9 @@
-/** What each request means for a pool's record. Nothing here stores or starts anything. */
+/** What each request on a pool's size, power and nodes means for its record. Nothing here stores or starts anything. */
 import { plural, quote } from '../../../support/text.ts';
-import { idsOf, type Node } from '../state/node.ts';
-import type { Pool } from '../state/pool.ts';
+import type { Situation } from '../decide/health.ts';
+import { dueForReplacement } from '../decide/rollout.ts';
+import { idsOf, isBuilt, isEstablished, isFailed, isProtected, type Node } from '../state/node.ts';
+import type { Stray } from '../state/view.ts';
 import type { PoolRecord } from '../store/records.ts';
 import { digest } from '../store/revision.ts';
 import { type Change, PoolError, type Power } from '../types.ts';
@@ -9,11 +11,14 @@ import { type Change, PoolError, type Power } from '../types.ts';
 export interface Outcome {
   /** Absent when there is nothing to store. */
   record?: PoolRecord;
+  /** What the request itself changes. What follows from that is for `decide` to say. */
   changes: Change[];
-  /** The members that the new record marks as removed. */
-  removed?: Node[];
+  /** Nodes that the pool gains once the record is stored. */
+  adopted?: Node[];
   /** The user has asked for another attempt, so back-offs end. */
   retry?: boolean;
+  /** It repeats a request that is to take effect once, so it reports no change even while that is under way. */
+  isRepeat?: boolean;
 }
 
 /** How many finished removals and keyed size changes a pool remembers. */
@@ -23,14 +28,26 @@ export function resized(from: number, to: number): Change[] {
   return from === to ? [] : [{ action: 'resize', detail: `target ${from} to ${to}` }];
 }
 
-function requireCount(value: number, least: number, what: string): void {
+export function requireCount(value: number, least: number, what: string): void {
   if (!Number.isSafeInteger(value) || value < least)
     throw new PoolError('invalid', `${what} must be a whole number of at least ${least}, not ${value}`);
 }
 
-export function setSize({ record, name }: Pool, target: number): Outcome {
-  const { min, max } = record.template;
-  if (!Number.isInteger(target) || target < min || target > max)
+export function nodeNamed({ record, nodes }: Situation, id: string): Node {
+  const node = nodes.find((candidate) => idsOf(candidate.record).includes(id));
+  if (!node) throw new PoolError('unknown-node', `${record.template.name} has no node ${quote(id)}`);
+  return node;
+}
+
+export function requireUnprotected(node: Node, record: PoolRecord): void {
+  if (isProtected(node, record))
+    throw new PoolError('conflict', `${node.record.name} is protected; lift that with pool node unprotect`);
+}
+
+export function setSize({ record }: Situation, target: number): Outcome {
+  const { name, min, max } = record.template;
+  // Nodes that were taken back can put a pool above its maximum, and it may come down from there step by step.
+  if (!Number.isInteger(target) || target < min || target > Math.max(max, record.target))
     throw new PoolError(
       'invalid',
       `the size of ${name} must be a whole number from ${min} to ${max}, not ${target}`,
@@ -39,103 +56,117 @@ export function setSize({ record, name }: Pool, target: number): Outcome {
   return { record: { ...record, target }, changes: resized(record.target, target) };
 }
 
-export function changeSize(pool: Pool, delta: number, typedKey: string | undefined): Outcome {
-  const { target, sizeChanges } = pool.record;
-  if (typedKey === undefined) return setSize(pool, target + delta);
+export function changeSize(situation: Situation, delta: number, typedKey: string | undefined): Outcome {
+  const { target, sizeChanges } = situation.record;
+  if (typedKey === undefined) return setSize(situation, target + delta);
   const key = digest(typedKey, 24);
   const earlier = sizeChanges.find((change) => change.key === key);
   if (earlier && earlier.delta !== delta)
     throw new PoolError('conflict', `the key ${quote(typedKey)} was used for a change of ${earlier.delta}`);
-  if (earlier) return { changes: [] };
-  const { record = pool.record, changes } = setSize(pool, target + delta);
+  if (earlier) return { changes: [], isRepeat: true };
+  const { record = situation.record, changes } = setSize(situation, target + delta);
   return { record: { ...record, sizeChanges: [...sizeChanges, { key, delta }].slice(-remembered) }, changes };
 }
 
-export function cancelUnfulfilled(pool: Pool, count: number): Outcome {
+export function cancelUnfulfilled(situation: Situation, count: number): Outcome {
   requireCount(count, 1, 'the number of nodes to cancel');
-  const { target } = pool.record;
-  const unfulfilled = Math.max(0, target - pool.roster.count('ready', 'joining'));
+  const { target, template } = situation.record;
+  const built = situation.nodes.filter((node) => isBuilt(node) && !node.leaving);
+  const unfulfilled = Math.max(0, target - built.length);
   if (count > unfulfilled)
     throw new PoolError(
       'conflict',
-      `cannot cancel ${count}: ${pool.name} has ${plural(unfulfilled, 'unbuilt node')}`,
+      `cannot cancel ${count}: ${template.name} has ${plural(unfulfilled, 'unbuilt node')}`,
     );
-  return setSize(pool, target - count);
+  return setSize(situation, target - count);
 }
 
-/** A mark can be forgotten only once the node's own record says that it is being deleted. */
-function withMarks({ record, context }: Pool, nodes: Node[]): PoolRecord['removed'] {
-  const needed = (owner: string): boolean =>
-    (context.index.get(owner)?.record.state ?? 'deleting') !== 'deleting';
-  const marks = nodes.map(({ record: { owner, name, serverId } }) => ({ owner, name, serverId }));
-  const all = [...record.removed, ...marks];
-  return all.filter(({ owner }, index) => index >= all.length - remembered || needed(owner));
-}
-
-export function removeNodes(pool: Pool, ids: string[]): Outcome {
-  const { record, roster, context } = pool;
-  const marked = new Set(record.removed.flatMap(idsOf));
-  const nodes = new Set<Node>();
-  for (const id of ids.filter((given) => !marked.has(given))) {
-    const node = context.index.get(id);
-    if (node?.record.pool !== pool.name)
-      throw new PoolError('unknown-node', `${pool.name} has no node ${quote(id)}`);
-    if (!marked.has(node.record.owner)) nodes.add(node);
-  }
-  if (nodes.size === 0) return { changes: [] };
-
-  const removed = [...nodes].filter(({ leaving }) => !leaving);
-  // A rollout's extra nodes are no part of the target. Lowering it for a failed one would cost a healthy one.
-  const unproven = removed.filter(
-    (node) => roster.in('fresh-pending').has(node) || roster.in('fresh-failed').has(node),
+/** The record's list of removed nodes, with these too. One is forgotten only once its own record says `deleting`. */
+export function withRemoved({ record, nodes }: Situation, removed: Node[]): PoolRecord['removed'] {
+  const needed = new Set(
+    nodes.filter((node) => node.record.state !== 'deleting').map((node) => node.record.owner),
   );
-  const extra = record.rollout ? Math.max(0, roster.count('member') - record.target) : 0;
-  const lowered = record.target - removed.length + Math.min(extra, unproven.length);
-  const target = Math.max(lowered, Math.min(record.template.min, record.target));
+  const all = [
+    ...record.removed,
+    ...removed.map(({ record: { owner, name, serverId } }) => ({ owner, name, serverId })),
+  ];
+  return all.filter(({ owner }, index) => index >= all.length - remembered || needed.has(owner));
+}
+
+export function removeNodes(situation: Situation, ids: string[]): Outcome {
+  const { record, nodes } = situation;
+  const marked = new Set(record.removed.flatMap(idsOf));
+  const byId = new Map(nodes.flatMap((node) => idsOf(node.record).map((id) => [id, node] as const)));
+  const named = ids.filter((id) => !marked.has(id)).map((id) => byId.get(id) ?? nodeNamed(situation, id));
+  const asked = [...new Set(named)].filter((node) => !marked.has(node.record.owner));
+  if (asked.length === 0) return { changes: [], isRepeat: true };
+  for (const node of asked) requireUnprotected(node, record);
+
+  const members = nodes.filter(({ leaving }) => !leaving);
+  const counted = asked.filter(({ leaving }) => !leaving);
+  // A rollout's extra nodes are no part of the target. Lowering it for one that never worked would cost one that does.
+  const due = dueForReplacement(record, members);
+  const unproven = record.rollout ? counted.filter((node) => !isEstablished(node) && !due.has(node)) : [];
+  const extra = Math.min(unproven.length, Math.max(0, members.length - record.target));
+  const target = Math.max(
+    record.target - counted.length + extra,
+    Math.min(record.template.min, record.target),
+  );
+  const changes = resized(record.target, target);
+  let { rollout } = record;
+  // The autoscaler may give up on a replacement before the pool does. Another would only share its fate.
+  const [givenUp] = unproven;
+  if (rollout && !rollout.paused && givenUp && due.size > 0) {
+    const { name, error } = givenUp.record;
+    const paused = isFailed(givenUp)
+      ? `${name} failed: ${error?.message}`
+      : `${name} was deleted before it was ready`;
+    rollout = { ...rollout, paused };
+    changes.push({ action: 'pause', detail: paused });
+  }
+  return { record: { ...record, target, rollout, removed: withRemoved(situation, asked) }, changes };
+}
+
+export function protectNode(situation: Situation, id: string, protect: boolean): Outcome {
+  const { record, nodes } = situation;
+  const node = nodeNamed(situation, id);
+  const { name, owner } = node.record;
+  if (isProtected(node, record) === protect) return { changes: [] };
+  if (protect && (node.leaving?.revocable === false || record.removed.some((mark) => mark.owner === owner)))
+    throw new PoolError('conflict', `${name} is being deleted already`);
+  if (protect && !isEstablished(node))
+    throw new PoolError(
+      'conflict',
+      `${name} is ${node.record.state}; only a node that has been ready can be protected`,
+    );
+  const protectedNodes = nodes
+    .filter((other) => (other === node ? protect : isProtected(other, record)))
+    .map((other) => other.record.owner);
+  const detail = `scale-down, rollouts, repair and the autoscaler ${protect ? 'pass it over' : 'may take it again'}`;
   return {
-    record: { ...record, target, removed: withMarks(pool, [...nodes]) },
-    changes: resized(record.target, target),
-    removed,
+    record: { ...record, protectedNodes },
+    changes: [{ action: protect ? 'protect' : 'unprotect', node: name, detail }],
   };
 }
 
-export function setPower({ record, roster }: Pool, power: Power): Outcome {
-  const [action, state] = power === 'on' ? ['start', 'running'] : ['stop', 'stopped'];
-  const changes = [...roster.in('ready'), ...roster.in('joining')]
-    .filter((node) => node.record.state !== state && !(power === 'on' && node.record.state === 'joining'))
-    .map(({ record: node }) => ({ action, node: node.name, detail: `it is ${node.state}` }));
-  if (power === record.power) return { changes };
-  return {
-    record: { ...record, power },
-    changes: [{ action: 'power', detail: `power ${power}` }, ...changes],
-  };
+export function setPower({ record }: Situation, power: Power): Outcome {
+  if (power === record.power) return { changes: [] };
+  return { record: { ...record, power }, changes: [{ action: 'power', detail: `power ${power}` }] };
 }
 
-export function roll(pool: Pool, given: number | undefined): Outcome {
-  const { record, roster } = pool;
-  const batch = given ?? record.rollout?.batch ?? 1;
-  requireCount(batch, 1, 'the batch');
-  if (roster.count('outdated') === 0) return { changes: [] };
-  if (record.power === 'off') throw new PoolError('conflict', `${pool.name} is stopped; start it first`);
-  // Left in the pool, the nodes that paused the rollout would pause it again.
-  const removed = [...roster.in('fresh-failed')];
-  const replaced = [...roster.in('outdated')].map(({ record: { name, revision } }) => ({
-    action: 'replace',
+/** `strays` are what bears the pool's mark and is none of its nodes. */
+export function removePool({ record, nodes }: Situation, strays: Stray[]): Outcome {
+  if (record.removing) return { changes: [], retry: true };
+  const own = strays.filter(({ isOwn, mark }) => isOwn || record.adopted.includes(mark.owner));
+  const unrecorded = [...nodes.filter(({ takenBack }) => takenBack), ...own].map((one) => one.record.owner);
+  const leftovers = own.map(({ record: { name } }) => ({
+    action: 'delete',
     node: name,
-    detail: `revision ${revision} to ${record.revision}`,
+    detail: 'its disks and address, which have no server',
   }));
   return {
-    record: { ...record, rollout: { batch }, removed: withMarks(pool, removed) },
-    changes: [{ action: 'roll', detail: `${plural(batch, 'node')} at a time, new before old` }, ...replaced],
-    removed,
+    record: { ...record, removing: true, target: 0, rollout: undefined, adopted: unrecorded },
+    changes: [{ action: 'remove', detail: `pool ${record.template.name}` }, ...leftovers],
     retry: true,
-  };
-}
-
-export function removePool({ record, name }: Pool): Outcome {
-  if (record.removing) return { changes: [] };
-  return {
-    record: { ...record, removing: true, target: 0, rollout: undefined },
-    changes: [{ action: 'remove', detail: `pool ${name}` }],
   };
 }

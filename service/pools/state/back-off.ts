@@ -8,16 +8,17 @@ export function delayAfter(failures: number, firstMs: number): number {
 }
 
 /**
- * A pool's back-off from failed creates. After the wait one node goes alone, and its success ends it.
+ * A pool's back-off from failed creates. After the wait one node is tried alone, and its success ends the back-off.
  * Creates that began together count as one round, so a hundred failures at once are one failure.
  */
-export class BackOff {
+export class CreateBackOff {
   failures = 0;
   waiting = false;
   round = 0;
-  probe: Node | undefined;
+  /** The node that is tried alone. */
+  trial: Node | undefined;
 
-  /** The time to wait, or undefined when this failure is old news. */
+  /** The time to wait, or undefined when this node's round has failed already. */
   failed(node: Node): number | undefined {
     if (node.round !== this.round) return undefined;
     this.round++;

@@ -1,42 +1,88 @@
-import type { NodeRecord } from '../store/records.ts';
+/** A node as this process knows it, and the plain questions that can be asked of one. */
+import type { NodeRecord, PoolRecord, Retirement } from '../store/records.ts';
 import type { NodeView } from '../types.ts';
 
-export type JobKind = 'create' | 'recover' | 'join' | 'power' | 'remove';
+export type JobKind = 'create' | 'recover' | 'join' | 'power' | 'remove' | 'undrain';
 
 export interface RunningJob {
   kind: JobKind;
-  /** The node is no longer wanted: a create rolls back. */
+  /** The work is no longer wanted: a create rolls back, and a drain stops. */
   cancel: AbortController;
 }
 
-/** A node's record, and what is known of it in this process alone. */
+export interface Leaving extends Retirement {
+  /** The pool decides anew at each turn whether it is to go, until just before its server is deleted. */
+  revocable: boolean;
+}
+
+/** What the latest reading of the cloud showed of a node's server. */
+export type ServerReading =
+  | { found: true; cores: number; ramMb: number; zone: string }
+  /** Missing in this many readings in a row, the first of them `forMs` before the last. */
+  | { found: false; readings: number; firstAt: number; forMs: number };
+
+/** What the cluster shows of a node, and since when by the pool's observed time. */
+export interface NodeReading {
+  state: 'ready' | 'not ready' | 'missing';
+  sinceMs: number;
+}
+
 export interface Node {
   record: NodeRecord;
   /** The store may hold a record of it. A node that waits for its turn has none. */
   stored: boolean;
-  /** It is to be deleted. Its record follows before anything is. */
-  leaving?: { since: string; drain: boolean };
-  /** Why it must be replaced. */
-  lost?: string;
+  /** It was rebuilt from its ledger or its marks, and its record is yet to be written. */
+  takenBack?: boolean;
+  leaving?: Leaving;
+  /** The pool's observed time when its drain began. */
+  drainingSinceMs?: number;
+  /** Why its create cannot be finished, although the pool need not back off for it. */
+  abandoned?: string;
+  server?: ServerReading;
+  kubernetes?: NodeReading;
   job?: RunningJob;
   /** Its last job failed, and is not due again yet. */
-  resting?: boolean;
+  waitsToRetry?: boolean;
   /** How many jobs have failed in a row. */
-  setbacks: number;
+  failedJobs: number;
   /** The round of the pool's back-off in which its create began. */
   round?: number;
   progress?: string;
   view?: NodeView;
 }
 
-export function nodeFrom(record: NodeRecord, { stored }: { stored: boolean }): Node {
-  const { deletingSince, drain = false } = record;
+export const nameSuffixLength = 6;
+const namePattern = new RegExp(`^([a-z0-9][a-z0-9-]*)-[a-z0-9]{${nameSuffixLength}}$`);
+
+/** The pool that a node's name begins with. */
+export function poolNameOf(node: string): string | undefined {
+  return namePattern.exec(node)?.[1];
+}
+
+/** Whether the cause rests on readings or on the pool's size, either of which may change before the delete. */
+export function isRevocable(node: Pick<Node, 'record'>, cause: Retirement['cause']): boolean {
+  return isBuilt(node) && cause !== 'asked' && cause !== 'failed';
+}
+
+function storedRetirement({
+  retirement,
+  state,
+  drain,
+  deletingSince,
+  createdAt,
+}: NodeRecord): Retirement | undefined {
+  if (retirement || state !== 'deleting') return retirement;
   return {
-    record,
-    stored,
-    setbacks: 0,
-    leaving: deletingSince ? { since: deletingSince, drain } : undefined,
+    cause: drain ? 'replaced' : 'asked',
+    reason: 'its removal had begun',
+    since: deletingSince ?? createdAt,
   };
+}
+
+export function nodeFrom(record: NodeRecord, origin: Pick<Node, 'stored' | 'takenBack'>): Node {
+  const retirement = storedRetirement(record);
+  const leaving = retirement && { ...retirement, revocable: isRevocable({ record }, retirement.cause) };
+  return { record, ...origin, failedJobs: 0, leaving };
 }
 
 export function providerIdOf(serverId: string): string {
@@ -48,23 +94,50 @@ export function idsOf({ name, owner, serverId }: Pick<NodeRecord, 'name' | 'owne
   return serverId ? [name, owner, serverId, providerIdOf(serverId)] : [name, owner];
 }
 
-export function viewOf(node: Node, currentRevision: string): NodeView {
-  const { pool, name, owner, state, serverId, address, revision, error, createdAt, config, failedAt } =
-    node.record;
-  node.view ??= {
-    pool,
-    name,
-    owner,
-    state: node.leaving ? 'deleting' : state,
-    serverId,
-    providerId: serverId && providerIdOf(serverId),
-    address,
-    revision,
-    outdated: revision !== currentRevision,
-    progress: node.progress,
-    error,
-    createdAt,
-    deletingSince: (config && failedAt) ?? node.leaving?.since,
-  };
-  return node.view;
+/** Its create succeeded, and it has neither failed since nor begun to be deleted. */
+export function isBuilt({ record: { state } }: Pick<Node, 'record'>): boolean {
+  return state !== 'creating' && state !== 'failed' && state !== 'deleting';
+}
+
+/** It has sent nothing to the cloud. */
+export function isQueued({ record, job }: Node): boolean {
+  return record.state === 'creating' && !job && !record.config;
+}
+
+export function isFailed({ record }: Node): boolean {
+  return record.state === 'failed';
+}
+
+/** It is built and, where it joins a cluster, has been ready there. */
+export function isEstablished(node: Node): boolean {
+  return isBuilt(node) && !node.record.awaitsJoin;
+}
+
+/** It is on its way to being established. */
+export function isPending(node: Node): boolean {
+  return node.record.state === 'creating' || (isBuilt(node) && !isEstablished(node));
+}
+
+/** Whether it may be billed for a server, whatever its state. */
+export function mayHaveServer({ record, job }: Node): boolean {
+  return Boolean(record.config) || job?.kind === 'create';
+}
+
+export function joinsCluster({ record }: Node, pool: PoolRecord): boolean {
+  return record.joins ?? Boolean(pool.template.join);
+}
+
+export function isOutdated({ record }: Node, { revision, template: { zones } }: PoolRecord): boolean {
+  if (record.revision !== revision) return true;
+  return Boolean(zones && record.config && !zones.includes(record.zone ?? ''));
+}
+
+export function isProtected({ record }: Node, pool: PoolRecord): boolean {
+  return pool.protectedNodes.includes(record.owner);
+}
+
+/** A text field of the driver's config. */
+export function configText({ record }: Node, key: string): string | undefined {
+  const value = record.config?.[key];
+  return typeof value === 'string' && value !== '' ? value : undefined;
 }

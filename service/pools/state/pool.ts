@@ -1,83 +1,136 @@
-/** One pool's state. It is changed through here alone, which keeps the store, the roster and the views in step. */
+/** One pool's state. It is changed through here alone, which keeps the store, the index and the views in step. */
+import { isDeepStrictEqual } from 'node:util';
 import { ownerIdLength, randomId } from '../../../driver/internal.ts';
-import type { Context } from '../context.ts';
-import { Roster } from '../roster.ts';
+import { monotonicNow } from '../../../support/clock.ts';
+import { type Context, timestamp } from '../context.ts';
+import type { Knowledge, Situation } from '../decide/health.ts';
+import { withNodesTakenBack } from '../decide/take-back.ts';
+import type { NewEvent } from '../store/history.ts';
 import { type NodeRecord, type PoolRecord, stateVersion } from '../store/records.ts';
-import type { PoolView } from '../types.ts';
-import { BackOff } from './back-off.ts';
-import { idsOf, type Node, nodeFrom, viewOf } from './node.ts';
+import type { NodeView, PoolView } from '../types.ts';
+import { CreateBackOff } from './back-off.ts';
+import {
+  idsOf,
+  isFailed,
+  isQueued,
+  joinsCluster,
+  type Node,
+  nameSuffixLength,
+  nodeFrom,
+  providerIdOf,
+} from './node.ts';
+import { type Observed, type PoolStatus, viewOfNode, viewOfPool } from './view.ts';
 
-const nameSuffixLength = 6;
+/** `lost`: the record is a blank that stands in for a damaged or missing one. `new`: it is about to be added. */
+export type Origin = 'stored' | 'lost' | 'new';
 
 export class Pool {
   readonly name: string;
   readonly context: Context;
-  readonly roster: Roster = new Roster();
-  readonly backOff: BackOff = new BackOff();
+  readonly backOff: CreateBackOff = new CreateBackOff();
+  /** When each zone last had no capacity, in monotonic time. */
+  readonly fullZones: Map<string, number> = new Map();
   /** The create that others wait for, until the network that they will share exists. */
-  scout: Node | undefined;
+  firstCreate: Node | undefined;
   /** Called when there may be something new to do. */
   wake: () => void = () => {};
+  /** See `Knowledge`. */
+  observedMs = 0;
+  #origin: Origin;
   #record: PoolRecord;
+  #nodes: readonly Node[] = [];
+  #observed: Observed = { cloud: {}, cloudFreshUntil: Number.NEGATIVE_INFINITY, strays: [] };
+  #status: PoolStatus = { settled: false, holds: [] };
+  /** How often nodes have been taken back, and how many of those times the stored record allows for. */
+  #takeBacks = { all: 0, stored: 0 };
   #view: PoolView | undefined;
-  #settled = false;
+  #viewedWith: Pick<Knowledge, 'cloudIsFresh' | 'cluster'> | undefined;
 
-  constructor(context: Context, record: PoolRecord, nodes: NodeRecord[]) {
+  constructor(context: Context, record: PoolRecord, origin: Origin, nodes: NodeRecord[] = []) {
     this.context = context;
     this.name = record.template.name;
     this.#record = record;
-    for (const node of nodes) this.#file(nodeFrom(node, { stored: true }));
-    this.#retireRemoved();
+    this.#origin = origin;
+    this.#add(nodes.map((node) => nodeFrom(node, { stored: true })));
+    const isOlderThanItsNodes = nodes.some(({ poolSerial = 0 }) => poolSerial > record.serial);
+    if (origin === 'lost' || isOlderThanItsNodes) this.#takeBacks.all++;
     // A pool that was failing when it was last run tries one node before it tries them all.
-    if (this.roster.count('failed') > 0) this.backOff.failures = 1;
+    if (this.#nodes.some(isFailed)) this.backOff.failures = 1;
+  }
+
+  get origin(): Origin {
+    return this.#origin;
+  }
+
+  /** Oldest first. The list is replaced, never changed. */
+  get nodes(): readonly Node[] {
+    return this.#nodes;
+  }
+
+  /** Nodes were taken back, and `record` allows for them while the stored record does not yet. */
+  get recordIsBehind(): boolean {
+    return this.#takeBacks.stored < this.#takeBacks.all;
   }
 
   get record(): PoolRecord {
-    return this.#record;
+    return this.recordIsBehind ? withNodesTakenBack(this.#record, this.#nodes) : this.#record;
+  }
+
+  get observed(): Readonly<Observed> {
+    return this.#observed;
+  }
+
+  knowledge(): Knowledge {
+    const { cluster, runtime } = this.context;
+    const { cloudFreshUntil, clusterIsFresh } = this.#observed;
+    const joins = this.#record.template.join || this.#nodes.some((node) => joinsCluster(node, this.#record));
+    return {
+      cloudIsFresh: monotonicNow(runtime.clock) < cloudFreshUntil,
+      cluster: cluster && joins ? (clusterIsFresh ? 'fresh' : 'stale') : 'none',
+      observedMs: this.observedMs,
+    };
+  }
+
+  situation(): Situation {
+    return { record: this.record, nodes: this.#nodes, knowledge: this.knowledge() };
   }
 
   view(): PoolView {
-    const { template, target, power, removing, revision, shape, rollout } = this.#record;
-    this.#view ??= {
-      name: this.name,
-      min: template.min,
-      max: template.max,
-      target,
-      power,
-      removing,
-      revision,
-      template,
-      shape,
-      rollout,
-      nodes: this.roster.all().map((node) => viewOf(node, revision)),
-      settled: this.#settled,
-    };
+    const situation = this.#forViews();
+    this.#view ??= viewOfPool(situation, this.#observed, this.#status, this.#origin === 'lost');
     return this.#view;
   }
 
-  setSettled(settled: boolean): void {
-    if (settled === this.#settled) return;
-    this.#settled = settled;
-    this.#announce();
+  viewOf(node: Node): NodeView {
+    return viewOfNode(node, this.#forViews());
+  }
+
+  observe(change: Partial<Observed>): void {
+    this.#observed = { ...this.#observed, ...change };
+    this.#view = undefined;
+  }
+
+  setStatus(status: PoolStatus): void {
+    if (isDeepStrictEqual(status, this.#status)) return;
+    this.#status = status;
+    this.#view = undefined;
   }
 
   /** Nothing changes in memory unless the store took it. The caller holds the pool's turn. */
-  async store(record: PoolRecord): Promise<void> {
+  async store(changed: PoolRecord): Promise<void> {
+    const takeBacks = this.#takeBacks.all;
+    const record = { ...changed, serial: changed.serial + 1 };
     await this.context.documents.put('pool', this.name, record);
-    const before = this.#record;
-    this.#record = record;
-    this.#settled = false;
-    this.#view = undefined;
-    if (record.revision !== before.revision) {
+    if (record.revision !== this.#record.revision) {
       this.backOff.reset();
-      for (const node of this.roster.in('queued'))
+      for (const node of this.#nodes.filter(isQueued))
         node.record = { ...node.record, revision: record.revision };
     }
-    if (record.revision !== before.revision || record.power !== before.power)
-      for (const node of this.roster.all()) this.#file(node);
-    if (record.removed !== before.removed) this.#retireRemoved();
-    if (record.removing) for (const node of this.roster.in('draining')) this.#stopDraining(node);
-    this.#announce();
+    this.#record = record;
+    this.#origin = 'stored';
+    this.#takeBacks.stored = takeBacks;
+    this.#status = { ...this.#status, settled: false };
+    this.#dropViews();
   }
 
   /** Changes the node's record in the store, and then in memory. */
@@ -90,47 +143,78 @@ export class Pool {
   /** Changes the node's record in memory alone. */
   note(node: Node, change: Partial<NodeRecord>): void {
     this.update(node, { record: { ...node.record, ...change } });
+    this.#index(node);
+    this.readFromCluster(node);
   }
 
   update(node: Node, change: Partial<Node>): void {
-    Object.assign(node, change);
-    this.#file(node);
-    this.context.emit({ pool: this.name, node: viewOf(node, this.#record.revision) });
+    Object.assign(node, change, { view: undefined });
+    this.#view = undefined;
   }
 
-  enlist(): void {
+  /** Notes the state of the node's Node. The time in a state counts only while it is seen without a gap. */
+  readFromCluster(node: Node): void {
+    const { cluster } = this.context;
+    const { serverId, state } = node.record;
+    if (!cluster || !serverId) return;
+    const isWatched = this.#observed.clusterIsFresh && (state === 'running' || state === 'joining');
+    const status = cluster.node(providerIdOf(serverId));
+    const seen = isWatched ? (status ? (status.ready ? 'ready' : 'not ready') : 'missing') : undefined;
+    if (seen === node.kubernetes?.state) return;
+    // Observed time runs up to the cluster's last confirmation, and the change may be as late as now.
+    const sinceMs = this.observedMs + cluster.contact().ageMs;
+    this.update(node, { kubernetes: seen && { state: seen, sinceMs } });
+  }
+
+  /** Adds nodes that wait for their turn to be made. */
+  enqueue(count: number): void {
     const { runtime, index } = this.context;
-    let name: string;
-    do name = `${this.name}-${randomId(runtime.random, nameSuffixLength)}`;
-    while (index.has(name));
-    const record: NodeRecord = {
-      version: stateVersion,
-      pool: this.name,
-      name,
-      owner: randomId(runtime.random, ownerIdLength),
-      revision: this.#record.revision,
-      state: 'creating',
-      createdAt: this.#now(),
-    };
-    this.update(nodeFrom(record, { stored: false }), { progress: 'Waiting for its turn' });
+    const added = Array.from({ length: count }, (): Node => {
+      let name: string;
+      do name = `${this.name}-${randomId(runtime.random, nameSuffixLength)}`;
+      while (index.has(name));
+      const record: NodeRecord = {
+        version: stateVersion,
+        pool: this.name,
+        name,
+        owner: randomId(runtime.random, ownerIdLength),
+        revision: this.#record.revision,
+        state: 'creating',
+        createdAt: timestamp(this.context),
+      };
+      const node = { ...nodeFrom(record, { stored: false }), progress: 'Waiting for its turn' };
+      this.#index(node);
+      return node;
+    });
+    this.#add(added);
   }
 
-  retire(node: Node, reason: string, drain = false): void {
-    this.context.logger.info({ pool: this.name, node: node.record.name, reason }, 'deleting a node');
-    if (node.job?.kind !== 'remove') node.job?.cancel.abort(new Error('the node is no longer wanted'));
-    this.update(node, {
-      record: { ...node.record, error: undefined },
-      leaving: { since: this.#now(), drain },
-      progress: reason,
-      resting: false,
-      setbacks: 0,
-    });
+  /** Adds nodes that were rebuilt from their ledgers or their marks. */
+  takeBack(records: NodeRecord[]): void {
+    if (records.length === 0) return;
+    this.#add(records.map((record) => nodeFrom(record, { stored: true, takenBack: true })));
+    this.#nodes = this.#nodes.toSorted((one, other) =>
+      one.record.createdAt.localeCompare(other.record.createdAt),
+    );
+    this.#takeBacks.all++;
+    if (this.#origin === 'new') this.#origin = 'lost';
+    this.#status = { ...this.#status, settled: false };
   }
 
   drop(node: Node): void {
-    this.roster.drop(node);
-    for (const id of idsOf(node.record)) this.context.index.delete(id);
-    this.#announce();
+    const { index, recentlyGone, runtime } = this.context;
+    this.#nodes = this.#nodes.filter((other) => other !== node);
+    for (const id of idsOf(node.record)) index.delete(id);
+    if (node.stored) recentlyGone.set(node.record.owner, monotonicNow(runtime.clock));
+    this.#view = undefined;
+  }
+
+  /** Adds to the pool's history and to the log. */
+  tell(event: NewEvent, level: 'info' | 'warn' = 'info'): void {
+    const { history, logger } = this.context;
+    const { detail, ...fields } = event;
+    history.add(this.name, { action: event.action, node: event.node, detail, by: event.by });
+    logger[level]({ pool: this.name, ...fields }, detail);
   }
 
   /** Runs `then` later, unless the engine stops first. */
@@ -139,31 +223,28 @@ export class Pool {
     runtime.clock.sleep(ms, halt).then(then, () => {});
   }
 
-  #stopDraining(node: Node): void {
-    node.job?.cancel.abort(new Error('the pool is being removed'));
-    this.update(node, { resting: false });
-  }
-
-  #retireRemoved(): void {
-    for (const { owner } of this.#record.removed) {
-      const node = this.context.index.get(owner);
-      if (node && !node.leaving) this.retire(node, 'its removal was asked for');
-    }
-  }
-
-  #file(node: Node): void {
-    node.view = undefined;
+  #add(nodes: Node[]): void {
+    this.#nodes = [...this.#nodes, ...nodes];
+    for (const node of nodes) this.#index(node);
     this.#view = undefined;
-    this.roster.file(node, this.#record);
+  }
+
+  #index(node: Node): void {
     for (const id of idsOf(node.record)) this.context.index.set(id, node);
   }
 
-  #announce(): void {
-    this.#view = undefined;
-    this.context.emit({ pool: this.name });
+  /** Readings grow old without any event, so the views are checked for that whenever one is asked for. */
+  #forViews(): Situation {
+    const situation = this.situation();
+    const { cloudIsFresh, cluster } = situation.knowledge;
+    if (cloudIsFresh !== this.#viewedWith?.cloudIsFresh || cluster !== this.#viewedWith.cluster)
+      this.#dropViews();
+    this.#viewedWith = { cloudIsFresh, cluster };
+    return situation;
   }
 
-  #now(): string {
-    return new Date(this.context.runtime.clock.now()).toISOString();
+  #dropViews(): void {
+    this.#view = undefined;
+    for (const node of this.#nodes) node.view = undefined;
   }
 }

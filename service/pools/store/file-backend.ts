@@ -5,9 +5,8 @@ import { fileKeys, fileLedgers } from '../../../driver/internal.ts';
 import { listFolder, readText, writeDurably } from '../../../support/files.ts';
 import { parseJson } from '../../../support/json.ts';
 import { lockFolder } from '../../../support/lock.ts';
-import { type PoolLogger, poolsFolder } from '../context.ts';
-import { startPools } from '../engine.ts';
-import type { Backend, PoolView } from '../types.ts';
+import { poolsFolder } from '../context.ts';
+import type { Backend } from '../types.ts';
 
 /** `mayWrite` rejects when this process must not. */
 function fileStores(storePath: string, mayWrite: () => Promise<void>): Omit<Backend, 'lost' | 'close'> {
@@ -55,9 +54,8 @@ export async function openFileBackend(storePath: string): Promise<Backend> {
   return { ...fileStores(storePath, mayWrite), lost: lost.signal, close: lock.release };
 }
 
-/** The pools as they are stored. It takes no lock and calls no cloud. Damaged records are told to `logger`. */
-export async function readPools(storePath: string, logger?: PoolLogger): Promise<PoolView[]> {
+/** Takes no lock, so it works beside the store's writer, and refuses to write. */
+export function openFileReader(storePath: string): Backend {
   const stores = fileStores(storePath, () => Promise.reject(new Error('the store is open for reading')));
-  const backend = { ...stores, lost: new AbortController().signal, close: async () => {} };
-  return (await startPools({ backend, storePath, logger, passive: true })).list();
+  return { ...stores, lost: new AbortController().signal, close: async () => {} };
 }

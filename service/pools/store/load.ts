@@ -1,69 +1,103 @@
 /** Reads the store, and makes what it safely can of damaged records. */
 import type { LedgerData } from '../../../driver/internal.ts';
+import { poolNameOf } from '../state/node.ts';
 import type { Backend } from '../types.ts';
-import { type NodeRecord, type PoolRecord, parseNode, parsePool, stateVersion } from './records.ts';
+import {
+  type NodeRecord,
+  type PoolRecord,
+  parseNode,
+  parsePool,
+  stateVersion,
+  unknownRevision,
+} from './records.ts';
+
+export interface StoredPool {
+  /** Undefined when it is damaged or missing, and only the pool's nodes are known. */
+  record?: PoolRecord;
+  nodes: NodeRecord[];
+  /** Nodes whose own record is lost, as their ledgers describe them. */
+  rebuilt: NodeRecord[];
+}
 
 export interface Stored {
-  pools: PoolRecord[];
-  /** By pool name. A pool whose own record is damaged still has its nodes here. */
-  nodes: Map<string, NodeRecord[]>;
+  pools: Map<string, StoredPool>;
+  warnings: string[];
 }
 
 /** The ledger is the proof of ownership, so it can stand in for the record. Only the revision is lost. */
-function rebuild(pool: string, ledger: LedgerData): NodeRecord {
-  const { owner, machine: name, createdAt, account } = ledger;
-  const config = { MachineName: name, OwnerId: owner, Endpoint: account.endpoint, Ledger: ledger };
+export function recordFromLedger(pool: string, ledger: LedgerData, more: object = {}): NodeRecord {
+  const { owner, machine: name, createdAt, account, phase, built } = ledger;
+  const config = {
+    MachineName: name,
+    Endpoint: account.endpoint,
+    ...more,
+    ...built,
+    OwnerId: owner,
+    Ledger: ledger,
+  };
+  const text = (value: unknown): string | undefined => (typeof value === 'string' && value) || undefined;
+  const isLeaving = phase === 'removing' || phase === 'removed';
   return {
     version: stateVersion,
     pool,
     name,
     owner,
-    revision: 'unknown',
-    state: 'creating',
+    revision: unknownRevision,
+    state: isLeaving ? 'deleting' : phase === 'ready' && built ? 'running' : 'creating',
     createdAt,
     config,
+    serverId: text(built?.ServerId),
+    address: text(built?.IPAddress),
   };
 }
 
-export async function loadState(
-  { documents, ledgers }: Pick<Backend, 'documents' | 'ledgers'>,
-  warn: (message: string) => void,
-): Promise<Stored> {
-  const pools: PoolRecord[] = [];
-  for (const [name, document] of await documents.list('pool')) {
-    const record = parsePool(name, document);
-    if (record) pools.push(record);
-    else
-      warn(`the record of pool ${name} is damaged; its nodes are left alone until you apply its file again`);
-  }
+/**
+ * Whether a machine of the pool's name is the pool's to take back. A record that says `removing` may be an old
+ * backup, so it takes nothing from a later pool of the same name.
+ */
+export function mayTakeBack(record: PoolRecord | undefined, mark: { owner: string; pool?: string }): boolean {
+  return !record?.removing || record.id === mark.pool || record.adopted.includes(mark.owner);
+}
+
+export async function loadState({
+  documents,
+  ledgers,
+}: Pick<Backend, 'documents' | 'ledgers'>): Promise<Stored> {
+  const pools = new Map<string, StoredPool>();
+  const warnings: string[] = [];
+  const poolNamed = (name: string): StoredPool => {
+    const pool = pools.get(name) ?? { nodes: [], rebuilt: [] };
+    pools.set(name, pool);
+    return pool;
+  };
+  for (const [name, document] of await documents.list('pool'))
+    poolNamed(name).record = parsePool(name, document);
 
   // Listed first: a node's record is written before its ledger, so a reader without the lock misses none.
   const owners = await ledgers.owners();
   const documented = await documents.list('node');
-  const records = new Map<string, NodeRecord>();
+  const known = new Set<string>();
   for (const [owner, document] of documented) {
     const record = parseNode(owner, document);
-    if (record) records.set(owner, record);
+    if (!record) continue;
+    poolNamed(record.pool).nodes.push(record);
+    known.add(owner);
   }
-  for (const owner of owners.filter((known) => !records.has(known))) {
+  for (const owner of owners.filter((other) => !known.has(other))) {
     const ledger = await ledgers.load(owner);
-    if (typeof ledger !== 'object') continue;
-    const pool = pools.find(({ id }) => id === ledger.pool);
-    if (!pool) continue;
-    warn(`the record of node ${ledger.machine} is damaged or missing; going by its ledger`);
-    records.set(owner, rebuild(pool.template.name, ledger));
+    if (typeof ledger !== 'object' || !ledger.pool) continue;
+    const name = poolNameOf(ledger.machine);
+    if (!name || !mayTakeBack(pools.get(name)?.record, ledger)) continue;
+    warnings.push(`the record of node ${ledger.machine} is damaged or missing; going by its ledger`);
+    poolNamed(name).rebuilt.push(recordFromLedger(name, ledger));
+    known.add(owner);
   }
-  for (const owner of [...documented.keys()].filter((key) => !records.has(key))) {
-    warn(
-      `the record of node ${owner} is damaged and is ignored; ionos-machine gc shows what it left, if anything`,
+  for (const owner of [...documented.keys()].filter((key) => !known.has(key)))
+    warnings.push(
+      `the record of node ${owner} is damaged and it has no ledger; going by its marks in the cloud`,
     );
-  }
 
-  const nodes = new Map<string, NodeRecord[]>();
-  for (const record of [...records.values()].sort((a, b) => a.createdAt.localeCompare(b.createdAt))) {
-    const siblings = nodes.get(record.pool) ?? [];
-    siblings.push(record);
-    nodes.set(record.pool, siblings);
-  }
-  return { pools, nodes };
+  for (const { nodes } of pools.values())
+    nodes.sort((one, other) => one.createdAt.localeCompare(other.createdAt));
+  return { pools, warnings };
 }

@@ -23,3 +23,25 @@ export function revisionOf({ machine, join }: PoolTemplate): string {
     10,
   );
 }
+
+/** Options that only steer a create, and leave no trace on the node that it builds. */
+export const createOnlyOptions: readonly string[] = [
+  'timeout',
+  'waitForCloudInit',
+  'waitForIpChangeTimeout',
+  'fallbackZones',
+  'fallbackCpuFamilies',
+];
+
+/** Both are judged by this release, so one that spells templates differently changes no revision. */
+export function makesSameNodes(one: PoolTemplate, other: PoolTemplate): boolean {
+  const lasting = ({ machine, ...rest }: PoolTemplate): string => {
+    const options = Object.entries(machine).filter(([name]) => !createOnlyOptions.includes(name));
+    return revisionOf({ ...rest, machine: Object.fromEntries(options) });
+  };
+  return lasting(one) === lasting(other);
+}
+
+export function templateDigest(template: PoolTemplate): string {
+  return digest(canonical(template), 24);
+}

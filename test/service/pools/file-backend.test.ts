@@ -5,7 +5,12 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { build } from 'esbuild';
 import { describe, expect, it, onTestFinished } from 'vitest';
-import { openFileBackend, readPools, StoreLockedError } from '../../../service/pools/index.ts';
+import {
+  openFileBackend,
+  openFileReader,
+  StoreLockedError,
+  startPools,
+} from '../../../service/pools/index.ts';
 import { createSite, template } from './harness.ts';
 
 async function newStore() {
@@ -67,7 +72,9 @@ describe('pools in files', () => {
   it('are private, can be read beside their writer and past a cut-off file, and leave no key behind', async () => {
     const storePath = await newStore();
     const root = join(storePath, 'ionoscloud', 'pools');
-    expect(await readPools(storePath)).toEqual([]);
+    const read = async () =>
+      (await startPools({ backend: openFileReader(storePath), storePath, passive: true })).list();
+    expect(await read()).toEqual([]);
     const backend = await openFileBackend(storePath);
     onTestFinished(backend.close);
     // Virtual time stands still while the disk works.
@@ -86,27 +93,28 @@ describe('pools in files', () => {
     const site = createSite();
     const [documents, ledgers, keys] = [backend.documents, backend.ledgers, backend.keys].map(watched);
     const pools = await site.start({ storePath, backend: { ...backend, documents, ledgers, keys } });
-    const settled = async () => {
-      while (!pools.get('web').settled) await (busy.size > 0 ? Promise.allSettled(busy) : site.wait(200));
+    onTestFinished(pools.stop);
+    const settled = async (request) => {
+      let answered = false;
+      request.finally(() => {
+        answered = true;
+      });
+      while (!answered || !pools.get('web').settled)
+        await (busy.size > 0 ? Promise.allSettled(busy) : site.wait(200));
     };
-    await pools.apply(template({ size: 1 }));
-    await settled();
+    await settled(pools.apply(template({ size: 1 })));
     const [{ name, owner }] = pools.get('web').nodes;
     for (const file of [`node/${owner}.json`, `machines/${name}/id_rsa`])
       expect((await stat(join(root, file))).mode & 0o777).toBe(0o600);
 
     await writeFile(join(root, 'pool', 'cut.json'), '{"version": 1, "tar');
-    const warnings = [];
-    const read = await readPools(storePath, {
-      debug() {},
-      info() {},
-      warn: (_, text) => warnings.push(text),
-    });
-    expect([read, warnings]).toEqual([pools.list(), [expect.stringContaining('pool cut is damaged')]]);
+    expect(await read()).toMatchObject([
+      { name: 'cut', recordLost: true },
+      { name: 'web', target: 1, nodes: [{ name, state: 'running' }] },
+    ]);
     await expect(backend.documents.put('pool', '../web', {})).rejects.toThrow(/cannot name a document/);
 
-    await pools.setSize('web', 0);
-    await settled();
+    await settled(pools.setSize('web', 0));
     expect([await readdir(join(root, 'machines')), await readdir(join(root, 'node'))]).toEqual([[], []]);
   });
 });

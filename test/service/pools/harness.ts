@@ -10,18 +10,35 @@ export const join = { type: 'k3s', endpoint: 'https://127.0.0.1:6443', tokenEnv:
 
 export const template = (given = {}) => readTemplate({ name: 'web', min: 0, max: 10, ...given }).template;
 
-/** Every Node is ready as soon as `joins` says so. */
+/** Every Node is ready as soon as `joins` says so. While `outage` is set, the cluster answers nothing new. */
 export function fakeCluster() {
+  const reachable = () => {
+    if (cluster.outage) throw new Error(cluster.outage);
+  };
   const cluster = {
     joins: (_id) => true,
-    onDrain: async (_id, _signal) => {},
+    exists: (_id) => true,
+    onDrain: async (_id, _signal, _onWait) => {},
+    outage: undefined,
+    cordoned: new Set(),
+    kept: new Set(),
     drained: [],
     deleted: [],
-    isReady: (id) => cluster.joins(id),
-    async drain(id, signal) {
-      await cluster.onDrain(id, signal);
+    contact: () => ({ ageMs: 0, error: cluster.outage }),
+    refresh: async () => reachable(),
+    node: (id) =>
+      cluster.exists(id)
+        ? { ready: !cluster.outage && cluster.joins(id), keptFromAutoscaler: cluster.kept.has(id) }
+        : undefined,
+    onChange: () => () => {},
+    async drain(id, signal, onWait) {
+      reachable();
+      cluster.cordoned.add(id);
+      await cluster.onDrain(id, signal, onWait);
       cluster.drained.push(id);
     },
+    undrain: async (id) => void cluster.cordoned.delete(id),
+    keepFromAutoscaler: async (id, keep) => void cluster.kept[keep ? 'add' : 'delete'](id),
     deleteNode: async (id) => void cluster.deleted.push(id),
   };
   return cluster;
@@ -47,11 +64,13 @@ export function createSite({ cluster, ...options } = {}) {
     pools: undefined,
     lose: undefined,
     writes: [],
+    /** The names of the nodes that failed, or whose jobs did. */
+    troubled: new Set(),
     /** Sees each store write and API call before it happens, and may throw. */
     before: (_what) => {},
 
     /** A new process. Once `lose()` is called, nothing that it does has any effect. */
-    async start(given = {}) {
+    async start({ only, ...given } = {}) {
       const lost = new AbortController();
       const step = (what) => {
         if (!lost.signal.aborted) site.before(what);
@@ -101,9 +120,18 @@ export function createSite({ cluster, ...options } = {}) {
         cluster,
         runtime: world.process({ intercept, env }),
         access: { token: cloud.token, endpoint },
-        logger: { debug() {}, info() {}, warn: (_fields, message) => warnings.push(message) },
+        logger: {
+          debug() {},
+          info() {},
+          warn({ node }, message) {
+            warnings.push(message);
+            if (node) site.troubled.add(node);
+          },
+        },
+        passive: Boolean(only),
         ...given,
       });
+      if (only) site.pools.drive(only);
       return site.pools;
     },
 
@@ -127,13 +155,17 @@ export function createSite({ cluster, ...options } = {}) {
 
     settle: () => site.until(() => site.pools.list().every(({ settled }) => settled)),
 
+    /** Runs a request alone, and resolves with its changes. */
+    ask: async (request) => (await clock.run(request)).changes,
+
     /** Runs a request, and then the work that follows from it. */
     async do(request) {
-      const changes = await clock.run(request);
+      const { changes } = await clock.run(request);
       await site.settle();
       return changes;
     },
 
+    stored: (kind) => [...documents.keys()].filter((path) => path.startsWith(`${kind}/`)),
     view: (name = 'web') => site.pools.get(name),
     nodes: (name = 'web') => site.view(name)?.nodes ?? [],
     states: (name = 'web') => site.nodes(name).map(({ state }) => state),
@@ -156,8 +188,7 @@ export function createSite({ cluster, ...options } = {}) {
       expect(kinds).toEqual([count, count, Math.min(count, 1), Math.min(count, 1)]);
       const owners = nodes.map(({ owner }) => owner).sort();
       expect([...ledgers.files.keys()].sort()).toEqual(owners);
-      const recorded = [...documents.keys()].filter((path) => path.startsWith('node/'));
-      expect(recorded.sort()).toEqual(owners.map((owner) => `node/${owner}`));
+      expect(site.stored('node').sort()).toEqual(owners.map((owner) => `node/${owner}`));
       expect(keys.size).toBe(count);
     },
   };

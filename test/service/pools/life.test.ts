@@ -70,7 +70,7 @@ describe('stopping and starting', () => {
     await site.do(site.pools.setPower('web', 'off'));
     await site.do(site.pools.remove('web'));
     expect(site.cloud.resources('volume').map(({ name }) => name)).toEqual(['pvc-1']);
-    expect([site.servers(), site.keys.size, site.documents.size]).toEqual([[], 0, 0]);
+    expect([site.servers(), site.keys.size, [...site.documents.keys()]]).toEqual([[], 0, ['history/web']]);
   });
 });
 
@@ -169,16 +169,19 @@ describe('with a cluster', () => {
   });
 
   it('fails a node that does not join in time, and stops paying for it', async () => {
-    const cluster = { ...fakeCluster(), isReady: () => false };
+    const cluster = Object.assign(fakeCluster(), { joins: () => false });
     const site = await withPool({ size: 1, join }, { cluster });
     await site.until(
       () => site.nodes().length === 1 && site.states()[0] === 'failed' && site.servers().length === 0,
     );
-    expect(site.nodes()[0].error.message).toMatch(/ready within 15 minutes/);
+    expect(site.nodes()[0].error.message).toMatch(/ready within 15m/);
   });
 
   it('does not wait for the Node of a pool that joins nothing', async () => {
-    const site = await withPool({ size: 1 }, { cluster: { ...fakeCluster(), isReady: () => false } });
+    const site = await withPool(
+      { size: 1 },
+      { cluster: Object.assign(fakeCluster(), { joins: () => false }) },
+    );
     site.expectExactly(1);
   });
 });

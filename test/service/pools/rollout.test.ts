@@ -19,7 +19,7 @@ describe('a changed template', () => {
     const { site } = await outdatedPool();
     await site.wait(5 * minute);
     expect(site.nodes().map(({ outdated }) => outdated)).toEqual([true, true, true]);
-    expect(await site.pools.roll('web', { dryRun: true })).toHaveLength(4);
+    expect(await site.ask(site.pools.roll('web', { dryRun: true }))).toHaveLength(4);
     expect([cores(site), site.view().rollout]).toEqual([[2, 2, 2], undefined]);
   });
 
@@ -53,7 +53,7 @@ describe('a changed template', () => {
 
   it('pauses when a new node never becomes ready, keeps the old ones, and resumes on request', async () => {
     const { site, cluster, old } = await outdatedPool();
-    cluster.joins = (id) => old.includes(id);
+    cluster.exists = (id) => old.includes(id);
     await site.do(site.pools.roll('web'));
     await site.restart();
     await site.wait(30 * minute);
@@ -62,8 +62,8 @@ describe('a changed template', () => {
       ['failed', 'running', 'running', 'running'],
       [2, 2, 2],
     ]);
-    expect([site.serversEverMade().length, cluster.drained]).toEqual([4, []]);
-    cluster.joins = () => true;
+    expect([site.serversEverMade().length, old.filter((id) => cluster.cordoned.has(id))]).toEqual([4, []]);
+    cluster.exists = () => true;
     await site.do(site.pools.roll('web'));
     expect(cores(site)).toEqual([4, 4, 4]);
     site.expectExactly(3);

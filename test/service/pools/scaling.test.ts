@@ -62,7 +62,7 @@ describe('growing and shrinking', () => {
     await site.run(site.pools.setSize('web', 5));
     await site.until(() => site.states().includes('failed'));
     const [outdated, , newest, unbuilt, failed] = names(site.nodes());
-    const changes = await site.run(site.pools.setSize('web', 1));
+    const changes = await site.ask(site.pools.setSize('web', 1));
     expect(changes.flatMap(({ node }) => node ?? [])).toEqual([failed, unbuilt, outdated, newest]);
     expect(site.nodes().filter(({ state }) => state !== 'deleting')).toHaveLength(1);
     expect(site.pools.findNode(newest).state).toBe('deleting');
@@ -75,7 +75,7 @@ describe('growing and shrinking', () => {
     await site.do(site.pools.remove('web'));
     expect(site.pools.list()).toEqual([]);
     site.expectExactly(0);
-    expect(site.documents.size).toBe(0);
+    expect([...site.documents.keys()]).toEqual(['history/web']);
   });
 
   it('lets accepted servers settle and then removes them, when the pool is deleted in mid-build', async () => {
@@ -97,7 +97,7 @@ describe('growing and shrinking', () => {
     const site = await withPool();
     await site.run(Promise.all([1, 2].map(() => site.pools.changeSize('web', 1, { key: 'a' }))));
     await site.restart();
-    expect(await site.run(site.pools.changeSize('web', 1, { key: 'a' }))).toEqual([]);
+    expect(await site.ask(site.pools.changeSize('web', 1, { key: 'a' }))).toEqual([]);
     await expect(site.pools.changeSize('web', 2, { key: 'a' })).rejects.toMatchObject({ kind: 'conflict' });
     await site.run(Promise.all([1, 2].map(() => site.pools.changeSize('web', 1))));
     expect(site.view().target).toBe(3);
@@ -115,17 +115,20 @@ describe('growing and shrinking', () => {
 
   it('says in a dry run what the real call then does, and changes nothing', async () => {
     const site = await withPool({ size: 3 });
-    const [writes, view] = [site.writes.length, site.view()];
-    const { pools } = site;
+    await site.wait(5000);
+    const [writes, { nodes }] = [site.writes.length, site.view()];
+    const { pools, ask } = site;
     const dryRun = true;
-    const planned = await pools.setSize('web', 1, { dryRun });
-    expect(await pools.setPower('web', 'off', { dryRun })).toHaveLength(4);
-    expect(await pools.remove('web', { dryRun })).toHaveLength(4);
-    expect(await pools.removeNodes('web', [view.nodes[0].name], { dryRun })).toHaveLength(2);
-    expect(await pools.apply(template({ name: 'new', size: 2 }), { dryRun })).toHaveLength(2);
+    const planned = await ask(pools.setSize('web', 1, { dryRun }));
+    expect(await ask(pools.setPower('web', 'off', { dryRun }))).toHaveLength(4);
+    expect(await ask(pools.remove('web', { dryRun }))).toHaveLength(4);
+    expect(await ask(pools.removeNodes('web', [nodes[0].name], { dryRun }))).toHaveLength(2);
+    expect(await ask(pools.apply(template({ name: 'new', size: 2 }), { dryRun }))).toHaveLength(2);
     await site.wait(minute);
-    expect([site.writes.length, pools.list()]).toEqual([writes, [view]]);
-    expect(await site.run(pools.setSize('web', 1))).toEqual(planned);
+    expect(site.writes).toHaveLength(writes);
+    expect(pools.list()).toMatchObject([{ target: 3, power: 'on' }]);
+    site.expectExactly(3);
+    expect(await ask(pools.setSize('web', 1))).toEqual(planned);
   });
 });
 
@@ -148,7 +151,7 @@ describe('deleting a given node', () => {
 
   it('does not lower the target for a node that a scale-down already took', async () => {
     const site = await withPool({ size: 2 });
-    const [, { node }] = await site.run(site.pools.setSize('web', 1));
+    const [, { node }] = await site.ask(site.pools.setSize('web', 1));
     await site.do(site.pools.removeNodes('web', [node]));
     site.expectExactly(1);
   });
@@ -220,9 +223,9 @@ describe('failed nodes', () => {
     for (const { error } of site.nodes())
       expect(error).toEqual({ kind: 'capacity', message: expect.stringMatching(/request [\da-f-]{36}/) });
     let mostAtOnce = 0;
-    site.pools.onChange(() => {
+    site.before = () => {
       mostAtOnce = Math.max(mostAtOnce, site.states().filter((state) => state === 'creating').length);
-    });
+    };
     await site.wait(8 * minute);
     expect(mostAtOnce).toBe(1);
     restore();
@@ -260,8 +263,12 @@ describe('failed nodes', () => {
   });
 
   it('names the template key at fault, and tries a mended template at once', async () => {
-    const site = await withPool({ size: 2, machine: { image: 'ubunto:latest' } });
-    expect(site.nodes()[0].error.message).toMatch(/^machine\.image: .*ubuntu:latest/);
+    const site = await withPool();
+    const image = site.cloud.addImage({ name: 'bespoke', location: 'us/las' });
+    await site.do(site.pools.apply(template({ machine: { image: 'bespoke' } })));
+    site.cloud.removeImage(image);
+    await site.do(site.pools.setSize('web', 2));
+    expect(site.nodes()[0].error.message).toMatch(/^machine\.image: .*"bespoke"/);
     expect(site.cloudWrites()).toEqual([]);
     await site.do(site.pools.apply(template({ size: 2 })));
     site.expectExactly(2);

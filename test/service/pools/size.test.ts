@@ -1,5 +1,5 @@
 import { describe, expect, it } from 'vitest';
-import { minute, template, withPool } from './harness.ts';
+import { minute, withPool } from './harness.ts';
 
 describe('a large pool', () => {
   it('stays within the rate limits up and down, with work in step with its size', async () => {
@@ -11,10 +11,11 @@ describe('a large pool', () => {
     expect(site.writes.filter((what) => what === 'put pool')).toHaveLength(3);
     expect(site.writes.filter((what) => what === 'put node')).toHaveLength(3 * size);
 
-    const [calls, view] = [site.cloud.callCount, site.view()];
+    await site.wait(minute);
+    const [calls, [node]] = [site.cloud.callCount, site.nodes()];
     await site.wait(2 * minute);
     expect(site.cloud.callCount - calls).toBeLessThanOrEqual(4);
-    expect(site.view()).toBe(view);
+    expect(site.nodes()[0]).toBe(node);
 
     await site.do(site.pools.setSize('web', 0));
     site.expectExactly(0);
@@ -35,15 +36,16 @@ describe('a large pool', () => {
 
   it('builds no view anew but that of the node that changed', async () => {
     const site = await withPool({ size: 2 });
+    await site.wait(minute);
     const [first, second] = site.nodes();
-    await site.run(site.pools.removeNodes('web', [first.name]));
-    expect(site.nodes()[0]).not.toBe(first);
+    site.vanish(first);
+    await site.until(() => site.nodes()[0].health === 'unhealthy');
     expect(site.nodes()[1]).toBe(second);
   });
 
   it('keeps its record small however many nodes and keys it has seen', async () => {
-    const site = await withPool({ max: 1000, machine: { image: 'none' } });
-    await site.run(site.pools.apply(template({ max: 1000, size: 1000, machine: { image: 'none' } })));
+    const site = await withPool({ max: 1000 }, { quotas: { coresPerContract: 1 } });
+    await site.run(site.pools.setSize('web', 1000));
     await site.do(
       site.pools.removeNodes(
         'web',

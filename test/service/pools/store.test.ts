@@ -85,8 +85,8 @@ describe('a damaged record', () => {
     site.expectExactly(0);
   });
 
-  it('of a node whose ledger is damaged too never leads to a delete, and the others stay usable', async () => {
-    const site = await withPool({ size: 2, machine: { nicDhcp: true } });
+  it('of a node whose ledger is damaged too is rebuilt from its marks', async () => {
+    const site = await withPool({ size: 2 });
     const [damaged, other] = site.nodes();
     const theirs = JSON.parse(site.documents.get(`node/${other.owner}`));
     site.documents.set(
@@ -96,10 +96,11 @@ describe('a damaged record', () => {
     site.ledgers.files.set(damaged.owner, '{}');
     await site.restart();
     await site.settle();
-    expect(site.warnings).toEqual([expect.stringContaining(damaged.owner)]);
-    expect(site.servers().map(({ id }) => id)).toContain(other.serverId);
+    expect(site.warnings).toContainEqual(expect.stringContaining(damaged.owner));
+    site.expectExactly(2);
+    expect(site.serversEverMade()).toHaveLength(2);
     await site.do(site.pools.remove('web'));
-    expect(site.servers().map(({ id }) => id)).toEqual([damaged.serverId]);
+    site.expectExactly(0);
   });
 
   it('of a pool leaves its nodes alone, and applying the file again takes them all back', async () => {
@@ -109,7 +110,7 @@ describe('a damaged record', () => {
     site.documents.set('pool/web', '{"version":1,"target":0}');
     await site.restart();
     await site.wait(minute);
-    await expect(site.pools.remove('web')).rejects.toThrow(/damaged.*apply its file again/);
+    await expect(site.pools.setSize('web', 0)).rejects.toThrow(/damaged.*apply its file again/);
     await site.do(site.pools.apply(template({ size: 1 })));
     site.expectExactly(2);
     expect(site.serversEverMade()).toHaveLength(2);
@@ -118,8 +119,8 @@ describe('a damaged record', () => {
 
   it('is not mistaken for one from a later release, which stops the start', async () => {
     const site = await withPool();
-    site.documents.set('pool/web', '{"version":2}');
-    await expect(site.restart()).rejects.toThrow(/format 2, from a later release/);
+    site.documents.set('pool/web', '{"version":3}');
+    await expect(site.restart()).rejects.toThrow(/format 3, from a later release/);
   });
 });
 
@@ -135,12 +136,12 @@ describe('an engine that is not to work', () => {
     expect([site.cloud.callCount, site.writes.length]).toEqual(before);
   });
 
-  it('calls nothing when passive, and leaves other pools alone when told to', async () => {
+  it('makes nothing when passive, and leaves other pools alone when told to', async () => {
     const site = createSite();
     await site.start({ passive: true });
     for (const name of ['web', 'db']) await site.run(site.pools.apply(template({ name, size: 1 })));
     await site.wait(minute);
-    expect([site.cloud.callCount, site.view().settled]).toEqual([0, false]);
+    expect([site.cloudWrites(), site.view().settled]).toEqual([[], false]);
     await site.restart({ only: 'db' });
     await site.wait(2 * minute);
     expect([site.states('web'), site.states('db')]).toEqual([[], ['running']]);
@@ -169,6 +170,7 @@ describe('killed at any store write or API call', () => {
     site.before = (what) => steps.push(what) - 1 === killAt && site.lose();
     const answered = await site.run(act(site.pools, nodes)).catch(() => undefined);
     await site.until(() => steps.length > killAt || site.view().settled);
+    site.before = () => {};
     await site.restart();
     if (!answered) await site.run(act(site.pools, nodes));
     await site.settle();

@@ -1,0 +1,114 @@
+/** How pools and nodes are worded for people. */
+import type { NodeView, PoolView, Reading } from '../../service/pools/types.ts';
+import { formatTable } from '../output.ts';
+
+/** In its two largest units, as `3d4h` or `2m5s`. */
+export function formatSpan(ms: number): string {
+  const seconds = Math.max(0, Math.round(ms / 1000));
+  const parts = [
+    `${Math.floor(seconds / 86_400)}d`,
+    `${Math.floor(seconds / 3600) % 24}h`,
+    `${Math.floor(seconds / 60) % 60}m`,
+    `${seconds % 60}s`,
+  ];
+  const first = parts.findIndex((part) => !part.startsWith('0'));
+  return first < 0
+    ? '0s'
+    : parts
+        .slice(first, first + 2)
+        .filter((part) => !part.startsWith('0'))
+        .join('');
+}
+
+export const oneLine = (text: string): string => text.replace(/\s*\n\s*/g, ' ');
+
+/** A failed node keeps this until nothing of it is left in the cloud. */
+export function mayStillBeBilled({ deletingSince }: NodeView): boolean {
+  return deletingSince !== undefined;
+}
+
+export function noteOn(node: NodeView): string {
+  const { state, error, progress, problem, outdated, resized, keptUntil } = node;
+  const notes = [
+    error?.message ?? progress ?? problem,
+    state === 'failed' && mayStillBeBilled(node) && 'not removed yet, so it may be billed',
+    keptUntil && `its server is kept until ${keptUntil}`,
+    resized && `resized by hand to ${resized.cores} cores and ${resized.ramMb} MB`,
+    node.protected && 'protected',
+    outdated && state !== 'deleting' && 'outdated',
+  ];
+  return oneLine(notes.filter(Boolean).join('; '));
+}
+
+export function progressTable(nodes: NodeView[], now: number): string {
+  const rows = nodes.map((node) => [
+    node.name,
+    node.state,
+    formatSpan(now - Date.parse(node.createdAt)),
+    node.address,
+    noteOn(node),
+  ]);
+  return formatTable(['NODE', 'STATE', 'AGE', 'ADDRESS', 'NOTE'], rows);
+}
+
+function statusTable(nodes: NodeView[], now: number): string {
+  const rows = nodes.map((node) => [
+    node.name,
+    node.state,
+    node.health,
+    formatSpan(now - Date.parse(node.createdAt)),
+    node.address,
+    node.location,
+    node.zone,
+    // As git shortens a commit. --json has the whole id.
+    node.image?.replace(/^([0-9a-f]{8})-[0-9a-f-]{27}$/, '$1'),
+    node.revision,
+    noteOn(node),
+  ]);
+  return formatTable(
+    ['NODE', 'STATE', 'HEALTH', 'AGE', 'ADDRESS', 'LOCATION', 'ZONE', 'IMAGE', 'REVISION', 'NOTE'],
+    rows,
+  );
+}
+
+/** A node counts as running only while nothing says that it is broken. */
+export function countRunning({ nodes }: PoolView): number {
+  return nodes.filter(({ state, health }) => state === 'running' && health !== 'unhealthy').length;
+}
+
+export function summaryOf(pool: PoolView): string {
+  const { name, nodes, target, power, removing, rollout, recordLost, cloud } = pool;
+  if (removing) return `${name}: being removed, ${nodes.length} left`;
+  if (recordLost)
+    return `${name}: ${nodes.length} left alone, since the pool's record is lost; apply its file again, or pool rm`;
+  const stopped = nodes.filter(({ state, health }) => state === 'stopped' && health !== 'unhealthy').length;
+  const unhealthy = nodes.filter(({ health }) => health === 'unhealthy').length;
+  const parts = [
+    power === 'on' ? `${countRunning(pool)} of ${target} running` : `${stopped} of ${target} stopped`,
+    cloud?.error && 'as far as is known',
+    unhealthy > 0 && `${unhealthy} unhealthy`,
+    rollout && (rollout.paused ? 'rollout paused' : 'rolling'),
+  ];
+  return `${name}: ${parts.filter(Boolean).join(', ')}`;
+}
+
+function describeReading(what: string, { checkedAt, error }: Reading, now: number): string {
+  const when = checkedAt ? `checked ${formatSpan(now - Date.parse(checkedAt))} ago` : 'not checked';
+  return `${what}: ${when}${error ? `; cannot be read: ${oneLine(error)}` : ''}`;
+}
+
+export function describeStatus(pool: PoolView, now: number): string {
+  const { cloud, cluster, template, rollout, holds = [], warnings = [], nodes } = pool;
+  const lines = [
+    summaryOf(pool),
+    cloud && describeReading('Cloud', cloud, now),
+    cluster
+      ? describeReading('Cluster', cluster, now)
+      : template.join && 'Cluster: not checked, since none is given',
+    rollout?.paused && `Paused: ${oneLine(rollout.paused)}`,
+    ...holds.map((hold) => `Held up: ${hold}`),
+    ...warnings.map((warning) => `Warning: ${warning}`),
+    statusTable(nodes, now),
+  ];
+  return lines.filter(Boolean).join('\n');
+}

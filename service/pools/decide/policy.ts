@@ -1,0 +1,45 @@
+/** The template's policies as numbers, with their defaults. */
+import { durationMs } from '../../template/index.ts';
+import type { PoolRecord } from '../store/records.ts';
+
+export interface Policy {
+  surge: number;
+  unavailable: number;
+  minReadyMs: number;
+  joinTimeout: string;
+  joinTimeoutMs: number;
+  repairAfter: string;
+  /** Infinite when repair is off, as the next is when drains have no timeout. */
+  repairAfterMs: number;
+  drainTimeoutMs: number;
+  /** The most servers that may exist at once, failed and undeletable ones included. */
+  mostServers: number;
+}
+
+const never = Number.POSITIVE_INFINITY;
+
+export function policyOf({ template, rollout }: PoolRecord): Policy {
+  const { repair, drainTimeout, joinTimeout = '15m', machine, max } = template;
+  const repairAfter = repair?.after ?? '10m';
+  const surge = rollout?.batch ?? template.rollout?.surge ?? 1;
+  // With a fixed address, a new server can only follow the old one. A rollout has checked that the addresses differ.
+  const extraServers = machine.nicIps && !rollout ? 0 : surge;
+  return {
+    surge,
+    unavailable: template.rollout?.unavailable ?? (surge === 0 ? 1 : 0),
+    minReadyMs: durationMs(template.rollout?.minReady ?? '30s'),
+    joinTimeout,
+    joinTimeoutMs: durationMs(joinTimeout),
+    repairAfter,
+    repairAfterMs: repair ? durationMs(repairAfter) : never,
+    drainTimeoutMs: drainTimeout ? durationMs(drainTimeout) : never,
+    mostServers: max + extraServers,
+  };
+}
+
+/** How many of `total` nodes may look broken before the pool suspects its own view. One always may. */
+export function mostUnhealthy({ template }: PoolRecord, total: number): number {
+  const written = template.repair?.maxUnhealthy ?? '40%';
+  const amount = Number.parseInt(written, 10);
+  return Math.max(1, written.endsWith('%') ? Math.floor((total * amount) / 100) : amount);
+}

@@ -1,0 +1,92 @@
+/** Applying a template: the one request that is checked against the cloud before it is stored. */
+import type { PoolTemplate } from '../../template/index.ts';
+import type { Situation } from '../decide/health.ts';
+import type { Directory } from '../directory.ts';
+import type { Reconciler } from '../reconciler.ts';
+import { makesSameNodes, templateDigest } from '../store/revision.ts';
+import { type ApplyOptions, PoolError, type Reply } from '../types.ts';
+import { add, adopt, update } from './apply.ts';
+import { checkTemplate, shapeOf, type TemplateCheck } from './check.ts';
+import type { Outcome } from './commands.ts';
+import { look, perform, recentMs, rehearse } from './perform.ts';
+
+const unchecked: TemplateCheck = { problems: [], warnings: [] };
+
+/** A pool file must not bring back a pool that was removed on purpose, unless the file has been changed since. */
+function wasRemoved({ pool }: Reconciler, template: PoolTemplate): boolean {
+  const { removed, lastTemplate, fileTemplate } = pool.context.history.of(pool.name) ?? {};
+  if (pool.record.removing) return true;
+  return (
+    pool.origin !== 'stored' &&
+    removed === true &&
+    [lastTemplate, fileTemplate].includes(templateDigest(template))
+  );
+}
+
+export async function applyTemplate(
+  directory: Directory,
+  reconciler: Reconciler,
+  template: PoolTemplate,
+  options: ApplyOptions,
+): Promise<Reply> {
+  const { pool } = reconciler;
+  const { context, name } = pool;
+  const { observer } = directory;
+  const { unattended, dryRun } = options;
+  if (unattended && wasRemoved(reconciler, template))
+    return {
+      changes: [],
+      warnings: [
+        'it was removed on purpose, so its file is passed over; pool apply, or a change to the file, brings it back',
+      ],
+    };
+
+  const stored = pool.origin === 'stored' ? pool.record : undefined;
+  const same = stored !== undefined && makesSameNodes(stored.template, template);
+  // The service must start while the cloud is down, and on pools that a stricter release would not have taken.
+  const skipsChecks = unattended && same;
+  if (!skipsChecks) await look(observer, pool, recentMs);
+  const shape = same ? stored.shape : await shapeOf(context, template);
+  const pinned = same ? stored.images[stored.revision]?.id : undefined;
+  const hasNodes = pool.nodes.length > 0 || options.adopt === true;
+  const check = skipsChecks
+    ? unchecked
+    : await checkTemplate(context, template, {
+        pinned,
+        hasNodes,
+        strictLocation: !same && (!stored || stored.template.machine.location !== template.machine.location),
+      });
+
+  function request(situation: Situation): Outcome {
+    if (situation.record.removing)
+      throw new PoolError('conflict', `${name} is being removed; pool rm finishes that`);
+    const outcome =
+      pool.origin === 'stored'
+        ? update(situation, template, shape, check.withdrawn)
+        : add(situation, template, shape);
+    const foreign = options.adopt
+      ? pool.observed.strays.filter(({ isOwn, hasServer }) => !isOwn && hasServer)
+      : [];
+    return adopt(
+      situation,
+      outcome,
+      situation.record,
+      foreign.map(({ record }) => record),
+    );
+  }
+  // A pool that makes no node now may change its size or policies although, say, its join token is not at hand.
+  if (check.problems.length > 0 && (!same || rehearse(pool, request).plan.makesNodes))
+    throw new PoolError('invalid', check.problems.map((problem) => `${name}: ${problem}`).join('\n'));
+
+  const { changes, warnings } = await perform(reconciler, observer, options, request);
+  if (!dryRun) {
+    directory.sortStrays();
+    const facts = {
+      removed: undefined,
+      lastTemplate: undefined,
+      ...(unattended && { fileTemplate: templateDigest(template) }),
+    };
+    await context.history.set(name, facts).catch(() => {});
+  }
+  return { changes, warnings: [...warnings, ...check.problems, ...check.warnings] };
+}

@@ -1,0 +1,90 @@
+/** The one path of every request: work out its outcome, say what follows from it, and store it. */
+import { some } from '../../../support/text.ts';
+import type { Situation } from '../decide/health.ts';
+import type { Observer } from '../observe/observer.ts';
+import type { Reconciler } from '../reconciler.ts';
+import type { Pool } from '../state/pool.ts';
+import { strayWarnings } from '../state/view.ts';
+import { PoolError, type Reply, type RequestOptions } from '../types.ts';
+import type { Outcome } from './commands.ts';
+import { type Plan, planFor, withoutClusterWarning } from './plan.ts';
+
+/** A command reads the cloud when it starts, and its requests need not do so again. */
+export const recentMs = 10_000;
+
+export interface Performed extends Reply {
+  plan: Plan;
+  outcome: Outcome;
+}
+
+/** Reads the cloud and the cluster, and rejects unless both could be read. */
+export async function look(observer: Observer, pool: Pool, maxAgeMs: number): Promise<void> {
+  await observer.survey(maxAgeMs);
+  await observer.read([pool], maxAgeMs);
+  const { cloud, cluster } = pool.view();
+  if (cloud?.error) throw new Error(`cannot read the cloud: ${cloud.error}`);
+  if (cluster?.error) throw new Error(`cannot read the cluster: ${cluster.error}`);
+}
+
+function warningsFor(pool: Pool, plan: Plan, { record = pool.record, adopted = [] }: Outcome): string[] {
+  const { target, template } = record;
+  const strays = pool.observed.strays.filter(
+    ({ mark }) => !adopted.some((node) => node.record.owner === mark.owner),
+  );
+  return [
+    ...(pool.context.cluster ? [] : withoutClusterWarning(plan)),
+    ...strayWarnings(strays.filter(({ isOwn }) => !(isOwn && record.removing))),
+    ...(target > template.max
+      ? [`with the nodes that it took back, it has ${target}, more than max; pool scale brings it down`]
+      : []),
+  ];
+}
+
+/** What a request would lead to, as things are. */
+export function rehearse(pool: Pool, request: (situation: Situation) => Outcome): Performed {
+  const situation = pool.situation();
+  const outcome = request(situation);
+  const { record = situation.record, adopted = [] } = outcome;
+  const plan = planFor({ ...situation, record, nodes: [...situation.nodes, ...adopted] });
+  if (outcome.isRepeat) return { changes: [], warnings: [], plan, outcome };
+  return {
+    changes: [...outcome.changes, ...plan.changes],
+    warnings: warningsFor(pool, plan, outcome),
+    plan,
+    outcome,
+  };
+}
+
+function endBackOffs(pool: Pool): void {
+  pool.backOff.reset();
+  for (const node of pool.nodes.filter(({ waitsToRetry }) => waitsToRetry))
+    pool.update(node, { waitsToRetry: false });
+}
+
+export function perform(
+  reconciler: Reconciler,
+  observer: Observer,
+  { dryRun, by }: RequestOptions,
+  request: (situation: Situation) => Outcome,
+): Promise<Performed> {
+  const { pool } = reconciler;
+  const { context } = pool;
+  return reconciler.inTurn(async () => {
+    if (reconciler.gone) throw new PoolError('unknown-pool', `${pool.name} has been removed`);
+    const performed = rehearse(pool, request);
+    const { record, changes, retry } = performed.outcome;
+    if (dryRun) {
+      context.logger.info({ pool: pool.name, by, dryRun, changes }, 'a dry run, which changes nothing');
+      return performed;
+    }
+    const known = new Set(pool.record.removed.map(({ owner }) => owner));
+    if (record) await pool.store(record);
+    if (retry) endBackOffs(pool);
+    for (const change of changes) pool.tell({ ...change, by });
+    const removed = record?.removed.filter(({ owner }) => !known.has(owner)).map(({ name }) => name) ?? [];
+    if (removed.length > 0) pool.tell({ action: 'remove', detail: `asked to remove ${some(removed)}`, by });
+    // Whoever waits for the pool to settle is told of the cloud as it is after the request.
+    if (context.works(pool.name)) context.track(observer.read([pool]).catch(() => {}));
+    return performed;
+  });
+}

@@ -1,0 +1,100 @@
+/** Each pool's latest events, in a document of its own that outlives the pool. */
+import * as z from 'zod';
+import type { Clock } from '../../../support/clock.ts';
+import { createMutex } from '../../../support/promises.ts';
+import type { Documents, PoolEvent } from '../types.ts';
+import { refuseNewer } from './records.ts';
+
+const historyVersion = 1;
+const mostEvents = 300;
+const longestDetail = 500;
+/** Events come in bursts, and one write takes a whole burst. */
+const gatherMs = 1000;
+
+const historyRecord = z.object({
+  version: z.literal(historyVersion),
+  events: z.array(
+    z.object({
+      at: z.iso.datetime(),
+      action: z.string(),
+      node: z.string().optional(),
+      detail: z.string(),
+      by: z.string().optional(),
+    }),
+  ),
+  /** The pool was removed on request, and has not been applied since. */
+  removed: z.boolean().optional(),
+  /** Digests of the templates that it had then, and that the service's pool file last gave it. */
+  lastTemplate: z.string().optional(),
+  fileTemplate: z.string().optional(),
+});
+
+type HistoryRecord = z.infer<typeof historyRecord>;
+export type NewEvent = Omit<PoolEvent, 'at'>;
+type Facts = Pick<HistoryRecord, 'removed' | 'lastTemplate' | 'fileTemplate'>;
+
+export interface History {
+  of(pool: string): Readonly<HistoryRecord> | undefined;
+  /** Stored a moment later. A failed write loses no decision, since those are in the pools' own records. */
+  add(pool: string, event: NewEvent): void;
+  /** Resolves once the facts are stored. */
+  set(pool: string, facts: Facts): Promise<void>;
+  flush(): Promise<void>;
+}
+
+export async function openHistory(
+  documents: Documents,
+  { clock, halt, onError }: { clock: Clock; halt: AbortSignal; onError(error: unknown): void },
+): Promise<History> {
+  const records = new Map<string, HistoryRecord>();
+  for (const [pool, document] of await documents.list('history')) {
+    refuseNewer(document, historyVersion);
+    const { data } = historyRecord.safeParse(document);
+    if (data) records.set(pool, data);
+  }
+  const unsaved = new Set<string>();
+  const writing = createMutex();
+  let isGathering = false;
+
+  function change(pool: string, fields: (record: HistoryRecord) => Partial<HistoryRecord>): void {
+    const record = records.get(pool) ?? { version: historyVersion, events: [] };
+    records.set(pool, { ...record, ...fields(record) });
+    unsaved.add(pool);
+  }
+
+  function save(pool: string): Promise<void> {
+    return writing(async () => {
+      if (!unsaved.delete(pool)) return;
+      await documents.put('history', pool, records.get(pool)).catch((error: unknown) => {
+        unsaved.add(pool);
+        throw error;
+      });
+    });
+  }
+
+  async function flush(): Promise<void> {
+    isGathering = false;
+    await Promise.all([...records.keys()].map((pool) => save(pool).catch(onError)));
+  }
+
+  return {
+    of: (pool) => records.get(pool),
+    add(pool, { detail, ...rest }) {
+      const event = {
+        at: new Date(clock.now()).toISOString(),
+        ...rest,
+        detail: detail.slice(0, longestDetail),
+      };
+      change(pool, ({ events }) => ({ events: [...events, event].slice(-mostEvents) }));
+      if (!isGathering) clock.sleep(gatherMs, halt).then(flush, () => {});
+      isGathering = true;
+    },
+    async set(pool, facts) {
+      const known = records.get(pool);
+      if (Object.entries(facts).some(([key, value]) => known?.[key as keyof Facts] !== value))
+        change(pool, () => facts);
+      await save(pool);
+    },
+    flush,
+  };
+}

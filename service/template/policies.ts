@@ -1,0 +1,187 @@
+/** The keys of a pool that say how it is run. None of them is part of a node's revision. */
+import { Cron } from 'croner';
+import * as z from 'zod';
+import { type Options, readDuration } from '../../driver/internal.ts';
+import { quote } from '../../support/text.ts';
+import { check, closed, listOf, oneOf, type Path, type Problem, text, whole } from './values.ts';
+
+/** Durations stay as they were written, such as `10m`. A key that is left out takes its default when it is used. */
+export interface Policies {
+  rollout?: { surge?: number; unavailable?: number; minReady?: string };
+  repair?: { after?: string; maxUnhealthy?: string };
+  joinTimeout?: string;
+  drainTimeout?: string;
+  keepFailed?: string;
+  maxAge?: string;
+  window?: Window;
+  zones?: string[];
+}
+
+export interface Window {
+  schedule: string;
+  duration: string;
+  timeZone?: string;
+}
+
+export const mostNodes = 1000;
+const longestDuration = '3650d';
+
+export function durationMs(written: string): number {
+  return readDuration(written) ?? Number.NaN;
+}
+
+function duration(least: string): z.ZodType<string> {
+  const isInRange = (typed: string): boolean =>
+    durationMs(typed) >= durationMs(least) && durationMs(typed) <= durationMs(longestDuration);
+  return text.pipe(
+    z.string().refine(isInRange, {
+      error: ({ input }) =>
+        readDuration(String(input)) === undefined
+          ? `must be a duration with a unit, such as 90s, 10m, 2h or 30d, not ${quote(String(input))}`
+          : `must be from ${least} to ${longestDuration}`,
+    }),
+  );
+}
+
+function succeeds(attempt: () => unknown): boolean {
+  try {
+    return Boolean(attempt());
+  } catch {
+    return false;
+  }
+}
+
+const schedule = text.pipe(
+  z
+    .string()
+    .refine(
+      (typed) => succeeds(() => /^(@\w+|\S+(\s+\S+){4})$/.test(typed) && new Cron(typed).nextRun()),
+      'must be a cron schedule of five fields, such as "0 2 * * sat" for Saturdays at 02:00',
+    ),
+);
+
+const timeZone = text.pipe(
+  z
+    .string()
+    .refine(
+      (typed) => succeeds(() => new Intl.DateTimeFormat('en', { timeZone: typed })),
+      'must be a time zone such as Europe/Berlin',
+    ),
+);
+
+const countOrShare = text
+  .transform((typed) => typed.replace(/\s+%$/, '%'))
+  .pipe(z.string().regex(/^(\d{1,4}|(100|\d{1,2})%)$/, 'must be a number of nodes, or a share such as 40%'));
+
+export const policyFields: { [Key in keyof Policies]-?: z.ZodType<Policies[Key]> } = {
+  rollout: closed({
+    surge: whole(0, mostNodes).optional().describe('Extra nodes during a rollout (default: 1)'),
+    unavailable: whole(0, mostNodes)
+      .optional()
+      .describe('How far below the target a rollout may go (default: 0, or 1 with surge 0)'),
+    minReady: duration('0s')
+      .optional()
+      .describe("How long a replacement's Node must stay ready before it counts (default: 30s)"),
+  })
+    .optional()
+    .describe('How nodes are replaced'),
+  repair: closed({
+    after: duration('1m').optional().describe('How long a Node may be not ready or missing (default: 10m)'),
+    maxUnhealthy: countOrShare
+      .optional()
+      .describe('With more unhealthy nodes than this, none is replaced (default: 40%)'),
+  })
+    .optional()
+    .describe('Replace nodes whose Node stays unhealthy. Off unless given'),
+  joinTimeout: duration('1m')
+    .optional()
+    .describe("How long a new node's Node may take to be ready (default: 15m)"),
+  drainTimeout: duration('1s')
+    .optional()
+    .describe('Delete a node after draining it this long (default: never)'),
+  keepFailed: duration('1s')
+    .optional()
+    .describe('Keep one node that failed to join this long, for diagnosis'),
+  maxAge: duration('1h').optional().describe('Replace nodes that are older than this'),
+  window: closed({
+    schedule: schedule.describe('When the window opens, as a cron schedule'),
+    duration: duration('1m').describe('How long it stays open'),
+    timeZone: timeZone.optional().describe("The schedule's time zone (default: UTC)"),
+  })
+    .optional()
+    .describe('When replacements for maxAge may begin'),
+  zones: listOf(oneOf(['ZONE_1', 'ZONE_2']))
+    .transform((zones) => [...new Set(zones)].sort())
+    .optional()
+    .describe('Availability zones to spread the nodes over'),
+};
+
+export const zoneLabel = 'topology.kubernetes.io/zone';
+
+/** What the rest of the template says, for the rules on keys that do not go together. */
+interface Rest {
+  machine: Partial<Options>;
+  join?: { labels?: Record<string, string> };
+}
+
+function conflicts(policies: Policies, { machine, join }: Rest): [Path, string | false | undefined][] {
+  const { rollout, repair, keepFailed, maxAge, window, zones } = policies;
+  const zoneOption = (['serverAvailabilityZone', 'fallbackZones'] as const).find((name) => machine[name]);
+  const needsJoin = !join && 'has no effect without join';
+  return [
+    [
+      ['rollout', 'unavailable'],
+      rollout?.surge === 0 &&
+        rollout.unavailable === 0 &&
+        'must be at least 1 with surge 0, or no node could be replaced',
+    ],
+    [['repair'], repair && needsJoin],
+    [['keepFailed'], keepFailed && needsJoin],
+    [['window'], window && !maxAge && 'has no effect without maxAge'],
+    [
+      ['maxAge'],
+      maxAge &&
+        machine.nicIps &&
+        rollout?.surge !== 0 &&
+        'needs rollout.surge: 0, since two nodes cannot share nicIps',
+    ],
+    [['zones'], zones?.length === 0 && 'must name a zone'],
+    [['zones'], zones && machine.serverType === 'CUBE' && 'cannot be chosen for a CUBE'],
+    [['zones'], zones && zoneOption && `takes the place of machine.${zoneOption}; remove one of them`],
+    [
+      ['zones'],
+      zones && join?.labels?.[zoneLabel] && `sets the label ${zoneLabel}; remove it from join.labels`,
+    ],
+  ];
+}
+
+export function readPolicies(
+  pool: Record<string, unknown>,
+  rest: Rest,
+  at: Path,
+  problems: Problem[],
+): Policies {
+  // Elsewhere a key with nothing after it counts as left out. Here it could as well mean "on, with the defaults".
+  if (pool.repair === null)
+    problems.push({
+      path: [...at, 'repair'],
+      atKey: true,
+      message: 'is empty; write {} to turn it on, or remove it',
+    });
+  const given = Object.entries<z.ZodType>(policyFields).flatMap(([key, schema]) => {
+    const value = check(schema, pool[key] ?? undefined, [...at, key], problems);
+    return value === undefined ? [] : [[key, value]];
+  });
+  const policies: Policies = Object.fromEntries(given);
+  for (const [path, message] of conflicts(policies, rest))
+    if (message) problems.push({ path: [...at, ...path], atKey: true, message });
+  return policies;
+}
+
+export function isOpen(
+  { schedule: pattern, duration: length, timeZone = 'UTC' }: Window,
+  now: number,
+): boolean {
+  const opening = new Cron(pattern, { timezone: timeZone }).nextRun(new Date(now - durationMs(length)));
+  return opening !== null && opening.getTime() <= now;
+}
