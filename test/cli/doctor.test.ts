@@ -1,10 +1,7 @@
 import { readdirSync } from 'node:fs';
 import { join } from 'node:path';
-import { describe, expect, onTestFinished, test } from 'vitest';
+import { describe, expect, test } from 'vitest';
 import { RunFolder } from '../../cli/doctor/runs.ts';
-import { readKeyPair } from '../../driver/store/ssh-key.ts';
-import { startGuests } from '../../sandbox/guest/index.ts';
-import { privateKey, tempFile } from '../driver/features.support.ts';
 import { createCli } from './support.ts';
 
 const runsOf = ({ store }) => readdirSync(join(store, 'ionoscloud', 'doctor'));
@@ -45,26 +42,6 @@ describe('doctor', () => {
     const { code, stderr } = await createCli().run(line, { answer, onCall: (call) => calls.push(call) });
     expect([code, stderr]).toEqual([expected, expect.stringContaining(words)]);
     expect(calls.filter((call) => !call.startsWith('GET'))).toEqual([]);
-  });
-
-  test("--live logs in to the sandbox's guests, and does not claim what they cannot show", async () => {
-    const cli = createCli();
-    const guests = await startGuests();
-    onTestFinished(guests.close);
-    const { results } = await cli.json(`doctor --live --yes --ssh-port ${guests.sshPort}`, {
-      keyPair: await readKeyPair(tempFile(privateKey)),
-      onCall: () => guests.sync(cli.cloud.guests()),
-    });
-    const checks = (wanted) => results.filter(({ verdict }) => verdict === wanted).map(({ check }) => check);
-    expect(checks('failed')).toEqual([]);
-    expect(checks('ok')).toContain('SSH login on a private LAN, through another machine');
-    expect(checks('untested')).toEqual(
-      expect.arrayContaining([
-        'SSH login without DHCP',
-        'a machine behind a gateway reaches the API endpoint',
-      ]),
-    );
-    expect([cli.kinds(), runsOf(cli)]).toEqual([[], []]);
   });
 
   test('Ctrl-C leaves nothing', async () => {

@@ -40,14 +40,11 @@ export function createCli() {
   const cloud = new SandboxCloud({ now: clock.now, seed: 1 });
   const signals = new EventEmitter();
 
-  async function run(
-    line: string | string[],
-    { env = {}, answer = undefined, onCall = undefined, keyPair = { privateKey: '', publicKey } } = {},
-  ) {
+  async function run(line: string | string[], { env = {}, answer = undefined, onCall = undefined } = {}) {
     const send = async ({ method, url, headers, body, signal }) => {
       signal?.throwIfAborted();
       const reply = cloud.handle({ method, url: url.replace(/^https?:\/\/[^/]+/, ''), headers, body });
-      await onCall?.(`${method} ${new URL(url).pathname}`);
+      onCall?.(`${method} ${new URL(url).pathname}`);
       if (reply.dropped) throw Object.assign(new Error('socket hang up'), { code: 'ECONNRESET' });
       return reply;
     };
@@ -74,7 +71,7 @@ export function createCli() {
       pollMs: 15,
       runtime: {
         clock,
-        keys: { provide: async () => keyPair },
+        keys: { provide: async () => ({ privateKey: '', publicKey }) },
         connect: (access) => createCloud({ ...access, clock, send }),
       },
     });

@@ -148,16 +148,17 @@ describe('the probes of the API', () => {
   });
 
   test.each([
-    [{}, ['yes', 'yes', 'yes', 'HTTP 404', 'no']],
+    [{}, ['yes', 'yes', 'yes', 'yes', 'HTTP 404', 'no']],
     [
       {
         requestBodies: 'absent',
         labelWhileBusy: 'refused',
         lanIdReuse: false,
+        requestTargets: 'no-datacenter-id',
         invisibleStatus: 403,
         requestsVisibleTo: 'contract',
       },
-      ['no', 'no', 'no', 'HTTP 403', 'yes'],
+      ['no', 'no', 'no', 'no', 'HTTP 403', 'yes'],
     ],
   ])('note which reading of the API is true: %j', async (unknowns, answers) => {
     const report = await probe({ unknowns, second: { administrator: false } });
@@ -165,6 +166,7 @@ describe('the probes of the API', () => {
       'filtered by body',
       'labels during a build',
       'id is used again',
+      'in its href',
       'by its id',
       "user's request in the log",
     ];
@@ -173,11 +175,10 @@ describe('the probes of the API', () => {
   });
 
   test('claim nothing of a log that cannot be listed, or of a user of another contract', async () => {
-    const intercept = (request, deliver) =>
-      request.url.includes('/requests?')
-        ? Promise.resolve({ status: 504, headers: {}, body: '' })
-        : deliver(request);
-    const report = await probe({ intercept, second: { contracts: [42] } as never });
+    const report = await probe({
+      unknowns: { requestList: 'times-out' },
+      second: { contracts: [42] } as never,
+    });
     expect(checksWith('failed', report)).toEqual([]);
     expect(checksWith('untested', report)).toEqual([
       'the request log',

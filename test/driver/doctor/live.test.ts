@@ -80,7 +80,7 @@ describe('a live run', () => {
     expect([isClean, world.cloud.resources()]).toEqual([true, []]);
   });
 
-  test('dials no address that a machine has lost, and cleans up after an rm that fails', async () => {
+  test('claims nothing that the sandbox cannot show, dials no lost address, and outlasts a failed rm', async () => {
     const world = quickWorld();
     const intercept = (request, deliver) => {
       if (request.url.endsWith('/start')) {
@@ -89,7 +89,12 @@ describe('a live run', () => {
       }
       return deliver(request);
     };
-    const { report, failed } = await liveRun(world, { intercept });
+    const { report, failed, sshCalls } = await liveRun(world, { intercept, options: { endpoint } });
+    expect(checksWith('untested', report).slice(1)).toEqual([
+      'SSH login without DHCP',
+      'a machine behind a gateway reaches the API endpoint',
+    ]);
+    expect(sshCalls.filter(({ command }) => command.startsWith('curl'))).toEqual([]);
     expect(failed).toEqual(['a machine keeps its address over a stop', 'rm']);
     expect([resultOf(report, 'after a stop'), world.cloud.resources()]).toEqual([undefined, []]);
   });
