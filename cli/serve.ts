@@ -113,7 +113,10 @@ export function addServeCommand(program: Command): void {
         .default('files'),
     )
     .option('--cluster', "Wait for, drain and delete the cluster's Nodes (implied by --store kubernetes)")
-    .option('--kubeconfig <file>', "How to reach the cluster (default: the pod's service account)")
+    .option(
+      '--kubeconfig <file>',
+      "How to reach the cluster (default: the pod's service account, $KUBECONFIG or ~/.kube/config)",
+    )
     .option('--namespace <name>', 'Namespace of the state and the Lease')
     .option('--grpc-listen <host:port>', "Address of Cluster Autoscaler's externalgrpc provider")
     .option('--grpc-cert <file>', "The provider's certificate")

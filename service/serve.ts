@@ -161,7 +161,7 @@ export async function serve(options: ServeOptions): Promise<void> {
     }
     if (kubernetes) {
       const { connectKubernetes } = await import('./kubernetes/index.ts');
-      const connection = await connectKubernetes({ ...kubernetes, logger });
+      const connection = await connectKubernetes({ ...kubernetes, env: runtime?.env, logger });
       cluster = await connection.watchCluster();
       closers.push(() => cluster?.close());
       if (kubernetes.store) acquire = () => connection.lead(signal);

@@ -30,7 +30,11 @@ async function connectCluster(
   if (!cluster && kubeconfig === undefined) return undefined;
   const { connectKubernetes } = await import('../../service/kubernetes/index.ts');
   const logger = { info: quiet, warn: (_fields: object, message: string) => warn(message) };
-  const connection = await connectKubernetes({ kubeconfig: kubeconfig && session.path(kubeconfig), logger });
+  const connection = await connectKubernetes({
+    kubeconfig: kubeconfig && session.path(kubeconfig),
+    env: session.env,
+    logger,
+  });
   return connection.watchCluster();
 }
 

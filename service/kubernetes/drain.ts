@@ -16,7 +16,7 @@ const mostVolumeWaitMs = 120_000;
 export interface Drain extends Connection {
   providerId: string;
   signal: AbortSignal;
-  onWait?: (reason: string) => void;
+  onWait(reason: string): void;
   /** Cordons the server's Nodes, and returns them as they were before that. */
   cordon(): Promise<ClusterNode[]>;
   findVolumes: FindVolumes;
@@ -118,7 +118,7 @@ export async function drainNodes(drain: Drain): Promise<void> {
     if (reason !== last.reason) {
       last = { reason, since: clock.now() };
       logger.info({ providerId, reason }, 'The drain is waiting');
-      drain.onWait?.(reason);
+      drain.onWait(reason);
     }
     await clock.sleep(clock.now() - last.since < slowRounds.afterMs ? roundMs : slowRounds.everyMs, signal);
   }

@@ -52,6 +52,21 @@ test('a lost store comes back file for file, and its pool goes on with the same 
   expect(cloud.resources()).toEqual([]);
 });
 
+test('an old backup takes back the nodes that were built after it', async () => {
+  const { run, store, home, backup, servers } = await backedUp();
+  await run('pool scale web 2');
+  const ids = () => servers().map(({ id }) => id);
+  const before = ids();
+  rmSync(store, { recursive: true });
+  await run(`store restore ${backup}`);
+  expect((await run('pool start web')).stdout).toContain('2 of 2 running');
+  expect(ids()).toEqual(before);
+
+  rmSync(store, { recursive: true });
+  expect((await run(`pool apply ${home}/pool.yaml --adopt`)).stdout).toContain('2 of 2 running');
+  expect(ids()).toEqual(before);
+});
+
 test('a backup works beside a service, and a restore does not', async () => {
   const { run, serve, backup } = await backedUp();
   await serve();

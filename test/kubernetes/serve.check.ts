@@ -139,7 +139,11 @@ it('converges with no duplicate and no leak when the leader is killed in the mid
     instances.map(({ id }) => id),
   );
   await expectExactly(standby, 0);
-  expect(await namesIn(secrets)).toEqual(['ionos-machine.document.pool.web', 'ionos-machine.installation']);
+  expect(await namesIn(secrets)).toEqual([
+    'ionos-machine.document.history.web',
+    'ionos-machine.document.pool.web',
+    'ionos-machine.installation',
+  ]);
 });
 
 it('starts nothing when it wakes from a pause that outlasted its Lease, and can lead again', async () => {
