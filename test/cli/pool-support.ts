@@ -74,8 +74,8 @@ export function createPoolCli(cloudOptions = {}) {
     return { ended, stop, says };
   }
 
-  async function serve(files = '') {
-    const service = start(`serve --listen 127.0.0.1:0 ${files}`.trim());
+  async function serve(files = '', options = {}) {
+    const service = start(`serve --listen 127.0.0.1:0 ${files}`.trim(), options);
     await service.says('"ready"');
     const { url, tokenFile } = JSON.parse(readFileSync(`${store}/ionoscloud/service.json`, 'utf8'));
     const token = readFileSync(tokenFile, 'utf8').trim();

@@ -1,9 +1,9 @@
 /** What programs and scripts use of release 0.1.0 is still there. Additions pass. */
 import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
-import { describe, expect, test } from 'vitest';
+import { describe, expect, onTestFinished, test } from 'vitest';
+import { startSandbox } from '../../sandbox/index.ts';
 import { createCli, launch } from '../cli/support.ts';
 import { built } from '../support/built.ts';
-import { endpoint } from '../support/world.ts';
 import { fixture } from './fixtures.ts';
 import { breakingChanges } from './openapi.ts';
 import { commands, libraryExports, metricsIn, pluginFlags } from './surface.ts';
@@ -56,7 +56,9 @@ test('the service keeps its routes, its metrics and the files by which commands 
   writeFileSync(tokenFile, `${token}\n`);
   writeFileSync(`${home}/pool.yaml`, 'name: web\nmax: 1');
   const args = ['serve', `${home}/pool.yaml`, '--listen', '127.0.0.1:0', '--storage-path', store];
-  const env = { HOME: home, IONOS_TOKEN: 'placeholder', IONOS_API_URL: endpoint };
+  const sandbox = await startSandbox({ guests: false });
+  onTestFinished(sandbox.close);
+  const env = { HOME: home, IONOS_TOKEN: sandbox.token, IONOS_API_URL: sandbox.endpoint };
   const service = launch(process.execPath, [(await built()).bundle, ...args], env);
   await service.says('"ready"');
   const { url, instance } = JSON.parse(readFileSync(recordFile, 'utf8'));

@@ -76,7 +76,11 @@ export async function applyTemplate(
   }
   // A pool that makes no node now may change its size or policies although, say, its join token is not at hand.
   if (check.problems.length > 0 && (!same || rehearse(pool, request).plan.makesNodes))
-    throw new PoolError('invalid', check.problems.map((problem) => `${name}: ${problem}`).join('\n'));
+    // The service tries a conflict again: a token file may not be mounted yet, and its other pools must run meanwhile.
+    throw new PoolError(
+      unattended ? 'conflict' : 'invalid',
+      check.problems.map((problem) => `${name}: ${problem}`).join('\n'),
+    );
 
   const { changes, warnings } = await perform(reconciler, observer, options, request);
   if (!dryRun) {

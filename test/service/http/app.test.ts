@@ -14,7 +14,7 @@ test('all but the probes need the token, which is private and never logged', asy
   const routes = Object.entries(paths).flatMap(([path, methods]) =>
     Object.keys(methods).map((method) => [method, path]),
   );
-  expect(routes).toHaveLength(11);
+  expect(routes).toHaveLength(14);
   for (const [method, path] of [...routes, ['get', '/metrics'], ['get', '/openapi.json']]) {
     for (const authorization of ['', `Bearer ${token}x`])
       expect((await call(method, path, undefined, { authorization })).status).toBe(401);
@@ -56,7 +56,11 @@ test('a repeated size change or removal counts once, and a stuck removal shows i
 test("a Rancher export is taken as it is, under the path's name", async () => {
   const { call } = await setUp();
   const config = JSON.parse(readFileSync('examples/rancher-export.json', 'utf8'));
-  const nodeTemplate = { type: 'nodeTemplate', name: 'Other Name', ionoscloudConfig: { cores: '4' } };
+  const nodeTemplate = {
+    type: 'nodeTemplate',
+    name: 'Other Name',
+    ionoscloudConfig: { cores: '4', nicDhcp: true },
+  };
   for (const exported of [config, nodeTemplate]) {
     expect((await call('PUT', '/v1/pools/shop', exported)).body.warnings).toEqual([
       expect.stringContaining('"shop"'),

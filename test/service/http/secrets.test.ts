@@ -45,9 +45,12 @@ test("a request may also name what the operator's own pools do, and the files in
   const { serve, run, file } = createPoolCli();
   const folder = scratch();
   const [earlier, given] = [joining({ tokenEnv: 'K3S_TOKEN' }), joining({ tokenFile: `${scratch()}/token` })];
-  await run(`pool apply ${file(JSON.stringify({ name: 'earlier', ...earlier }))}`);
+  for (const path of [given.join.tokenFile, `${folder}/token`]) writeFileSync(path, 'sesame');
+  const env = { K3S_TOKEN: 'sesame' };
+  await run(`pool apply ${file(JSON.stringify({ name: 'earlier', ...earlier }))}`, { env });
   const { call } = await serve(
     `${file(JSON.stringify({ name: 'given', ...given }))} --secrets-dir ${folder}/`,
+    { env },
   );
   await run('pool rm given --yes');
   for (const template of [given, earlier, joining({ tokenFile: `${folder}/token` })])
