@@ -2,7 +2,7 @@ import { defineConfig } from 'vitest/config';
 
 // These replace modules or globals, so each needs a process of its own. The rest share theirs, which saves a third.
 const isolated = [
-  'test/cli/{pool,serve}.test.ts',
+  'test/cli/{pool,pool-operating,serve}.test.ts',
   'test/support/clock.test.ts',
   'test/cloud-client/transport/axios-send.test.ts',
   'test/driver/options/effects.test.ts',

@@ -33,7 +33,7 @@ function faultsOf(pool: PoolView): string[] {
     cluster?.error && `the cluster cannot be read: ${oneLine(cluster.error)}`,
     ...holds,
   ].filter((fault) => typeof fault === 'string');
-  const isShort = pool.removing || (power === 'on' && nodes.length < target);
+  const isShort = pool.removing || pool.recordLost || (power === 'on' && nodes.length < target);
   return faults.length === 0 && isShort ? ['it is not as asked yet'] : faults;
 }
 

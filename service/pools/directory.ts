@@ -97,7 +97,11 @@ export class Directory {
     const record = stored.record ?? blankPool(name, randomId(context.runtime.random, poolIdLength));
     const pool = new Pool(context, record, origin, stored.nodes);
     pool.takeBack(stored.rebuilt);
-    const reconciler = new Reconciler(pool, this.observer, () => this.#reconcilers.delete(name));
+    const reconciler = new Reconciler(pool, this.observer, () => {
+      this.#reconcilers.delete(name);
+      // A later pool of the same name may have left servers, which this one did not take.
+      this.sortStrays();
+    });
     this.#reconcilers.set(name, reconciler);
     return reconciler;
   }

@@ -3,15 +3,18 @@ import { isFailed, isOutdated, isPending, isQueued, type Node } from '../state/n
 import { problemOf, type Situation } from './health.ts';
 
 function usefulness(node: Node, situation: Situation): number {
+  const outdated = isOutdated(node, situation.record);
+  // It has lost some of its pods already.
+  const isDrained = node.leaving ?? node.record.retirement;
   const firstToGo = [
     isFailed(node),
     isQueued(node),
     node.record.state === 'creating',
     problemOf(node, situation),
     isPending(node),
-    // A node that is being drained has lost its pods already.
-    node.leaving ?? node.record.retirement,
-    isOutdated(node, situation.record),
+    outdated && isDrained,
+    outdated,
+    isDrained,
     true,
   ];
   return firstToGo.findIndex(Boolean);

@@ -68,9 +68,11 @@ export function createSite({ cluster, ...options } = {}) {
     troubled: new Set(),
     /** Sees each store write and API call before it happens, and may throw. */
     before: (_what) => {},
+    /** May answer an API call in the cloud's place. */
+    wrongReply: undefined,
 
     /** A new process. Once `lose()` is called, nothing that it does has any effect. */
-    async start({ only, ...given } = {}) {
+    async start({ only, clock: itsClock = clock, ...given } = {}) {
       const lost = new AbortController();
       const step = (what) => {
         if (!lost.signal.aborted) site.before(what);
@@ -111,14 +113,14 @@ export function createSite({ cluster, ...options } = {}) {
       };
       const intercept = async (request, deliver) => {
         step(`call ${request.method}`);
-        return deliver(request);
+        return site.wrongReply?.(request) ?? deliver(request);
       };
       site.lose = () => lost.abort(new Error('deposed'));
       site.pools = await startPools({
         backend,
         storePath: '/store',
         cluster,
-        runtime: world.process({ intercept, env }),
+        runtime: world.process({ intercept, env, clock: itsClock }),
         access: { token: cloud.token, endpoint },
         logger: {
           debug() {},

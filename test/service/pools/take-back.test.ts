@@ -1,0 +1,149 @@
+/** Nothing billed is out of sight, whatever happens to the store. */
+import { describe, expect, it } from 'vitest';
+import { memoryLedgers } from '../../support/world.ts';
+import { minute, template, withPool } from './harness.ts';
+
+const serverIds = (site) => site.servers().map(({ id }) => id);
+
+function expectSameNodes(site, before) {
+  expect(serverIds(site)).toEqual(before);
+  expect(
+    site
+      .nodes()
+      .map(({ serverId }) => serverId)
+      .sort(),
+  ).toEqual(before.toSorted());
+}
+
+async function restartAfter(site, damage) {
+  await site.run(site.pools.stop());
+  damage();
+  await site.start();
+  await site.wait(minute);
+}
+
+function backUp({ documents, ledgers }) {
+  const copies = [documents, ledgers.files].map((store) => [store, new Map(store)]);
+  return () => {
+    for (const [store, copy] of copies) {
+      store.clear();
+      for (const [key, value] of copy) store.set(key, value);
+    }
+  };
+}
+
+describe.each([
+  ["the pools' folder", ({ documents }) => documents.clear()],
+  [
+    'all but the installation id',
+    ({ documents, ledgers }) => [documents, ledgers.files].map((store) => store.clear()),
+  ],
+])('when %s is lost', (_, lose) => {
+  it('shows the pool, takes its nodes back with its file, and removes them all', async () => {
+    const site = await withPool({ size: 2 });
+    const before = serverIds(site);
+    await restartAfter(site, () => lose(site));
+    expect(site.pools.list()).toMatchObject([{ name: 'web', recordLost: true, nodes: [{}, {}] }]);
+    await site.do(site.pools.apply(template({ size: 1 })));
+    expectSameNodes(site, before);
+    site.expectExactly(2);
+    await site.do(site.pools.remove('web'));
+    site.expectExactly(0);
+  });
+
+  it('removes the pool without its file', async () => {
+    const site = await withPool({ size: 1 });
+    await restartAfter(site, () => lose(site));
+    await site.do(site.pools.remove('web'));
+    expect([site.cloud.resources(), site.pools.list()]).toEqual([[], []]);
+  });
+
+  it('leaves a stopped pool stopped', async () => {
+    const site = await withPool({ size: 1 });
+    await site.do(site.pools.setPower('web', 'off'));
+    await restartAfter(site, () => lose(site));
+    await site.do(site.pools.apply(template({ size: 1 })));
+    expect([site.view().power, site.servers()[0].properties.vmState]).toEqual(['off', 'SHUTOFF']);
+  });
+});
+
+describe('when the whole store is lost', () => {
+  async function lost() {
+    const site = await withPool({ size: 2 });
+    await restartAfter(site, () => {
+      site.documents.clear();
+      Object.assign(site.ledgers, memoryLedgers());
+    });
+    return { site, before: serverIds(site) };
+  }
+
+  it("names the other installation's nodes and leaves them alone", async () => {
+    const { site, before } = await lost();
+    await expect(site.pools.remove('web')).rejects.toThrow(/pool apply --adopt/);
+    const { warnings } = await site.run(site.pools.apply(template()));
+    expect(warnings).toContainEqual(expect.stringMatching(/another installation.*2 machines.*--adopt/));
+    await site.do(site.pools.remove('web'));
+    expect(serverIds(site)).toEqual(before);
+  });
+
+  it('adopts them on request, also when it dies right after, and rebuilds none', async () => {
+    const { site, before } = await lost();
+    const plan = await site.ask(site.pools.apply(template({ size: 2 }), { adopt: true, dryRun: true }));
+    expect([plan.map(({ action }) => action), site.pools.list()]).toEqual([['add', 'adopt', 'adopt'], []]);
+    site.before = (what) => what === 'put node' && site.lose();
+    await site.run(site.pools.apply(template({ size: 2 }), { adopt: true }));
+    await site.wait(1000);
+    site.before = () => {};
+    await site.restart();
+    await site.settle();
+    expectSameNodes(site, before);
+    await site.do(site.pools.remove('web'));
+    expect(site.cloud.resources()).toEqual([]);
+  });
+});
+
+describe('an old backup', () => {
+  it('takes back the nodes that came since, and deletes none for its lower target', async () => {
+    const site = await withPool({ size: 1 });
+    const restore = backUp(site);
+    await site.do(site.pools.setSize('web', 3));
+    const before = serverIds(site);
+    await restartAfter(site, restore);
+    expectSameNodes(site, before);
+    site.expectExactly(3);
+  });
+
+  it("of the pool's record alone deletes none either", async () => {
+    const site = await withPool({ size: 1 });
+    const old = site.documents.get('pool/web');
+    await site.do(site.pools.setSize('web', 2));
+    await restartAfter(site, () => site.documents.set('pool/web', old));
+    site.expectExactly(2);
+  });
+
+  it('that was taken during a create keeps the server', async () => {
+    const site = await withPool();
+    await site.run(site.pools.setSize('web', 1));
+    await site.wait(3000);
+    const restore = backUp(site);
+    await site.settle();
+    const before = serverIds(site);
+    await restartAfter(site, restore);
+    expectSameNodes(site, before);
+    await site.do(site.pools.remove('web'));
+    expect(site.cloud.resources()).toEqual([]);
+  });
+
+  it('that was taken during a removal spares a later pool of the same name', async () => {
+    const site = await withPool({ size: 1 });
+    await site.run(site.pools.remove('web'));
+    const restore = backUp(site);
+    await site.settle();
+    await site.do(site.pools.apply(template({ size: 1 })));
+    const before = serverIds(site);
+    await restartAfter(site, restore);
+    await site.wait(2 * minute);
+    expectSameNodes(site, before);
+    expect(site.view().recordLost).toBe(true);
+  });
+});
