@@ -58,8 +58,9 @@ export function flagValues(flags: Flag[], args: string[], env: Record<string, st
 export const userDataFlag = (flags: Flag[]) =>
   flags.find(({ name }) => /user-data|userdata|custom-data|cloud-config/.test(name))?.name;
 
-function userData(hostname: string): string {
-  const content = gzipSync(installScript).toString('base64');
+/** The file in which rancher-machine hands its install script to the driver. */
+export function rancherUserData(hostname: string, script = installScript): string {
+  const content = gzipSync(script).toString('base64');
   const file = { content, encoding: 'gzip+b64', path: installPath, permissions: '0644' };
   return `#cloud-config\n${stringify({ hostname, runcmd: [`sh ${installPath}`], write_files: [file] })}`;
 }
@@ -93,7 +94,7 @@ export function createJob(pod: Pod, secret: MachineSecret, name: string, fields:
     const plugin = await open(blankConfig(name, pod.storePath));
     const values = flagValues(flags, args, pod.env);
     const carrier = userDataFlag(await plugin.getCreateFlags());
-    if (carrier) values[carrier] = pod.writeTemporary(userData(name));
+    if (carrier) values[carrier] = pod.writeTemporary(rancherUserData(name));
     await plugin.setConfigFromFlags(values);
     await plugin.preCreateCheck();
     secret.config = await plugin.getConfigRaw();
