@@ -298,10 +298,10 @@ export class Machine {
     const ledger = await this.verifiedLedger({ signal });
     if (!dryRun) await markForRemoval(runtime, ledger);
     const cloud = runtime.connect(await this.#access());
-    const job = { runtime, cloud, ledger, signal, timeoutMs: timeoutMs(this.#options) };
-    if (dryRun) return previewRemoval(job, after);
+    const operation = { runtime, cloud, ledger, signal, timeoutMs: timeoutMs(this.#options) };
+    if (dryRun) return previewRemoval(operation, after);
     if (this.#ledger) this.#ledger = ledger;
-    return remove(job);
+    return remove(operation);
   }
 
   state({ signal }: Cancellable = {}): Promise<PowerState> {

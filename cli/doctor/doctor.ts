@@ -20,7 +20,7 @@ interface Flags {
   cleanUp?: true | string;
 }
 
-interface Job {
+interface DoctorRun {
   session: Session;
   report: Report;
   runtime: Runtime;
@@ -54,7 +54,7 @@ function namedRun(typed: string): string {
 
 /** Resolves with whether nothing is left in the cloud. */
 async function live(
-  { session, report, runtime, account }: Job,
+  { session, report, runtime, account }: DoctorRun,
   options: Partial<Options>,
   yes?: boolean,
 ): Promise<boolean> {
@@ -82,7 +82,7 @@ async function live(
 }
 
 /** Resolves with false when something of the run may be left. */
-async function cleanUp({ session, report, runtime, account }: Job, runId: string): Promise<boolean> {
+async function cleanUp({ session, report, runtime, account }: DoctorRun, runId: string): Promise<boolean> {
   const folder = new RunFolder(session.storePath, runId);
   const check = `run ${runId}`;
   const lock = await folder.lock();
@@ -118,7 +118,7 @@ async function cleanUp({ session, report, runtime, account }: Job, runId: string
   }
 }
 
-async function cleanUpAll(job: Job, runIds: string[]): Promise<boolean> {
+async function cleanUpAll(job: DoctorRun, runIds: string[]): Promise<boolean> {
   if (runIds.length === 0) job.report.add('ok', 'live runs', 'the store has no unfinished one');
   let isClean = true;
   for (const runId of runIds) isClean = (await cleanUp(job, runId)) && isClean;

@@ -13,7 +13,7 @@ import { startRun } from '../run/run.ts';
 import type { Runtime } from '../runtime.ts';
 import { describeBuilt } from '../store/config.ts';
 
-export interface Job {
+export interface Operation {
   runtime: Runtime;
   cloud: Cloud;
   ledger: LedgerData;
@@ -46,7 +46,7 @@ export class CreateError extends Error {
 const rollbackAfterTimeoutMs = 60_000;
 
 async function runRemoval(
-  { runtime, cloud, timeoutMs, signal }: Job,
+  { runtime, cloud, timeoutMs, signal }: Operation,
   ledger: Ledger,
   after?: readonly Line[],
 ): Promise<Line[]> {
@@ -54,8 +54,8 @@ async function runRemoval(
   return withDeadline(deadline, (limit) => removeMachine(startRun(runtime, cloud, ledger, limit), after));
 }
 
-export function previewRemoval(job: Job, after: readonly Line[] = []): Promise<Line[]> {
-  return runRemoval(job, new Ledger(structuredClone(job.ledger), job.runtime.clock), after);
+export function previewRemoval(operation: Operation, after: readonly Line[] = []): Promise<Line[]> {
+  return runRemoval(operation, new Ledger(structuredClone(operation.ledger), operation.runtime.clock), after);
 }
 
 /** Written before anything can go wrong, so that gc knows a machine that `rm -f` dropped after a failure. */
@@ -68,18 +68,18 @@ export async function markForRemoval(runtime: Runtime, data: LedgerData): Promis
   await openForRemoval(runtime, data).advance({ phase: 'removing' });
 }
 
-export async function remove(job: Job): Promise<Line[]> {
-  const { runtime } = job;
-  const ledger = openForRemoval(runtime, job.ledger);
-  const receipt = await runRemoval(job, ledger);
-  job.ledger.phase = 'removed';
-  await despiteDisk(runtime)(runtime.ledgers.delete(job.ledger.owner));
+export async function remove(operation: Operation): Promise<Line[]> {
+  const { runtime } = operation;
+  const ledger = openForRemoval(runtime, operation.ledger);
+  const receipt = await runRemoval(operation, ledger);
+  operation.ledger.phase = 'removed';
+  await despiteDisk(runtime)(runtime.ledgers.delete(operation.ledger.owner));
   return receipt;
 }
 
 /** `halt` ends the rollback too. */
 export async function create(
-  job: Job,
+  operation: Operation,
   plan: Plan,
   steps: {
     publicKey(): Promise<string>;
@@ -88,18 +88,19 @@ export async function create(
   },
   halt?: AbortSignal,
 ): Promise<Built> {
-  const { runtime, cloud } = job;
-  const { machine } = job.ledger;
-  const ledger = openForCreate(runtime, job.ledger, steps.onSaved);
+  const { runtime, cloud } = operation;
+  const { machine } = operation.ledger;
+  const ledger = openForCreate(runtime, operation.ledger, steps.onSaved);
   // Nothing is sent before this, so a store that cannot be written costs nothing.
   await ledger.advance({ phase: 'creating' });
-  const signal = halt && job.signal ? AbortSignal.any([halt, job.signal]) : (halt ?? job.signal);
+  const signal =
+    halt && operation.signal ? AbortSignal.any([halt, operation.signal]) : (halt ?? operation.signal);
   const publicKey = steps.publicKey();
   // It is awaited only when the server is due.
   const keyEnded = publicKey.catch(() => {});
   try {
     return await withDeadline(
-      { clock: runtime.clock, ms: job.timeoutMs, what: `creating ${machine}`, signal },
+      { clock: runtime.clock, ms: operation.timeoutMs, what: `creating ${machine}`, signal },
       async (limit) => {
         const built = await createMachine(startRun(runtime, cloud, ledger, limit), plan, publicKey);
         await steps.afterBuild(built, limit);
@@ -110,19 +111,26 @@ export async function create(
   } catch (cause) {
     await keyEnded;
     const timedOut = cause instanceof TimeoutError;
-    const rollback = { ...job, signal: halt, timeoutMs: timedOut ? rollbackAfterTimeoutMs : job.timeoutMs };
+    const rollback = {
+      ...operation,
+      signal: halt,
+      timeoutMs: timedOut ? rollbackAfterTimeoutMs : operation.timeoutMs,
+    };
     throw new CreateError(machine, cause, await rollBack(rollback, cause));
   }
 }
 
-async function rollBack(job: Job, cause: unknown): Promise<{ receipt: Line[] } | { failure: unknown }> {
-  const { runtime } = job;
+async function rollBack(
+  operation: Operation,
+  cause: unknown,
+): Promise<{ receipt: Line[] } | { failure: unknown }> {
+  const { runtime } = operation;
   try {
-    job.signal?.throwIfAborted();
+    operation.signal?.throwIfAborted();
     runtime.say(`Rolling back: ${messageOf(cause)}`);
-    const ledger = openForRemoval(runtime, job.ledger);
+    const ledger = openForRemoval(runtime, operation.ledger);
     await ledger.advance({ phase: 'removing', outcome: 'failed' });
-    const receipt = await runRemoval(job, ledger);
+    const receipt = await runRemoval(operation, ledger);
     // The ledger stays until the host calls Remove, which then need not wait for writes that were never sent.
     await ledger.advance({ phase: 'removed' });
     for (const line of receipt.filter(({ action }) => action === 'keep')) runtime.say(describeLine(line));
