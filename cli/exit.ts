@@ -1,3 +1,7 @@
+/** How a command ends: its exit code, and under --json the kind of its failure. */
+import { CloudError } from '../cloud-client/index.ts';
+import { messageOf } from '../support/errors.ts';
+
 /** Scripts depend on these, and docs/cli.md lists them. */
 export const exitCodes = {
   ok: 0,
@@ -24,14 +28,46 @@ export class CliError extends Error {
   }
 }
 
-// By name, so that the driver need not be loaded to judge an error.
+// By name, so that the modules of these errors need not be loaded.
 const codesByName: Record<string, number> = {
   CheckError: exitCodes.usage,
   TemplateError: exitCodes.usage,
   RemovalError: exitCodes.unfinished,
 };
 
-export function exitCodeOf(error: unknown): number {
+function exitCodeOf(error: unknown): number {
   if (error instanceof CliError) return error.exitCode;
   return (error instanceof Error ? codesByName[error.name] : undefined) ?? exitCodes.failed;
+}
+
+export interface Failure {
+  kind: string;
+  message: string;
+  exitCode: number;
+}
+
+const kindsByCode: Record<number, string> = {
+  [exitCodes.usage]: 'usage',
+  [exitCodes.unknownName]: 'unknown-name',
+  [exitCodes.unfinished]: 'unfinished',
+  [exitCodes.interrupted]: 'interrupted',
+};
+
+const kindsByName: Record<string, string> = {
+  TimeoutError: 'timeout',
+  StoreLockedError: 'store-locked',
+  NewerFormatError: 'newer-format',
+};
+
+const reportedCloudKinds = ['unauthorized', 'forbidden', 'throttled', 'unavailable'];
+
+/** The causes of exit code 1 that a script may want to tell apart. docs/cli.md lists them. */
+function causeOf(error: unknown): string | undefined {
+  if (error instanceof CloudError) return reportedCloudKinds.find((kind) => kind === error.kind);
+  return error instanceof Error ? kindsByName[error.name] : undefined;
+}
+
+export function failureOf(error: unknown): Failure {
+  const exitCode = exitCodeOf(error);
+  return { kind: kindsByCode[exitCode] ?? causeOf(error) ?? 'failed', message: messageOf(error), exitCode };
 }

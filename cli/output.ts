@@ -4,7 +4,7 @@ const controls = /[\p{Cc}\p{Bidi_Control}\p{Zl}\p{Zp}]/gu;
 
 const spelled = (character: string): string => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`;
 
-/** One line, with everything that a terminal would act on spelled out. */
+/** One line, in which each character that a terminal would act on is written as `\u001b`. */
 export function printable(text: string): string {
   return text.replace(controls, spelled);
 }
@@ -14,7 +14,7 @@ export function printableLines(text: string): string {
   return text.replace(/[^\n\t]+/g, printable);
 }
 
-/** JSON.stringify leaves C1 and direction controls as they are. */
+/** JSON.stringify does not escape C1 and text-direction controls, so that is done here. */
 export function formatJson(value: unknown): string {
   return printableLines(JSON.stringify(value, null, 2));
 }
@@ -34,4 +34,12 @@ export function formatTable(headings: string[], rows: Cell[][]): string {
         .trimEnd(),
     )
     .join('\n');
+}
+
+/** Such as `45s`, `90m`, `5h` or `12d`. */
+export function formatAge(ms: number): string {
+  const seconds = Math.max(0, Math.floor(ms / 1000));
+  if (seconds < 60) return `${seconds}s`;
+  if (seconds < 2 * 3600) return `${Math.floor(seconds / 60)}m`;
+  return seconds < 48 * 3600 ? `${Math.floor(seconds / 3600)}h` : `${Math.floor(seconds / 86_400)}d`;
 }

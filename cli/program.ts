@@ -3,7 +3,7 @@ import { type Command, CommanderError } from 'commander';
 import { version } from '../driver/internal.ts';
 import { DiscreetCommand } from './command.ts';
 import { addDoctorCommand } from './doctor/index.ts';
-import { exitCodeOf, exitCodes } from './exit.ts';
+import { CliError, exitCodes, failureOf } from './exit.ts';
 import { addMachineCommands } from './machine/index.ts';
 import { printableLines } from './output.ts';
 import { addPoolCommands } from './pool/index.ts';
@@ -36,6 +36,11 @@ function createProgram({ stdout, stderr }: Surroundings): Command {
   return program;
 }
 
+function asUsageError({ code, message }: CommanderError): CliError {
+  const cause = code === 'commander.help' ? 'a command is missing' : message.replace(/^error: /, '');
+  return new CliError(cause, exitCodes.usage);
+}
+
 /** Runs one command line, and resolves with its exit code. */
 export async function runCli(args: readonly string[], surroundings: Surroundings): Promise<number> {
   const program = createProgram(surroundings);
@@ -44,10 +49,13 @@ export async function runCli(args: readonly string[], surroundings: Surroundings
     await program.parseAsync(args, { from: 'user' });
     return exitCodes.ok;
   } catch (error) {
-    if (error instanceof CommanderError) return error.exitCode === 0 ? exitCodes.ok : exitCodes.usage;
-    const message = error instanceof Error ? error.message : String(error);
-    if (message) session.say(`error: ${message}`);
-    return exitCodeOf(error);
+    // Commander throws after --help and --version too, and prints its own errors.
+    const isCommanders = error instanceof CommanderError;
+    if (isCommanders && error.exitCode === 0) return exitCodes.ok;
+    const failure = failureOf(isCommanders ? asUsageError(error) : error);
+    if (failure.message && !isCommanders) session.say(`error: ${failure.message}`);
+    if (failure.message && session.json) session.say(JSON.stringify({ error: failure }));
+    return failure.exitCode;
   } finally {
     session.close();
   }
@@ -67,7 +75,7 @@ export async function main(): Promise<void> {
     stdout,
     stderr,
     signals: process,
-    // Opened only when asked for, as it may belong to a command that the sandbox runs.
+    // Opened only when needed, since a child process such as ssh may be the one to read it.
     get stdin() {
       return process.stdin;
     },

@@ -14,10 +14,17 @@ export { defaultOptions, type Option, type OptionName, optionTable } from './opt
 export { isSentUnasked, unusedOptions } from './options/unused.ts';
 export { items, readDuration } from './options/values.ts';
 export { type Holding, ledgerFromMarks, takeInventory } from './orphans/inventory.ts';
+export {
+  type MarkedMachine,
+  type MarkedNetwork,
+  type MarkedResource,
+  readOverview,
+} from './orphans/overview.ts';
+export { poolNameOf } from './orphans/pool-nodes.ts';
 export { configFromMarks } from './orphans/rebuild.ts';
 export { despite } from './run/cloud-errors.ts';
 export { createRuntime, userAgent } from './runtime.ts';
-export { keyPathOf } from './store/config.ts';
+export { keyPathOf, optionsOf } from './store/config.ts';
 export { fileKeys, type KeyStore, newKeyPair } from './store/ssh-key.ts';
 export { datacenterIdPath, describeUserData } from './user-data/index.ts';
 export { version } from './version.ts';

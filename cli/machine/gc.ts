@@ -49,7 +49,7 @@ function printReport(session: Session, { orphans, deferred, unknown }: GcReport,
     [reason, lines[0]?.reason].filter(Boolean).join('; '),
   );
   listApart(
-    'Unknown here, and perhaps in use elsewhere. Only --delete --owner ID removes one:',
+    'Unknown here, and perhaps in use elsewhere. gc removes one only with --delete --owner ID:',
     unknown,
     ({ reason }) => reason,
   );

@@ -54,6 +54,17 @@ function addRecover(program: Command): void {
   });
 }
 
+function addInventory(program: Command): void {
+  const command = program
+    .command('inventory')
+    .description('List all that bears our marks in the account, whichever computer made it');
+  const readOptions = addMachineOptions(command, ({ group }) => group === 'Account');
+  command.action(async () => {
+    const session = sessionOf(command);
+    await (await import('./inventory.ts')).inventory(session, readOptions(session.env));
+  });
+}
+
 export function addMachineCommands(program: Command): void {
   addCreate(program);
   program
@@ -87,6 +98,7 @@ export function addMachineCommands(program: Command): void {
     .description("Show what is a machine's own and what is borrowed")
     .argument('<name>')
     .action(async (name, _flags, command) => (await import('./ledger.ts')).ledger(sessionOf(command), name));
+  addInventory(program);
   addGc(program);
   addRecover(program);
 }

@@ -10,6 +10,8 @@ import { type LedgerData, parseLedger } from './format.ts';
 export interface LedgerStore {
   /** This store's id. If it has none yet, `proposal` becomes its id. */
   installation(proposal: string): Promise<string>;
+  /** This store's id if it has one, without giving it one. For commands that must not write. */
+  storedInstallation?(): Promise<string | undefined>;
   owners(): Promise<string[]>;
   load(owner: string): Promise<LedgerData | 'damaged' | undefined>;
   /** Must not keep the object, which changes later. A create sends nothing to the cloud after this rejects. */
@@ -22,6 +24,12 @@ export interface LedgerStore {
 
 export function installationPath(storePath: string): string {
   return join(storePath, 'ionoscloud', 'installation');
+}
+
+/** Undefined when the store has no id, or a damaged one. */
+async function storedInstallation(storePath: string): Promise<string | undefined> {
+  const id = (await readText(installationPath(storePath)))?.trim() ?? '';
+  return /^[a-z0-9]{8}$/.test(id) ? id : undefined;
 }
 
 /** Ledgers lie beside the host's `machines` folder and not in it, since `rm -f` erases a machine's folder. */
@@ -42,12 +50,14 @@ export function fileLedgers(storePath: string): LedgerStore {
           .catch((error: unknown) => (errorCode(error) === 'EEXIST' ? undefined : Promise.reject(error)))
           .finally(() => rm(draft));
       }
-      const id = (await readText(path))?.trim() ?? '';
+      const id = await storedInstallation(storePath);
       // A damaged id only makes earlier machines look like another installation's, which is the safe side.
-      if (/^[a-z0-9]{8}$/.test(id)) return id;
+      if (id) return id;
       await writeDurably(path, `${proposal}\n`);
       return proposal;
     },
+
+    storedInstallation: () => storedInstallation(storePath),
 
     async owners() {
       const files = await listFolder(join(root, 'ledgers'));

@@ -4,6 +4,7 @@ import { type AccessOptions, resolveAccess } from '../account/access.ts';
 import { identify } from '../account/identity.ts';
 import type { LedgerData } from '../ledger/format.ts';
 import { defaultOptions } from '../options/table.ts';
+import type { Runtime } from '../runtime.ts';
 import type { HostStore } from '../store/host-store.ts';
 import { type Inventory, takeInventory } from './inventory.ts';
 
@@ -11,12 +12,28 @@ export interface Stocktaking extends Inventory {
   cloud: Cloud;
   account: LedgerData['account'];
   contractNumber?: string;
+  /** This store's id. A store that has never made a machine has none. */
+  installation?: string;
   /** The owner ids of the store's machines. */
-  known: Set<string>;
-  /** Machines whose config cannot be read, or names no owner id, and so may be any owner of that name. */
-  knownNames: Set<string>;
-  /** Those of this account. A damaged one is left out. */
+  storedOwners: Set<string>;
+  /** Stored machines whose config is damaged or has no owner id. Any marked machine of such a name may be that one. */
+  namesWithoutOwner: Set<string>;
+  /** The store's ledgers that belong to this account, by owner id. A damaged one is left out. */
   ledgers: Map<string, LedgerData>;
+}
+
+/** Connects with the first credential alone: a fallback might belong to another account. */
+export async function connectToAccount(
+  runtime: Runtime,
+  given: Partial<AccessOptions>,
+  signal?: AbortSignal,
+): Promise<{ cloud: Cloud; endpoint: string; contractNumber?: string }> {
+  const { endpoint, credentials, contractNumber } = await resolveAccess(
+    { ...defaultOptions, ...given },
+    runtime.env,
+  );
+  const cloud = runtime.connect({ endpoint, credentials: credentials.slice(0, 1), contractNumber });
+  return { cloud: cloud.with({ signal }), endpoint, contractNumber };
 }
 
 export async function takeStock(
@@ -25,21 +42,15 @@ export async function takeStock(
   signal?: AbortSignal,
 ): Promise<Stocktaking> {
   const { runtime } = store;
-  const { endpoint, credentials, contractNumber } = await resolveAccess(
-    { ...defaultOptions, ...given },
-    runtime.env,
-  );
-  const cloud = runtime
-    .connect({ endpoint, credentials: credentials.slice(0, 1), contractNumber })
-    .with({ signal });
+  const { cloud, endpoint, contractNumber } = await connectToAccount(runtime, given, signal);
   const account = { endpoint, ...(await identify(cloud)) };
-  // The cloud is read first: a machine is stored before it makes anything, so none can look unknown by being new.
+  // The cloud is read before the store. A create stores its machine first, so one that starts now is not taken for unknown.
   const inventory = await takeInventory(cloud);
-  const known = new Set<string>();
-  const knownNames = new Set<string>();
+  const storedOwners = new Set<string>();
+  const namesWithoutOwner = new Set<string>();
   for (const stored of await store.list()) {
-    if ('machine' in stored) known.add(stored.machine.owner);
-    if (!('machine' in stored && stored.machine.config().OwnerId)) knownNames.add(stored.name);
+    if ('machine' in stored) storedOwners.add(stored.machine.owner);
+    if (!('machine' in stored && stored.machine.config().OwnerId)) namesWithoutOwner.add(stored.name);
   }
   const ledgers = new Map<string, LedgerData>();
   for (const owner of await runtime.ledgers.owners()) {
@@ -52,5 +63,15 @@ export async function takeStock(
     )
       ledgers.set(owner, ledger);
   }
-  return { ...inventory, cloud, account, contractNumber, known, knownNames, ledgers };
+  const installation = await runtime.ledgers.storedInstallation?.();
+  return {
+    ...inventory,
+    cloud,
+    account,
+    contractNumber,
+    installation,
+    storedOwners,
+    namesWithoutOwner,
+    ledgers,
+  };
 }

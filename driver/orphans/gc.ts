@@ -25,7 +25,7 @@ export interface GcOptions {
   minAgeMs?: number;
   /** How many machines and networks one run may take on. Default: 10. */
   limit?: number;
-  /** Take these owners alone, whatever their age, unless a machine of this store is theirs. */
+  /** Remove only the machines with these owner ids, whatever their age. One that this store uses is refused. */
   owners?: string[];
   keepDatacenters?: boolean;
   signal?: AbortSignal;
@@ -49,7 +49,8 @@ export interface GcReport {
   unknown: Finding[];
 }
 
-function listed({ entries }: Pick<LedgerData, 'entries'>, reason: string): Line[] {
+/** Receipt lines that say why a machine's own resources are kept. */
+function keptLines({ entries }: Pick<LedgerData, 'entries'>, reason: string): Line[] {
   const own = entries.filter(
     ({ origin, state, kind }) => origin === 'created' && state !== 'gone' && kind !== 'label',
   );
@@ -76,9 +77,8 @@ export async function collectGarbage(store: HostStore, options: GcOptions = {}):
   for (const owner of owners) {
     if (!candidates.has(owner))
       throw new Error(`nothing in this account bears the owner id ${JSON.stringify(owner)}`);
-    if ((await standing(stock, owner)).is === 'living') {
-      throw new Error(`${owner} is a machine or a pool's node of this store; remove it as that`);
-    }
+    const found = await standing(stock, owner);
+    if (found.is === 'living') throw new Error(`gc does not remove ${owner}: ${found.reason}`);
   }
 
   for (const owner of owners.length > 0 ? new Set(owners) : candidates) {
@@ -92,17 +92,17 @@ export async function collectGarbage(store: HostStore, options: GcOptions = {}):
       continue;
     }
     const finding = { owner, name: ledger.machine, reason: found.reason };
-    // A removal that is still at work is not to be disturbed.
+    // The age counts from the latest activity, since a recent create or removal may still be running.
     const touched = [
       ledger.createdAt,
       ...[...ledger.entries, ...(holding?.entries ?? [])].map(({ at }) => at),
     ];
     const newest = Math.max(holding?.removingSince ?? 0, ...touched.map(Date.parse));
     if (found.is === 'unknown' && owners.length === 0) {
-      report.unknown.push({ ...finding, lines: listed(holding ?? ledger, found.reason) });
+      report.unknown.push({ ...finding, lines: keptLines(holding ?? ledger, found.reason) });
     } else if ((newest > madeBefore && owners.length === 0) || report.orphans.length >= limit) {
       const why = report.orphans.length >= limit ? "beyond this run's limit" : 'younger than the minimum age';
-      report.deferred.push({ ...finding, lines: listed(holding ?? ledger, why) });
+      report.deferred.push({ ...finding, lines: keptLines(holding ?? ledger, why) });
     } else {
       // The ledger may have missed something that the marks show.
       const missed = (holding?.entries ?? []).filter(
@@ -141,12 +141,15 @@ export async function collectGarbage(store: HostStore, options: GcOptions = {}):
         return receiptOf(removal);
       },
     );
-  const promised = new Set(
+  // A network that goes with one of the orphans above is not reported again.
+  const alreadyCovered = new Set(
     report.orphans.flatMap(({ lines }) =>
       lines.filter(({ action }) => action === 'delete').map(({ id }) => id),
     ),
   );
-  for (const datacenter of owners.length > 0 ? [] : stock.networks.filter(({ id }) => !promised.has(id))) {
+  for (const datacenter of owners.length > 0
+    ? []
+    : stock.networks.filter(({ id }) => !alreadyCovered.has(id))) {
     const plan = await outcome(() => close(datacenter, true));
     if (!plan.error && !plan.lines.some(({ action }) => action === 'delete')) continue;
     const finding = { name: datacenter.name, reason: 'nothing uses this network any more', ...plan };

@@ -1,16 +1,8 @@
 /** Everything in an account that bears the driver's marks, by owner. */
-import type {
-  Cloud,
-  Datacenter,
-  IpBlock,
-  Lan,
-  NatGateway,
-  Server,
-  Volume,
-} from '../../cloud-client/index.ts';
+import type { Cloud, Datacenter, IpBlock, Lan, Server, Volume } from '../../cloud-client/index.ts';
 import type { Identity } from '../account/identity.ts';
 import type { Entry, LedgerData } from '../ledger/format.ts';
-import { labelPrefix, removingKey, removingSince } from '../ledger/labels.ts';
+import { removingKey, removingSince } from '../ledger/labels.ts';
 import {
   isGatewayBlockName,
   isLaterCopy,
@@ -19,60 +11,30 @@ import {
   serverMark,
   unmarked,
 } from '../ledger/marks.ts';
-import { despite } from '../run/cloud-errors.ts';
+import { type Contents, type Scan, scanAccount } from './scan.ts';
 
+/** The resources that bear one machine's owner id. */
 export interface Holding {
   mark: Mark;
-  /** The machine's, as far as its resources tell. */
+  /** The server's name. Without a server, that of a volume or IP block. */
   name: string;
   servers: { server: Server; contents: Contents }[];
-  entries: Entry[];
+  volumes: Volume[];
   blocks: IpBlock[];
-  /** When a removal last labelled it: its server, or with no server left, anything of it. */
+  /** The same resources as ledger entries. */
+  entries: Entry[];
+  /** The time in the server's `im1removing` label. Without a server, in that of a volume or IP block. */
   removingSince?: number;
 }
 
-export interface Contents {
-  datacenter: Datacenter;
-  servers: Server[];
-  volumes: Volume[];
-  lans: Lan[];
-  gateways: NatGateway[];
-}
-
 export interface Inventory {
+  /** By owner id. */
   holdings: Map<string, Holding>;
   /** The datacenters that are, or hold, something shared that the driver made. */
   networks: Datacenter[];
 }
 
-const datacentersAtOnce = 8;
-
-async function readContents(cloud: Cloud, datacenter: Datacenter): Promise<Contents> {
-  const { id, contents } = datacenter;
-  const list = async <Item>(collection: string, read: () => Promise<Item[]>): Promise<Item[]> =>
-    contents?.[collection]?.length === 0 ? [] : ((await despite(['absent'], read())) ?? []);
-  const [servers, volumes, lans, gateways] = await Promise.all([
-    list('servers', () => cloud.servers.list(id)),
-    list('volumes', () => cloud.volumes.list(id)),
-    list('lans', () => cloud.lans.list(id)),
-    list('natgateways', () => cloud.natGateways.list(id)),
-  ]);
-  return { datacenter, servers, volumes, lans, gateways };
-}
-
-export async function takeInventory(cloud: Cloud): Promise<Inventory> {
-  const [datacenters, blocks, labels] = await Promise.all([
-    cloud.datacenters.list({ depth: 2 }),
-    cloud.ipBlocks.list(),
-    cloud.labels.listAll({ key: labelPrefix }),
-  ]);
-  const all: Contents[] = [];
-  for (let from = 0; from < datacenters.length; from += datacentersAtOnce) {
-    const some = datacenters.slice(from, from + datacentersAtOnce);
-    all.push(...(await Promise.all(some.map((datacenter) => readContents(cloud, datacenter)))));
-  }
-
+export function holdingsIn({ datacenters, blocks, labels }: Scan): Map<string, Holding> {
   const removing = new Map(
     labels.filter(({ key }) => key === removingKey).map(({ resourceId, value }) => [resourceId, value]),
   );
@@ -87,8 +49,9 @@ export async function takeInventory(cloud: Cloud): Promise<Inventory> {
       mark,
       name: unmarked(name),
       servers: [],
-      entries: [],
+      volumes: [],
       blocks: [],
+      entries: [],
     };
     holdings.set(mark.owner, holding);
     const note = `${kind === 'server' ? "its NIC's" : 'its'} name bears the owner id`;
@@ -107,41 +70,49 @@ export async function takeInventory(cloud: Cloud): Promise<Inventory> {
       holding.removingSince ??= removingSince(removing.get(id), mark.owner);
     return holding;
   };
-  for (const contents of all) {
+  for (const contents of datacenters) {
     for (const server of contents.servers) {
       const mark = serverMark(server);
       if (mark) hold(mark, 'server', server, contents.datacenter.id).servers.push({ server, contents });
     }
   }
-  for (const { datacenter, volumes } of all) {
+  for (const { datacenter, volumes } of datacenters) {
     for (const volume of volumes) {
       const mark = readMark(volume.name);
       const servers = holdings.get(mark?.owner ?? '')?.servers.map(({ server }) => server) ?? [];
-      if (mark && !isLaterCopy(volume, servers)) hold(mark, 'volume', volume, datacenter.id);
+      if (mark && !isLaterCopy(volume, servers))
+        hold(mark, 'volume', volume, datacenter.id).volumes.push(volume);
     }
   }
-  const gatewayIps = new Set(all.flatMap(({ gateways }) => gateways.flatMap(({ publicIps }) => publicIps)));
+  const gatewayIps = new Set(
+    datacenters.flatMap(({ gateways }) => gateways.flatMap(({ publicIps }) => publicIps)),
+  );
   for (const block of blocks) {
     const mark = readMark(block.name);
     const forGateway = isGatewayBlockName(block.name);
-    // A gateway's block goes with the gateway, whoever reserved it.
+    // A block that a gateway uses is removed with the gateway, not with the machine that reserved it.
     if (!mark || (forGateway && block.ips.some((ip) => gatewayIps.has(ip)))) continue;
     hold(mark, forGateway ? 'gatewayIpBlock' : 'ipBlock', block).blocks.push(block);
   }
+  return holdings;
+}
 
-  const labelled = new Set(
-    labels.filter(({ key }) => key.startsWith(labelPrefix)).map(({ resourceId }) => resourceId),
-  );
-  const networks = all.filter(
+export async function takeInventory(cloud: Cloud): Promise<Inventory> {
+  const scan = await scanAccount(cloud);
+  const labelled = new Set(scan.labels.map(({ resourceId }) => resourceId));
+  const networks = scan.datacenters.filter(
     ({ datacenter, lans, gateways }) =>
       labelled.has(datacenter.id) ||
       readMark(datacenter.description) ||
       [...lans, ...gateways].some(({ name }) => readMark(name)),
   );
-  return { holdings, networks: networks.map(({ datacenter }) => datacenter) };
+  return { holdings: holdingsIn(scan), networks: networks.map(({ datacenter }) => datacenter) };
 }
 
-/** A ledger that says what the marks say. What must be kept is in the datacenter's keep labels. */
+/**
+ * A ledger for a machine that is known only by its marks. It cannot tell which networks the user wanted kept:
+ * a removal reads that from the datacenter's `im1keep` labels.
+ */
 export function ledgerFromMarks(
   { mark, name, entries, servers }: Pick<Holding, 'mark' | 'name' | 'entries' | 'servers'>,
   account: Identity & { endpoint: string },

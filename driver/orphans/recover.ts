@@ -1,11 +1,14 @@
 /** Rebuilds lost configs and ledgers from the marks in the cloud. SSH keys cannot be rebuilt. */
+import { join } from 'node:path';
+import { plural } from '../../support/text.ts';
 import type { AccessOptions } from '../account/access.ts';
 import { Machine } from '../machine.ts';
 import { nameProblem } from '../options/spec.ts';
 import type { HostStore } from '../store/host-store.ts';
-import { takeStock } from './account.ts';
-import { ledgerFromMarks } from './inventory.ts';
-import { configFromMarks } from './rebuild.ts';
+import { type Stocktaking, takeStock } from './account.ts';
+import { type Holding, ledgerFromMarks } from './inventory.ts';
+import { howToTakeBack, poolOf } from './pool-nodes.ts';
+import { configFromMarks, primaryParts } from './rebuild.ts';
 
 export interface RecoverOptions {
   /** A credential given here is stored in each config, as it is by a create. */
@@ -23,6 +26,31 @@ export interface Recovery {
   address?: string;
   /** Why it was not recovered. */
   skipped?: string;
+  /** Set for a pool's node, which is always skipped: only its pool can take it back. */
+  pool?: string;
+  /** The id of the store that made it, when that is not this one. It may still be in use there. */
+  otherInstallation?: string;
+}
+
+function otherInstallationOf(stock: Stocktaking, { mark }: Holding): string | undefined {
+  const isOurs = stock.ledgers.has(mark.owner) || mark.installation === stock.installation;
+  return isOurs ? undefined : mark.installation;
+}
+
+/** A store that was lost whole comes back with a new id, so another id is a reason to warn and not to refuse. */
+function warnOfOtherInstallations(store: HostStore, results: Recovery[], dryRun?: boolean): void {
+  const recovered = results.filter(({ skipped, otherInstallation }) => otherInstallation && !skipped);
+  for (const installation of new Set(recovered.map(({ otherInstallation }) => otherInstallation))) {
+    const names = recovered.filter((each) => each.otherInstallation === installation).map(({ name }) => name);
+    const advice = dryRun
+      ? 'To recover only some, give --owner.'
+      : `To forget one and leave it running, delete its folder in ${join(store.path, 'machines')}.`;
+    store.runtime.say(
+      `Warning: another installation (${installation}) made ${plural(names.length, 'machine')}: ${names.join(', ')}. ` +
+        'That is expected if its store was lost. If not, Rancher or another computer may still use them, ' +
+        `and stop or rm here would act on the same servers. ${advice}`,
+    );
+  }
 }
 
 export async function recoverMachines(
@@ -33,34 +61,54 @@ export async function recoverMachines(
   const missing = owners.find((owner) => !stock.holdings.has(owner));
   if (missing !== undefined)
     throw new Error(`nothing in this account bears the owner id ${JSON.stringify(missing)}`);
-  const taken = new Set<string>();
+  const namesTaken = new Set<string>();
   const results: Recovery[] = [];
   for (const [owner, holding] of stock.holdings) {
-    const managed = stock.known.has(owner) || stock.ledgers.get(owner)?.pool;
-    if (managed || (owners.length > 0 && !owners.includes(owner))) continue;
+    const isAskedFor = owners.includes(owner);
+    if (stock.storedOwners.has(owner) || (owners.length > 0 && !isAskedFor)) continue;
+    const stored = stock.ledgers.get(owner);
+    const otherInstallation = otherInstallationOf(stock, holding);
     const [home] = holding.servers;
-    if (!home) {
-      results.push({
-        owner,
-        name: holding.name,
-        skipped: 'it has no server; ionos-machine gc removes the rest by owner id',
-      });
+    const found = {
+      owner,
+      name: stored?.machine ?? holding.name,
+      serverId: home?.server.id,
+      address: home && primaryParts(holding).address,
+      otherInstallation,
+    };
+    const pool = poolOf(holding.mark, found.name);
+    if (stored?.pool) {
+      // The pools know a node by its ledger, so nothing of it is lost.
+      const skipped = `it is a node of a pool of this store; see ionos-machine pool status ${pool ?? 'POOL'}`;
+      if (isAskedFor) results.push({ ...found, pool, skipped });
       continue;
     }
-    const ledger = stock.ledgers.get(owner) ?? ledgerFromMarks(holding, stock.account);
+    if (pool) {
+      results.push({ ...found, pool, skipped: howToTakeBack(pool, !otherInstallation) });
+      continue;
+    }
+    if (!home) {
+      const skipped = `it has no server; ionos-machine gc --delete --owner ${owner} removes the rest`;
+      results.push({ ...found, skipped });
+      continue;
+    }
+    const ledger = stored ?? ledgerFromMarks(holding, stock.account);
     const account = { endpoint: stock.account.endpoint, contractNumber: stock.contractNumber ?? '' };
     const config = configFromMarks(holding, ledger, store.path, { ...access, ...account });
     const machine = Machine.fromConfig(config, store.runtime);
     const { name } = machine;
     const skipped =
       nameProblem(name) ??
-      (taken.has(name) || (await store.has(name)) ? 'the store has another machine of this name' : undefined);
+      (namesTaken.has(name) || (await store.has(name))
+        ? 'the store has another machine of this name'
+        : undefined);
     if (!skipped && !dryRun) {
       await store.runtime.ledgers.save(await machine.ledger());
       await store.add(machine);
     }
-    taken.add(name);
-    results.push({ owner, name, serverId: home.server.id, address: machine.config().IPAddress, skipped });
+    namesTaken.add(name);
+    results.push({ ...found, name, skipped });
   }
+  warnOfOtherInstallations(store, results, dryRun);
   return results;
 }

@@ -1,12 +1,17 @@
-/** Whether an owner's machine is alive, an orphan, or none of this store's business. docs/ownership.md has the table. */
+/** Whether a machine is in use here, an orphan, or unknown to this store. docs/ownership.md has the table. */
 import { datacenterId, serverId } from '../../cloud-client/index.ts';
 import { absenceCheck } from '../account/identity.ts';
 import type { LedgerData } from '../ledger/format.ts';
 import type { Stocktaking } from './account.ts';
+import { howToTakeBack, poolOf } from './pool-nodes.ts';
 
-type Standing = { is: 'living' } | { is: 'orphan' | 'unknown'; reason: string };
+interface Standing {
+  is: 'living' | 'orphan' | 'unknown';
+  /** For a living machine, it names the command that removes it. */
+  reason: string;
+}
 
-/** A server can lose its mark, and a credential its sight, so the inventory's silence is not enough. */
+/** Asks for the server by id. It may be missing from the inventory only because its NIC was renamed, or the credential cannot see it. */
 async function serverIsGone({ cloud }: Stocktaking, { entries, account }: LedgerData): Promise<boolean> {
   try {
     for (const entry of entries.filter(({ kind, state }) => kind === 'server' && state !== 'gone')) {
@@ -23,19 +28,30 @@ async function serverIsGone({ cloud }: Stocktaking, { entries, account }: Ledger
 export async function standing(stock: Stocktaking, owner: string): Promise<Standing> {
   const holding = stock.holdings.get(owner);
   const ledger = stock.ledgers.get(owner);
-  const stored = stock.known.has(owner) || stock.knownNames.has(ledger?.machine ?? holding?.name ?? '');
+  const name = ledger?.machine ?? holding?.name ?? '';
+  const pool = poolOf(ledger ?? holding?.mark ?? {}, name);
+  const stored = stock.storedOwners.has(owner) || stock.namesWithoutOwner.has(name);
   const removing = ledger?.phase === 'removing' || ledger?.phase === 'removed';
   if (holding?.removingSince !== undefined)
     return { is: 'orphan', reason: 'its removal was begun and not finished' };
   if (removing && ledger.outcome === 'failed' && (holding || ledger.phase === 'removing'))
     return { is: 'orphan', reason: 'its rollback was not finished' };
   // An rm that failed before it touched the cloud leaves a machine that its user may well decide to keep.
-  if (stored || (ledger?.pool && !removing)) return { is: 'living' };
-  if (!ledger)
+  if (stored)
     return {
-      is: 'unknown',
-      reason: `this store has no record of it (installation ${holding?.mark.installation})`,
+      is: 'living',
+      reason: `it is the machine ${name} of this store; ionos-machine rm ${name} removes it`,
     };
+  if (ledger?.pool && !removing) {
+    const commands = `ionos-machine pool node rm ${name} removes it, and pool rm ${pool ?? 'POOL'} the whole pool`;
+    return { is: 'living', reason: `it is the node ${name} of a pool of this store; ${commands}` };
+  }
+  if (!ledger) {
+    const installation = holding?.mark.installation;
+    const unrecorded = `this store has no record of it (installation ${installation})`;
+    const advice = pool ? `: ${howToTakeBack(pool, installation === stock.installation)}` : '';
+    return { is: 'unknown', reason: unrecorded + advice };
+  }
   if (removing && ledger.pool)
     return { is: 'orphan', reason: 'its pool began to remove it, and did not finish' };
   if (removing) return { is: 'orphan', reason: 'it was dropped from the store after a removal failed' };

@@ -11,6 +11,7 @@ import { run } from './processes.ts';
 import { type Figure, hardware, ours, refreshPage, tableOf, verdict } from './report.ts';
 import { crowd } from './rows/crowd.ts';
 import { foreign, nodes } from './rows/growth.ts';
+import { inventory } from './rows/inventory.ts';
 import { leaving } from './rows/leaving.ts';
 import { ls } from './rows/ls.ts';
 import { create, remove, runner } from './rows/machine.ts';
@@ -19,7 +20,21 @@ import { queued } from './rows/queued.ts';
 import { service } from './rows/service.ts';
 import { status } from './rows/status.ts';
 
-const rows = { create, runner, remove, status, crowd, pool, queued, leaving, service, nodes, foreign, ls };
+const rows = {
+  create,
+  runner,
+  remove,
+  status,
+  crowd,
+  pool,
+  queued,
+  leaving,
+  service,
+  nodes,
+  foreign,
+  ls,
+  inventory,
+};
 const rowNames = Object.keys(rows);
 /** The rows of a group mostly wait, so they run side by side. Any other has the processor to itself. */
 const groups = [

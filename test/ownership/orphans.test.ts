@@ -31,6 +31,11 @@ function computer(world) {
       folders.set(name, config);
       return config;
     },
+    async createNode(name) {
+      const machine = Machine.define({ name, storePath: '/store', pool: 'p1', options: access }, runtime);
+      await world.run(machine.create());
+      return machine.owner;
+    },
     gc: (options = {}) => world.run(collectGarbage(store, { access, ...options })),
     recover: (options = {}) => world.run(recoverMachines(store, { access, ...options })),
   };
@@ -103,7 +108,7 @@ describe('gc', () => {
     await here.gc({ delete: true, owners: [owner] });
     expect(world.inventory()).toEqual(asItWas.filter((line) => !line.endsWith('ranchers')));
     await expect(here.gc({ delete: true, owners: [here.machine('stored').owner] })).rejects.toThrow(
-      /of this store/,
+      /ionos-machine rm stored/,
     );
   });
 
@@ -191,6 +196,23 @@ describe('recover', () => {
     expect(world.inventory()).toEqual(['datacenter a']);
   });
 
+  test("warns when it takes another installation's machine, and not for one that it has the ledger of", async () => {
+    const world = createWorld();
+    const here = computer(world);
+    await here.create('ours');
+    here.folders.delete('ours');
+    const { installation } = (await computer(world).create('theirs')).Ledger;
+    world.said.length = 0;
+    expect((await here.recover()).map(({ name, otherInstallation }) => [name, otherInstallation])).toEqual([
+      ['ours', undefined],
+      ['theirs', installation],
+    ]);
+    expect([...here.folders.keys()]).toEqual(['ours', 'theirs']);
+    expect(world.said).toEqual([
+      expect.stringContaining(`another installation (${installation}) made 1 machine: theirs.`),
+    ]);
+  });
+
   test('overwrites no machine of the same name', async () => {
     const world = createWorld();
     await computer(world).create('web1');
@@ -200,5 +222,41 @@ describe('recover', () => {
       { skipped: expect.stringMatching(/another machine of this name/) },
     ]);
     expect(here.folders.get('web1')).toEqual(ours);
+  });
+});
+
+describe("a pool's node", () => {
+  test('of a lost store is never made a single machine: recover and gc name the pool command', async () => {
+    const world = createWorld();
+    const owner = await computer(world).createNode('my-web-abc123');
+    const here = computer(world);
+    const advice = expect.stringMatching(/pool my-web; .*pool apply FILE --adopt/);
+    for (const owners of [[], [owner]])
+      expect(await here.recover({ owners })).toMatchObject([{ pool: 'my-web', skipped: advice }]);
+    expect([here.folders.size, here.disk.files.size]).toEqual([0, 0]);
+    expect((await here.gc({ delete: true })).unknown).toMatchObject([{ owner, reason: advice }]);
+    await here.gc({ delete: true, owners: [owner] });
+    expect(world.cloud.resources()).toEqual([]);
+  });
+
+  test('that has its ledger is refused by owner id, with the command to use', async () => {
+    const world = createWorld();
+    const here = computer(world);
+    const owners = [await here.createNode('web-abc123')];
+    expect(await here.recover()).toEqual([]);
+    expect(await here.recover({ owners })).toMatchObject([
+      { skipped: expect.stringContaining('pool status web') },
+    ]);
+    await expect(here.gc({ delete: true, owners })).rejects.toThrow(
+      /pool node rm web-abc123 .* pool rm web /,
+    );
+  });
+
+  test('whose name tells no pool is recovered, since nothing else could take it back', async () => {
+    const world = createWorld();
+    await computer(world).createNode('renamed');
+    const here = computer(world);
+    await here.recover();
+    expect([...here.folders.keys()]).toEqual(['renamed']);
   });
 });
