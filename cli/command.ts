@@ -1,6 +1,9 @@
 import { Command, type ParseOptionsResult } from 'commander';
 
-/** Commander quotes an unknown `--name=value` whole. The value may be a credential, and it defeats did-you-mean. */
+/**
+ * Leaves the value out of the error for an unknown `--name=value`. Commander would print it, though it may be a
+ * credential, and would find no similar option to suggest.
+ */
 export class DiscreetCommand extends Command {
   override createCommand(name?: string): Command {
     return new DiscreetCommand(name);

@@ -2,6 +2,7 @@
 import { type Command, CommanderError } from 'commander';
 import { version } from '../driver/internal.ts';
 import { DiscreetCommand } from './command.ts';
+import { addCompletionCommands } from './completion/index.ts';
 import { addDoctorCommand } from './doctor/index.ts';
 import { CliError, exitCodes, failureOf } from './exit.ts';
 import { addMachineCommands } from './machine/index.ts';
@@ -33,6 +34,7 @@ function createProgram({ stdout, stderr }: Surroundings): Command {
   addStoreCommands(program);
   addDoctorCommand(program);
   addSandboxCommand(program);
+  addCompletionCommands(program);
   return program;
 }
 

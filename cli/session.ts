@@ -1,4 +1,4 @@
-/** What a command may use of the world: output, questions, signals and the store. Tests supply their own. */
+/** One run of the command: its output, questions, signals and store. Tests supply their own `Surroundings`. */
 import type { EventEmitter } from 'node:events';
 import { homedir } from 'node:os';
 import { join, resolve } from 'node:path';
@@ -27,8 +27,8 @@ export interface Interruptions {
   halt: AbortSignal;
 }
 
-/** npm and other wrappers pass on a Ctrl-C that the terminal has already delivered. */
-const echoMs = 200;
+/** A second signal this soon is the same Ctrl-C: npm and other wrappers pass on what the terminal has delivered. */
+const sameSignalMs = 200;
 
 const sessions = new WeakMap<Command, Session>();
 
@@ -56,6 +56,10 @@ export class Session {
 
   get debug(): boolean {
     return this.#program.opts().debug === true;
+  }
+
+  get isStorePathGiven(): boolean {
+    return this.#program.opts().storagePath !== undefined;
   }
 
   get storePath(): string {
@@ -113,7 +117,7 @@ export class Session {
       if (!first.signal.aborted) {
         firstAt = clock.now();
         first.abort(reason);
-      } else if (clock.now() - firstAt >= echoMs) second.abort(reason);
+      } else if (clock.now() - firstAt >= sameSignalMs) second.abort(reason);
     };
     for (const name of ['SIGINT', 'SIGTERM', 'SIGHUP'] as const) this.onSignal(name, interrupt);
     this.#interruptions = { signal: first.signal, halt: second.signal };

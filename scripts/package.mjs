@@ -41,6 +41,15 @@ try {
 
   await copyFile(process.execPath, staged(executable));
   await chmod(staged(executable), 0o755);
+  // Node's symbol tables are a tenth of the file. They go before the injection, so that strip never rewrites the blob.
+  try {
+    run('strip', executable);
+  } catch (error) {
+    if (error.code !== 'ENOENT') throw error;
+    console.error(
+      "Warning: strip is missing, so the executable keeps Node's symbols. It is part of binutils.",
+    );
+  }
   await inject(staged(executable), 'NODE_SEA_BLOB', blob, {
     sentinelFuse: 'NODE_SEA_FUSE_fce680ab2cc467b6e072b8b5df1996b2',
   });

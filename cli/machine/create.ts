@@ -10,8 +10,9 @@ import {
 import { messageOf } from '../../support/errors.ts';
 import { CliError, exitCodes } from '../exit.ts';
 import type { Session } from '../session.ts';
-import { errorOf } from './find.ts';
+import { errorOf } from './failures.ts';
 import { describeMachine, printMachines } from './list.ts';
+import { loginCommand } from './ssh.ts';
 import { printLines } from './tables.ts';
 
 interface Flags {
@@ -28,7 +29,7 @@ function printPreview(session: Session, name: string, preview: Preview, flags: F
   });
 }
 
-/** Forgets a machine that left nothing behind, keeps one that may have, and gives the error to end with. */
+/** Takes the machine out of the store unless something of it may be left in the cloud. Returns the error to end with. */
 async function afterFailure(
   session: Session,
   store: HostStore,
@@ -38,13 +39,14 @@ async function afterFailure(
   const { name, owner } = machine;
   const { signal, halt } = session.interruptions();
   const attempt = failure instanceof CreateError ? failure : undefined;
-  const mayFinish = attempt?.rolledBack ?? true;
-  const unconfirmed = mayFinish
+  const isRolledBack = attempt?.rolledBack ?? true;
+  // The removal confirms that nothing is left, and deletes the ledger.
+  const cleanUpError = isRolledBack
     ? await errorOf(machine.remove({ signal: halt }).then(() => store.delete(name)))
     : undefined;
-  const forgotten = mayFinish && unconfirmed === undefined;
+  const forgotten = isRolledBack && cleanUpError === undefined;
   const lines = attempt?.receipt ?? [];
-  const error = [messageOf(failure), unconfirmed].filter(Boolean).join('. Then: ');
+  const error = [messageOf(failure), cleanUpError].filter(Boolean).join('. Then: ');
   session.result(
     { name, owner, forgotten, lines, error },
     () => lines.length > 0 && printLines(session, lines),
@@ -94,4 +96,5 @@ export async function create(
     const message = `${name} is running, but its address was not stored: ${unsaved}\nionos-machine rm ${name} still removes it.`;
     throw new CliError(message, exitCodes.unfinished);
   }
+  session.say(`Log in with: ${loginCommand(session, machine)}`);
 }

@@ -1,44 +1,67 @@
-import { type HostStore, Machine, nameProblem } from '../../driver/internal.ts';
-import { messageOf } from '../../support/errors.ts';
+/** From the names on a command line to machines and pools' nodes. */
+import { type HostStore, Machine, nameProblem, poolNameOf } from '../../driver/internal.ts';
+import type { NodeRecord } from '../../service/pools/store/records.ts';
 import { quote, suggest } from '../../support/text.ts';
 import { CliError, exitCodes } from '../exit.ts';
 
-export async function findMachine(store: HostStore, name: string): Promise<Machine> {
-  const machine = nameProblem(name) ? undefined : await store.load(name);
-  if (machine) return machine;
-  const names = (await store.list()).map((stored) => stored.name);
+/** What a command acts on. */
+export interface Target {
+  machine: Machine;
+  /** Set when it is a pool's node. */
+  node?: NodeRecord;
+}
+
+/** For a command that takes no nodes: the pool command that does its work. */
+export type PoolCommand = (node: NodeRecord) => string;
+
+const kubernetesStoreHelp = `A service with --store kubernetes keeps its nodes in the cluster. To log in to one, take its address and
+owner id from ionos-machine inventory, and its key from a Secret in the service's namespace:
+  (umask 077; kubectl -n ionos-machine get secret ionos-machine.machine.OWNER -o jsonpath='{.data.id_rsa}' | base64 -d > node.key)
+  ssh -i node.key root@ADDRESS`;
+
+async function unknownName(store: HostStore, name: string, nodes: NodeRecord[]): Promise<string> {
+  const names = [...(await store.list()), ...nodes].map((each) => each.name);
   const hint = names.length > 0 ? suggest(name, names) : `${store.path} holds none`;
-  throw new CliError(`there is no machine named ${quote(name)}; ${hint}`, exitCodes.unknownName);
+  return `there is no machine named ${quote(name)}; ${hint}`;
+}
+
+/** A single machine wins over a node of the same name. With `poolCommand`, a node is refused. */
+export async function findTarget(store: HostStore, name: string, poolCommand?: PoolCommand): Promise<Target> {
+  const machine = nameProblem(name) ? undefined : await store.load(name);
+  if (machine) return { machine };
+
+  const { machineOf, readStoredPools } = await import('./nodes.ts');
+  const pools = await readStoredPools(store.path);
+  const nodes = pools.flatMap((pool) => pool.nodes);
+  const node = nodes.find((each) => each.name === name);
+  if (node && !poolCommand) return { machine: machineOf(store, node), node };
+
+  const refusal = (message: string): CliError => new CliError(message, exitCodes.unknownName);
+  if (node && poolCommand)
+    throw refusal(`${name} is a node of pool ${node.pool}; use ionos-machine ${poolCommand(node)}`);
+  if (pools.some((pool) => pool.name === name))
+    throw refusal(`${name} is a pool, not a machine; ionos-machine pool status ${name} lists its nodes`);
+  const itsPool = poolNameOf(name);
+  const mayBeInCluster = !poolCommand && itsPool && !pools.some((pool) => pool.name === itsPool);
+  const message = await unknownName(store, name, nodes);
+  throw refusal(mayBeInCluster ? `${message}\n${kubernetesStoreHelp}` : message);
 }
 
 /** All or none, so that a command with one wrong name changes nothing. */
-export async function findMachines(store: HostStore, names: string[]): Promise<Machine[]> {
-  const machines: Machine[] = [];
-  for (const name of new Set(names)) machines.push(await findMachine(store, name));
-  if (machines.length === 1) return machines;
+export async function findTargets(
+  store: HostStore,
+  names: string[],
+  poolCommand?: PoolCommand,
+): Promise<Target[]> {
+  const targets: Target[] = [];
+  for (const name of new Set(names)) targets.push(await findTarget(store, name, poolCommand));
+  if (targets.length === 1) return targets;
   // They work at the same time, so each progress line says whose it is.
-  return machines.map((machine) =>
-    Machine.fromConfig(machine.config(), {
+  return targets.map(({ machine, node }) => ({
+    node,
+    machine: Machine.fromConfig(machine.config(), {
       ...store.runtime,
       say: (line) => store.runtime.say(`(${machine.name}) ${line}`),
     }),
-  );
-}
-
-/** Never rejects: one machine's failure does not cut the others short. */
-export async function errorOf(work: Promise<unknown>): Promise<string | undefined> {
-  return work.then(() => undefined, messageOf);
-}
-
-/** Ends the command when any of its results is an error. */
-export function failOnErrors(
-  results: { name: string; error?: string }[],
-  exitCode: number,
-  signal?: AbortSignal,
-): void {
-  const errors = results.flatMap(({ name, error }) => (error === undefined ? [] : [`${name}: ${error}`]));
-  if (errors.length === 0) return;
-  // That something may be left matters more to a script than why.
-  const interrupted = signal?.aborted && exitCode !== exitCodes.unfinished;
-  throw new CliError(errors.join('\n       '), interrupted ? exitCodes.interrupted : exitCode);
+  }));
 }

@@ -9,7 +9,8 @@ import { quote } from '../../support/text.ts';
 import { CliError, exitCodes } from '../exit.ts';
 import { printable } from '../output.ts';
 import type { Session } from '../session.ts';
-import { failOnErrors } from './find.ts';
+import { failOnErrors } from './failures.ts';
+import { warnOfLostPools } from './nodes.ts';
 import { wholeNumber } from './options.ts';
 import { printLines } from './tables.ts';
 
@@ -62,7 +63,8 @@ export async function gc(
   flags: Flags,
 ): Promise<void> {
   const { signal } = session.interruptions();
-  const report = await collectGarbage(await session.openStore(), {
+  const store = await session.openStore();
+  const report = await collectGarbage(store, {
     access,
     delete: flags.delete,
     minAgeMs: flags.minAge === undefined ? undefined : minAgeMs(flags.minAge),
@@ -72,5 +74,6 @@ export async function gc(
     signal,
   });
   session.result(report, () => printReport(session, report, flags.delete === true));
+  await warnOfLostPools(store);
   failOnErrors(report.orphans, flags.delete ? exitCodes.unfinished : exitCodes.failed, signal);
 }

@@ -1,5 +1,5 @@
 /** The commands on single machines, and on what machines left behind. */
-import type { Command } from 'commander';
+import { type Command, Option } from 'commander';
 import { sessionOf } from '../session.ts';
 import { addMachineOptions } from './options.ts';
 
@@ -17,6 +17,43 @@ function addCreate(program: Command): void {
     const session = sessionOf(command);
     await (await import('./create.ts')).create(session, name, readOptions(session.env), flags);
   });
+}
+
+function withAddressOptions(command: Command): Command {
+  return command
+    .addOption(new Option('--private', 'Use the address on a private LAN').conflicts('ipv6'))
+    .option('--ipv6', 'Use the IPv6 address');
+}
+
+function addAccess(program: Command): void {
+  withAddressOptions(program.command('ssh'))
+    .description("Log in to a machine or a pool's node, or run a command there")
+    .usage('[options] <name> [-- command...]')
+    .argument('<name>')
+    .argument('[command...]')
+    .option('--user <name>', "Log in as this user (default: the machine's)")
+    .option('--via <machine>', 'Connect through this machine or node')
+    .option(
+      '-o, --ssh-option <setting>',
+      'Pass a setting to ssh, such as ForwardAgent=yes (repeatable)',
+      append,
+    )
+    .action(async (name, words, flags, command) =>
+      (await import('./ssh.ts')).ssh(sessionOf(command), name, words, flags),
+    );
+  withAddressOptions(program.command('ip'))
+    .description("Print the addresses of machines or pools' nodes")
+    .argument('<name...>')
+    .action(async (names, flags, command) =>
+      (await import('./address.ts')).ip(sessionOf(command), names, flags),
+    );
+  program
+    .command('inspect')
+    .description("Show the ids, login and options of a machine or a pool's node, without secrets")
+    .argument('<name>')
+    .action(async (name, _flags, command) =>
+      (await import('./inspect.ts')).inspect(sessionOf(command), name),
+    );
 }
 
 function addGc(program: Command): void {
@@ -71,9 +108,11 @@ export function addMachineCommands(program: Command): void {
     .command('ls')
     .description('List the machines of the store, with their state; pool ls lists pools')
     .action(async (_flags, command) => (await import('./list.ts')).list(sessionOf(command)));
+  addAccess(program);
   for (const [change, description] of [
     ['start', 'Power machines on'],
     ['stop', 'Cut the power of machines'],
+    ['restart', "Reset machines or pools' nodes, without a shutdown or a drain"],
   ] as const) {
     program
       .command(change)
@@ -95,7 +134,7 @@ export function addMachineCommands(program: Command): void {
     );
   program
     .command('ledger')
-    .description("Show what is a machine's own and what is borrowed")
+    .description("Show what was created and what is borrowed for a machine or a pool's node")
     .argument('<name>')
     .action(async (name, _flags, command) => (await import('./ledger.ts')).ledger(sessionOf(command), name));
   addInventory(program);

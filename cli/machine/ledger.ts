@@ -1,11 +1,11 @@
 import { messageOf } from '../../support/errors.ts';
 import type { Session } from '../session.ts';
-import { findMachine } from './find.ts';
+import { findTarget } from './find.ts';
 import { printLedger } from './tables.ts';
 
 export async function ledger(session: Session, name: string): Promise<void> {
   const store = await session.openStore();
-  const machine = await findMachine(store, name);
+  const { machine } = await findTarget(store, name);
   const data = await machine.verifiedLedger().catch(async (error: unknown) => {
     const local = await machine.ledger();
     store.runtime.say(

@@ -54,7 +54,7 @@ export function addMachineOptions(
       if (name === option.flag) prefixed.push(flag);
     }
   }
-  // Hidden no sooner than this, or commander would not suggest them for a mistyped option.
+  // The long spellings are hidden only when help is printed: commander does not suggest hidden options for a typo.
   command.addHelpText('before', () => {
     for (const flag of prefixed) flag.hideHelp();
     return '';

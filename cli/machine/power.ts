@@ -1,27 +1,47 @@
-import type { Machine } from '../../driver/internal.ts';
-import { exitCodes } from '../exit.ts';
+/** `start`, `stop` and `restart`. */
+import type { PowerChange } from '../../driver/internal.ts';
+import { CliError, exitCodes } from '../exit.ts';
 import type { Session } from '../session.ts';
-import { errorOf, failOnErrors, findMachines } from './find.ts';
+import { errorOf, failOnErrors } from './failures.ts';
+import { findTargets, type PoolCommand, type Target } from './find.ts';
 import { describeMachine, printMachines } from './list.ts';
 
-export async function power(session: Session, change: 'start' | 'stop', names: string[]): Promise<void> {
-  const store = await session.openStore();
-  const machines = await findMachines(store, names);
-  const { signal } = session.interruptions();
-  const [doing, reached] =
-    change === 'start' ? (['Starting', 'Running'] as const) : (['Stopping', 'Stopped'] as const);
+const changes = {
+  start: { doing: 'Starting', reached: 'Running' },
+  stop: { doing: 'Stopping', reached: 'Stopped' },
+  restart: { doing: 'Restarting', reached: 'Running' },
+} as const;
 
-  async function switchOne(machine: Machine): Promise<void> {
+/** A restart also starts a stopped server, and for a node that is its pool's decision. */
+function requireRunningNodes(targets: Target[]): void {
+  for (const { node } of targets) {
+    if (node && node.state !== 'running' && node.state !== 'joining')
+      throw new CliError(
+        `${node.name} is ${node.state}, so it cannot be restarted; see ionos-machine pool status ${node.pool}`,
+      );
+  }
+}
+
+export async function power(session: Session, change: PowerChange, names: string[]): Promise<void> {
+  const store = await session.openStore();
+  const poolCommand: PoolCommand = ({ pool }) => `pool ${change} ${pool}, which ${change}s all of its nodes`;
+  const targets = await findTargets(store, names, change === 'restart' ? undefined : poolCommand);
+  requireRunningNodes(targets);
+  const { signal } = session.interruptions();
+  const { doing, reached } = changes[change];
+
+  async function switchOne({ machine, node }: Target): Promise<void> {
     session.say(`${doing} ${machine.name}`);
     const before = machine.config().IPAddress;
     await machine.power(change, { signal });
-    if (machine.config().IPAddress !== before) await store.save(machine);
+    // Only the pool writes a node's record, and a reset keeps the address.
+    if (!node && machine.config().IPAddress !== before) await store.save(machine);
   }
 
   const rows = await Promise.all(
-    machines.map(async (machine) => {
-      const error = await errorOf(switchOne(machine));
-      return describeMachine(machine, error === undefined ? reached : new Error(error));
+    targets.map(async (target) => {
+      const error = await errorOf(switchOne(target));
+      return describeMachine(target.machine, error === undefined ? reached : new Error(error));
     }),
   );
   const done = rows.filter(({ error }) => error === undefined);

@@ -1,7 +1,8 @@
 import { type Options, recoverMachines } from '../../driver/internal.ts';
 import { exitCodes } from '../exit.ts';
 import type { Session } from '../session.ts';
-import { failOnErrors } from './find.ts';
+import { failOnErrors } from './failures.ts';
+import { warnOfLostPools } from './nodes.ts';
 
 export async function recover(
   session: Session,
@@ -10,9 +11,10 @@ export async function recover(
 ): Promise<void> {
   const { signal } = session.interruptions();
   const owners = owner?.map((id) => id.trim());
-  const results = await recoverMachines(await session.openStore(), { access, owners, dryRun, signal });
+  const store = await session.openStore();
+  const results = await recoverMachines(store, { access, owners, dryRun, signal });
   session.result(results, () => {
-    if (results.length === 0) return session.say('There is nothing to recover.');
+    if (results.length === 0) return session.say('There is no machine to recover.');
     const done = dryRun ? 'would be recovered' : 'recovered, without its SSH key';
     session.table(
       ['NAME', 'OWNER', 'ADDRESS', 'SERVER', 'RESULT'],
@@ -25,6 +27,7 @@ export async function recover(
       ]),
     );
   });
+  await warnOfLostPools(store);
   // Skipping is a failure only for a machine that was asked for.
   if (owners)
     failOnErrors(

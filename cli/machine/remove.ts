@@ -2,7 +2,8 @@ import { type Line, type Machine, RemovalError } from '../../driver/internal.ts'
 import { messageOf } from '../../support/errors.ts';
 import { exitCodes } from '../exit.ts';
 import type { Session } from '../session.ts';
-import { errorOf, failOnErrors, findMachines } from './find.ts';
+import { errorOf, failOnErrors } from './failures.ts';
+import { findTargets } from './find.ts';
 import { printLines } from './tables.ts';
 
 interface Flags {
@@ -26,7 +27,8 @@ export async function remove(
   { yes, dryRun, force }: Flags,
 ): Promise<void> {
   const store = await session.openStore();
-  const machines = await findMachines(store, names);
+  const targets = await findTargets(store, names, ({ name }) => `pool node rm ${name}`);
+  const machines = targets.map(({ machine }) => machine);
   if (!yes && !dryRun) {
     const listed = machines.map(({ name }) => name).join(', ');
     await session.confirm(`Remove ${listed}, with the disks and all data on them?`);
@@ -41,7 +43,7 @@ export async function remove(
       if (error instanceof RemovalError) outcome.lines = error.receipt;
       outcome.error = messageOf(error);
     }
-    // Ctrl-C is not a failure to force past: the user may have changed their mind.
+    // --force does not forget a machine after Ctrl-C: the user may have changed their mind.
     if (dryRun || (outcome.error !== undefined && (!force || signal.aborted))) return outcome;
     const notForgotten = await errorOf(store.delete(machine.name));
     if (outcome.error !== undefined && !notForgotten)

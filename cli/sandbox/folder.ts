@@ -4,6 +4,7 @@ import { delimiter, join } from 'node:path';
 import { isSea } from 'node:sea';
 import writeFileAtomic from 'write-file-atomic';
 import { CliError, exitCodes } from '../exit.ts';
+import { shellWord } from '../output.ts';
 
 export interface SandboxFolder {
   root: string;
@@ -16,10 +17,6 @@ export interface SandboxFolder {
 }
 
 export const pluginName = 'docker-machine-driver-ionoscloud';
-
-export function shellWord(text: string): string {
-  return `'${text.replaceAll("'", `'\\''`)}'`;
-}
 
 /** Makes the folder, with this very program under both its names in `bin`. */
 export async function prepareFolder(path: string): Promise<SandboxFolder> {

@@ -1,13 +1,12 @@
 /** Serving a sandbox whose state lasts, for a shell or for one command. */
-import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { constants } from 'node:os';
 import { join } from 'node:path';
-import { errorCode } from '../../support/errors.ts';
+import { runChild } from '../child.ts';
 import { CliError, exitCodes } from '../exit.ts';
+import { shellWord } from '../output.ts';
 import type { Session } from '../session.ts';
 import { applyVariables, sandboxVariables, type Variables } from './environment.ts';
-import { prepareFolder, resetFolder, shellWord } from './folder.ts';
+import { prepareFolder, resetFolder } from './folder.ts';
 import { type SandboxFlags, settingsOf } from './settings.ts';
 import { type SharedSandbox, shareSandbox } from './share.ts';
 
@@ -53,28 +52,9 @@ export function serveSandbox(session: Session, flags: SandboxFlags): Promise<voi
   });
 }
 
-/** Resolves with the exit code, in a shell's numbers. */
-async function runCommand(
-  session: Session,
-  [command = '', ...args]: string[],
-  env: NodeJS.ProcessEnv,
-): Promise<number> {
-  // Listening first: a signal just after the spawn would otherwise end us and orphan the command.
-  for (const name of ['SIGINT', 'SIGQUIT', 'SIGTERM', 'SIGHUP'] as const)
-    session.onSignal(name, () => child.kill(name));
-  const child = spawn(command, args, { env, stdio: 'inherit' });
-  try {
-    const [code, signal] = (await once(child, 'exit')) as [number | null, NodeJS.Signals];
-    return code ?? 128 + constants.signals[signal];
-  } catch (error) {
-    if (errorCode(error) === 'ENOENT') throw new CliError(`${command}: no such command`, 127);
-    throw new CliError(`${command} cannot be run (${errorCode(error)})`, 126);
-  }
-}
-
 export function runInSandbox(session: Session, words: string[], flags: SandboxFlags): Promise<void> {
   return withSandbox(session, flags, async (sandbox, variables) => {
-    const code = await runCommand(session, words, applyVariables(variables, session.env));
+    const code = await runChild(session, words, { env: applyVariables(variables, session.env) });
     if (sandbox.othersDone()) {
       session.say(
         'Serving the sandbox until the other commands that use it have ended. Ctrl-C stops it now.',
