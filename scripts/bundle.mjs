@@ -1,5 +1,5 @@
 /** The executable as one CommonJS file. The build, the packaging and the tests all take it from here. */
-import { mkdir } from 'node:fs/promises';
+import { mkdir, readFile } from 'node:fs/promises';
 import { dirname } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { build } from 'esbuild';
@@ -17,6 +17,21 @@ const withoutOptionalModules = {
     bundler.onLoad({ filter: /./, namespace: 'absent' }, () => ({
       contents: 'throw new Error("this optional module is not bundled");',
     }));
+  },
+};
+
+/**
+ * ssh2 knows a session by its class's name, which esbuild changes when two classes share one. The sandbox would then
+ * crash when a client leaves a session unused. esbuild's `keepNames` would cost every start some time.
+ */
+const withSsh2Sessions = {
+  name: 'with-ssh2-sessions',
+  setup(bundler) {
+    bundler.onLoad({ filter: /[\\/]ssh2[\\/]lib[\\/]utils\.js$/ }, async ({ path }) => {
+      const [source, byName] = [await readFile(path, 'utf8'), "channel.constructor.name === 'Session'"];
+      if (!source.includes(byName)) throw new Error('ssh2 has changed how it knows a session');
+      return { contents: source.replace(byName, '!channel.incoming') };
+    });
   },
 };
 
@@ -39,7 +54,7 @@ export async function writeBundle(path, settings = {}) {
     // A single executable has no module loader, so `import()` of a built-in must become `require()`.
     supported: { 'dynamic-import': false },
     logOverride: { 'empty-import-meta': 'error' },
-    plugins: [withoutOptionalModules, withoutUnusedParts],
+    plugins: [withoutOptionalModules, withoutUnusedParts, withSsh2Sessions],
     metafile: true,
     write: false,
     ...settings,

@@ -43,6 +43,14 @@ function serve(client: Connection, targets: () => SshTarget[], mayForward: MayFo
   client.on('session', (acceptSession) => {
     const session = acceptSession();
     session.on('pty', (accept) => accept?.());
+    session.on('shell', (accept) => {
+      const channel = accept();
+      channel.write(
+        'You are logged in, but a sandbox guest has no shell. Give ssh a command, such as hostname.\r\n',
+      );
+      channel.exit(0);
+      channel.resume().end();
+    });
     session.on('exec', async (accept, reject, { command }) => {
       if (!target) return reject();
       const channel = accept();
