@@ -20,7 +20,7 @@ export {
   type MarkedResource,
   readOverview,
 } from './orphans/overview.ts';
-export { poolNameOf } from './orphans/pool-nodes.ts';
+export { nameSuffixLength, poolNameOf } from './orphans/pool-nodes.ts';
 export { configFromMarks } from './orphans/rebuild.ts';
 export { despite } from './run/cloud-errors.ts';
 export { createRuntime, userAgent } from './runtime.ts';

@@ -32,6 +32,9 @@ async function describe({ machine, node }: Target) {
   await machine.complete();
   const config = machine.config();
   const ledger = await machine.ledger();
+  // A create stores the ids that it found under these options' keys. The ledger has those that the user gave.
+  const { givenDatacenterId = '', givenLanId = '', givenGatewayId = '' } = ledger.network;
+  const givenIds = { datacenterId: givenDatacenterId, lanId: givenLanId, natId: givenGatewayId };
   const text = (value: unknown): string | undefined => (typeof value === 'string' && value) || undefined;
   return {
     name: machine.name,
@@ -54,7 +57,7 @@ async function describe({ machine, node }: Target) {
     volumeId: text(config.VolumeId),
     ipBlockId: text(config.IpBlockId),
     ssh: loginOf(machine),
-    options: withoutSecrets(optionsOf(config)),
+    options: withoutSecrets({ ...optionsOf(config), ...givenIds }),
   };
 }
 

@@ -8,6 +8,7 @@ import type { Runtime } from '../runtime.ts';
 import type { HostStore } from '../store/host-store.ts';
 import { type Inventory, takeInventory } from './inventory.ts';
 
+/** An account's inventory together with this store's records. */
 export interface Stocktaking extends Inventory {
   cloud: Cloud;
   account: LedgerData['account'];
@@ -16,7 +17,7 @@ export interface Stocktaking extends Inventory {
   installation?: string;
   /** The owner ids of the store's machines. */
   storedOwners: Set<string>;
-  /** Stored machines whose config is damaged or has no owner id. Any marked machine of such a name may be that one. */
+  /** Of stored machines whose config is damaged or has no owner id. Any machine of such a name may be that one. */
   namesWithoutOwner: Set<string>;
   /** The store's ledgers that belong to this account, by owner id. A damaged one is left out. */
   ledgers: Map<string, LedgerData>;
@@ -44,7 +45,7 @@ export async function takeStock(
   const { runtime } = store;
   const { cloud, endpoint, contractNumber } = await connectToAccount(runtime, given, signal);
   const account = { endpoint, ...(await identify(cloud)) };
-  // The cloud is read before the store. A create stores its machine first, so one that starts now is not taken for unknown.
+  // The cloud is read before the store. A create writes to the store first, so a new machine never looks unknown.
   const inventory = await takeInventory(cloud);
   const storedOwners = new Set<string>();
   const namesWithoutOwner = new Set<string>();

@@ -57,6 +57,7 @@ function keptLines({ entries }: Pick<LedgerData, 'entries'>, reason: string): Li
   return own.map(({ kind, name, id }) => ({ action: 'keep', kind, name: unmarked(name), id, reason }));
 }
 
+/** The receipt of a removal, with its error if it failed. */
 async function outcome(work: () => Promise<Line[]>): Promise<Pick<Finding, 'lines' | 'error'>> {
   try {
     return { lines: await work() };
@@ -123,7 +124,8 @@ export async function collectGarbage(store: HostStore, options: GcOptions = {}):
     }
   }
 
-  // One owner id for every run, so that a later run can withdraw the closing labels of one that was killed.
+  // Networks that no machine uses are removed under an owner id of gc's own. It is the same in every run from this
+  // store, so that a later run can withdraw the closing labels of one that was killed.
   const proposal = randomId(runtime.random, installationIdLength);
   const installation = options.delete ? await runtime.ledgers.installation(proposal) : proposal;
   const mark = { owner: `gc${installation}`.padEnd(ownerIdLength, '0'), installation };

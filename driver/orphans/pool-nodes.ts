@@ -1,8 +1,8 @@
 /** Tells a pool's node from a single machine, and names the pool commands that apply to it. */
 import type { Mark } from '../ledger/marks.ts';
 
-export const nodeSuffixLength = 6;
-const nodeNamePattern = new RegExp(`^([a-z0-9][a-z0-9-]*)-[a-z0-9]{${nodeSuffixLength}}$`);
+export const nameSuffixLength = 6;
+const nodeNamePattern = new RegExp(`^([a-z0-9][a-z0-9-]*)-[a-z0-9]{${nameSuffixLength}}$`);
 
 /** A node is named after its pool, with a random suffix. Undefined for a name of any other form. */
 export function poolNameOf(node: string): string | undefined {

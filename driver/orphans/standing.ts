@@ -11,7 +11,7 @@ interface Standing {
   reason: string;
 }
 
-/** Asks for the server by id. It may be missing from the inventory only because its NIC was renamed, or the credential cannot see it. */
+/** Asks by id: the inventory also lacks a server whose NIC was renamed, or that the credential cannot see. */
 async function serverIsGone({ cloud }: Stocktaking, { entries, account }: LedgerData): Promise<boolean> {
   try {
     for (const entry of entries.filter(({ kind, state }) => kind === 'server' && state !== 'gone')) {
@@ -36,7 +36,7 @@ export async function standing(stock: Stocktaking, owner: string): Promise<Stand
     return { is: 'orphan', reason: 'its removal was begun and not finished' };
   if (removing && ledger.outcome === 'failed' && (holding || ledger.phase === 'removing'))
     return { is: 'orphan', reason: 'its rollback was not finished' };
-  // An rm that failed before it touched the cloud leaves a machine that its user may well decide to keep.
+  // Even when its ledger says `removing`: an rm that failed before it changed the cloud left the machine whole.
   if (stored)
     return {
       is: 'living',

@@ -64,6 +64,7 @@ test('inspect shows the options, and no secret', async () => {
   });
   const { stdout } = await run('inspect a');
   expect(stdout).toMatch(/^--cores +3$/m);
+  expect(stdout).not.toContain('--datacenter-id');
   expect(stdout + (await run('inspect a --json')).stdout).not.toMatch(
     new RegExp(`hunter2|${cloud.token}`, 'i'),
   );

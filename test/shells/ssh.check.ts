@@ -35,6 +35,20 @@ test('a host key is remembered for the machine, and another one is refused', asy
   rmSync(knownHosts);
 });
 
+test('a bundled sandbox answers a login without a command, and outlives a request that it refuses', async () => {
+  const script = [
+    'ionos-machine create a >/dev/null',
+    'ionos-machine ssh a',
+    'ionos-machine ssh a -o SessionType=subsystem -- sftp',
+    'ionos-machine ssh a -- hostname',
+  ].join('; ');
+  expect(await computer.run('ionos-machine', 'sandbox', '--', 'sh', '-c', script)).toMatchObject({
+    code: 0,
+    stdout: expect.stringMatching(/^You are logged in.*\r\na\n$/),
+    stderr: expect.stringContaining('subsystem request failed'),
+  });
+});
+
 test('--via reaches a machine behind a NAT gateway', async () => {
   const { cli } = computer;
   expect((await cli('create inner --lan-name inside --private-lan --create-nat')).code).toBe(0);

@@ -8,13 +8,13 @@ import {
   installationIdLength,
   type LedgerData,
   ledgerFromMarks,
+  poolNameOf,
   powerState,
   randomId,
   resolveAccess,
 } from '../../../driver/internal.ts';
 import { monotonicNow } from '../../../support/clock.ts';
 import type { Context } from '../context.ts';
-import { poolNameOf } from '../state/node.ts';
 import type { Stray } from '../state/view.ts';
 import { recordFromLedger } from '../store/load.ts';
 

@@ -1,5 +1,5 @@
 /** What can be known of a template before a node is made from it. It only reads. */
-import { CheckError, defaultOptions, type Problem } from '../../../driver/internal.ts';
+import { CheckError, defaultOptions, nameSuffixLength, type Problem } from '../../../driver/internal.ts';
 import { withDeadline } from '../../../support/deadline.ts';
 import { messageOf } from '../../../support/errors.ts';
 import { quote, sameWords, suggest } from '../../../support/text.ts';
@@ -7,7 +7,6 @@ import type { PoolTemplate } from '../../template/index.ts';
 import { type Context, connect } from '../context.ts';
 import { describeProblem, isAboutCredential } from '../failure.ts';
 import { defineNode, isWithdrawn } from '../machine.ts';
-import { nameSuffixLength } from '../state/node.ts';
 import type { PoolRecord } from '../store/records.ts';
 import { PoolError } from '../types.ts';
 

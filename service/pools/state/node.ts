@@ -51,14 +51,6 @@ export interface Node {
   view?: NodeView;
 }
 
-export const nameSuffixLength = 6;
-const namePattern = new RegExp(`^([a-z0-9][a-z0-9-]*)-[a-z0-9]{${nameSuffixLength}}$`);
-
-/** The pool that a node's name begins with. */
-export function poolNameOf(node: string): string | undefined {
-  return namePattern.exec(node)?.[1];
-}
-
 /** Whether the cause rests on readings or on the pool's size, either of which may change before the delete. */
 export function isRevocable(node: Pick<Node, 'record'>, cause: Retirement['cause']): boolean {
   return isBuilt(node) && cause !== 'asked' && cause !== 'failed';

@@ -1,6 +1,6 @@
 /** One pool's state. It is changed through here alone, which keeps the store, the index and the views in step. */
 import { isDeepStrictEqual } from 'node:util';
-import { ownerIdLength, randomId } from '../../../driver/internal.ts';
+import { nameSuffixLength, ownerIdLength, randomId } from '../../../driver/internal.ts';
 import { monotonicNow } from '../../../support/clock.ts';
 import { type Context, timestamp } from '../context.ts';
 import type { Knowledge, Situation } from '../decide/health.ts';
@@ -9,16 +9,7 @@ import type { NewEvent } from '../store/history.ts';
 import { type NodeRecord, type PoolRecord, stateVersion } from '../store/records.ts';
 import type { NodeView, PoolView } from '../types.ts';
 import { CreateBackOff } from './back-off.ts';
-import {
-  idsOf,
-  isFailed,
-  isQueued,
-  joinsCluster,
-  type Node,
-  nameSuffixLength,
-  nodeFrom,
-  providerIdOf,
-} from './node.ts';
+import { idsOf, isFailed, isQueued, joinsCluster, type Node, nodeFrom, providerIdOf } from './node.ts';
 import { type Observed, type PoolStatus, viewOfNode, viewOfPool } from './view.ts';
 
 /** `lost`: the record is a blank that stands in for a damaged or missing one. `new`: it is about to be added. */

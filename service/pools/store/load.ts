@@ -1,6 +1,5 @@
 /** Reads the store, and makes what it safely can of damaged records. */
-import type { LedgerData } from '../../../driver/internal.ts';
-import { poolNameOf } from '../state/node.ts';
+import { type LedgerData, poolNameOf } from '../../../driver/internal.ts';
 import type { Backend } from '../types.ts';
 import {
   type NodeRecord,
