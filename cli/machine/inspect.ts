@@ -2,6 +2,8 @@
 import { isDeepStrictEqual } from 'node:util';
 import {
   defaultOptions,
+  type LedgerData,
+  type MachineConfig,
   type OptionName,
   type Options,
   optionsOf,
@@ -22,9 +24,20 @@ const secretOptions: OptionName[] = [
   'rancherProvisionUserData',
 ];
 
-function withoutSecrets(options: Options): Options {
-  const hidden = secretOptions.filter((name) => options[name]).map((name) => [name, '(hidden)']);
-  return { ...options, ...Object.fromEntries(hidden) };
+/** Leaves out those that the config lacks, as one rebuilt from a ledger does: a default would be a guess. */
+function storedOptions(config: MachineConfig, { network }: LedgerData): Partial<Options> {
+  const options = {
+    ...optionsOf(config),
+    // A create stores the ids that it found under these options' keys. The ledger has those that the user gave.
+    datacenterId: network.givenDatacenterId ?? '',
+    lanId: network.givenLanId ?? '',
+    natId: network.givenGatewayId ?? '',
+  };
+  return Object.fromEntries(
+    optionTable
+      .filter(({ configKey }) => configKey in config)
+      .map(({ name }) => [name, secretOptions.includes(name) && options[name] ? '(hidden)' : options[name]]),
+  );
 }
 
 /** Named fields only: a config of the Go driver's may hold secrets under keys that we do not know. */
@@ -32,9 +45,6 @@ async function describe({ machine, node }: Target) {
   await machine.complete();
   const config = machine.config();
   const ledger = await machine.ledger();
-  // A create stores the ids that it found under these options' keys. The ledger has those that the user gave.
-  const { givenDatacenterId = '', givenLanId = '', givenGatewayId = '' } = ledger.network;
-  const givenIds = { datacenterId: givenDatacenterId, lanId: givenLanId, natId: givenGatewayId };
   const text = (value: unknown): string | undefined => (typeof value === 'string' && value) || undefined;
   return {
     name: machine.name,
@@ -57,7 +67,7 @@ async function describe({ machine, node }: Target) {
     volumeId: text(config.VolumeId),
     ipBlockId: text(config.IpBlockId),
     ssh: loginOf(machine),
-    options: withoutSecrets({ ...optionsOf(config), ...givenIds }),
+    options: storedOptions(config, ledger),
   };
 }
 
@@ -90,11 +100,11 @@ function printDescription(session: Session, found: Awaited<ReturnType<typeof des
   const sizeOptions: OptionName[] =
     options.serverType === 'CUBE' ? ['template'] : ['cores', 'ram', 'diskSize', 'diskType'];
   const alwaysShown = ['serverType', 'image', ...sizeOptions];
-  const shown = optionTable.filter(
-    ({ name }) =>
-      alwaysShown.includes(name) ||
-      (options[name] !== '' && !isDeepStrictEqual(options[name], defaultOptions[name])),
-  );
+  const shown = optionTable
+    .filter(({ name }) => (options[name] ?? '') !== '')
+    .filter(
+      ({ name }) => alwaysShown.includes(name) || !isDeepStrictEqual(options[name], defaultOptions[name]),
+    );
   session.print('');
   session.table(
     ['OPTION', 'VALUE'],

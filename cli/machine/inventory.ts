@@ -11,6 +11,9 @@ import { plural } from '../../support/text.ts';
 import { type Cell, formatAge } from '../output.ts';
 import type { Session } from '../session.ts';
 
+/** `inStore`: this store has its ledger. It may have taken over a machine that another installation made. */
+type ListedMachine = MarkedMachine & { inStore: boolean };
+
 type Column<Row> = [heading: string, cell: (row: Row) => Cell];
 
 function printColumns<Row>(session: Session, columns: Column<Row>[], rows: Row[]): void {
@@ -36,7 +39,7 @@ function summarize(resources: MarkedResource[]): string {
   return [...parts, ...[...counts].map(([noun, count]) => plural(count, noun))].join(', ');
 }
 
-function machineColumns(now: number): Column<MarkedMachine>[] {
+function machineColumns(now: number): Column<ListedMachine>[] {
   return [
     ['NAME', ({ name }) => name],
     ['POOL', ({ pool }) => pool ?? '-'],
@@ -45,6 +48,7 @@ function machineColumns(now: number): Column<MarkedMachine>[] {
     ['LOCATION', ({ location }) => location],
     ['AGE', ({ createdAt }) => formatAge(now - Date.parse(createdAt))],
     ['OWNER', ({ owner }) => owner],
+    ['IN STORE', ({ inStore }) => (inStore ? 'yes' : 'no')],
     ['RESOURCES', ({ resources }) => summarize(resources)],
   ];
 }
@@ -71,7 +75,11 @@ function headingOf(installation: string, isThisStore: boolean, machines: MarkedM
 
 export async function inventory(session: Session, access: Partial<Options>): Promise<void> {
   const { runtime } = await session.openStore();
-  const { machines, networks } = await readOverview(runtime, access);
+  const { machines: marked, networks } = await readOverview(runtime, access);
+  const owners = new Set(await runtime.ledgers.owners());
+  const machines = marked.map(
+    (machine): ListedMachine => ({ ...machine, inStore: owners.has(machine.owner) }),
+  );
   const ours = await runtime.ledgers.storedInstallation?.();
   session.result({ installation: ours, machines, networks }, () => {
     if (machines.length + networks.length === 0)

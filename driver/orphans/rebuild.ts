@@ -46,6 +46,10 @@ export function configFromMarks(
     serverType: server.type,
     cores: server.cores,
     ram: server.ram,
+    ...(volume && { diskSize: volume.size, diskType: volume.type }),
+    // These are not read back, and their defaults would be guesses.
+    image: '',
+    template: '',
     location: contents.datacenter.location,
     datacenterId: contents.datacenter.id,
     datacenterName: contents.datacenter.name,

@@ -2,6 +2,7 @@
 import { mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
+import { newHostKey } from '../../sandbox/guest/ssh.ts';
 import { lockFolder } from '../../support/lock.ts';
 import { createCli } from './support.ts';
 
@@ -70,9 +71,28 @@ test('inspect shows the options, and no secret', async () => {
   );
 });
 
+test("inspect reads a machine of the Go driver's, and shows none of the keys that it does not know", async () => {
+  const { run, json, store } = createCli();
+  const stored = readFileSync(new URL('../../fixtures/go-driver/config-6.1.4.json', import.meta.url), 'utf8');
+  const Driver = { ...JSON.parse(stored), UserData: 'password: hunter2', Password: 'hunter2' };
+  mkdirSync(join(store, 'machines/old'), { recursive: true });
+  writeFileSync(
+    join(store, 'machines/old/config.json'),
+    JSON.stringify({ DriverName: 'ionoscloud', Driver }),
+  );
+  expect(await json('inspect old')).toMatchObject({ address: Driver.IPAddress, serverId: Driver.ServerId });
+  expect((await run('inspect old --json')).stdout).not.toContain('hunter2');
+});
+
 async function withPool() {
   const cli = createCli();
-  writeFileSync(join(cli.home, 'pool.yaml'), 'name: workers\nmin: 1\nmax: 1\nmachine: {}\n');
+  // Making an RSA key would cost more than the rest of the test.
+  const sshKeyPath = join(cli.home, 'key');
+  writeFileSync(sshKeyPath, newHostKey());
+  writeFileSync(
+    join(cli.home, 'pool.yaml'),
+    JSON.stringify({ name: 'workers', min: 1, max: 1, machine: { sshKeyPath } }),
+  );
   expect((await cli.run(`pool apply ${join(cli.home, 'pool.yaml')}`)).code).toBe(0);
   return { ...cli, node: cli.cloud.resources('server')[0].name };
 }
@@ -106,6 +126,7 @@ test("the commands work on a pool's node while the store is locked, or name the 
   });
 
   rmSync(join(store, 'ionoscloud/pools'), { recursive: true });
+  expect((await run(`inspect ${node}`)).stdout).not.toContain('--cores');
   for (const line of ['gc', 'recover'])
     expect((await run(line)).stderr).toMatch(/pool workers has 1 node, .* pool rm workers /);
 });

@@ -23,9 +23,9 @@ test('inventory groups by installation, from a store that it does not even creat
 
   expect((await run('inventory')).stdout.split('\n\n')).toEqual([
     expect.stringMatching(
-      /^Installation \w{8} \(this store\): 1 machine\n.*\nweb1 +- +Running +127\S+ +us\/las +3d +\w{16} +2 cores, 1.5 GB RAM, 50 GB HDD, 5 GB SSD.*, 1 IP block$/,
+      /^Installation \w{8} \(this store\): 1 machine\n.*\nweb1 +- +Running +127\S+ +us\/las +3d +\w{16} +yes +2 cores, 1.5 GB RAM, 50 GB HDD, 5 GB SSD.*, 1 IP block$/,
     ),
-    expect.stringMatching(/^Installation \w{8}: 1 machine\n.*\nweb2 /),
+    expect.stringMatching(/^Installation \w{8}: 1 machine\n.*\nweb2 .* no /),
     expect.stringMatching(/^Networks.*\n.*\ndocker-machine-data-center .* 1 datacenter, 1 LAN\n$/),
   ]);
   const { installation, machines } = await json('inventory --storage-path ~/empty');
