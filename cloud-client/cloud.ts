@@ -9,6 +9,7 @@ import { type Lans, lans } from './resources/lans.ts';
 import { type LoadBalancers, loadBalancers } from './resources/load-balancers.ts';
 import { type Locations, locations } from './resources/locations.ts';
 import { type NatGateways, natGateways } from './resources/nat-gateways.ts';
+import { type NetworkBalancers, networkBalancers } from './resources/network-balancers.ts';
 import { type Nics, nics } from './resources/nics.ts';
 import { listRequests, type Requests, requests, statusOf } from './resources/requests.ts';
 import { type SecurityGroups, securityGroups } from './resources/security-groups.ts';
@@ -57,6 +58,7 @@ export interface Cloud {
   loadBalancers: LoadBalancers;
   locations: Locations;
   natGateways: NatGateways;
+  networkBalancers: NetworkBalancers;
   nics: Nics;
   securityGroups: SecurityGroups;
   servers: Servers;
@@ -111,6 +113,7 @@ function view(transport: Transport, waiter: Waiter, scope: Scope): Cloud {
     loadBalancers: loadBalancers(api),
     locations: locations(api),
     natGateways: natGateways(api),
+    networkBalancers: networkBalancers(api),
     nics: nics(api),
     securityGroups: securityGroups(api),
     servers: servers(api),

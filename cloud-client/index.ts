@@ -20,6 +20,12 @@ export type {
   NatRule,
   NewNatGateway,
 } from './resources/nat-gateways.ts';
+export type {
+  ForwardingRule,
+  ForwardingTarget,
+  NetworkBalancer,
+  NetworkBalancers,
+} from './resources/network-balancers.ts';
 export type { NewFirewallRule, NewNic, NewServer, NewVolume } from './resources/new-server.ts';
 export type { Nic, Nics } from './resources/nics.ts';
 export type { LoggedRequest, RequestFilter, RequestStatus, Requests } from './resources/requests.ts';

@@ -2,6 +2,7 @@
 
 export { type AccessOptions, type Environment, resolveAccess } from './account/access.ts';
 export { credentialExpiry, identify } from './account/identity.ts';
+export { findDatacenter, findNetwork } from './check/network.ts';
 export * from './index.ts';
 export { NewerFormatError, parseLedger } from './ledger/format.ts';
 export { installationIdLength, ownerIdLength, randomId, serverMark, unmarked } from './ledger/marks.ts';

@@ -1,6 +1,13 @@
 import { cpuArchitecture, offeredFeatures } from './catalog.ts';
 import { link } from './links.ts';
-import { addImplicitLan, configureGateway, configureLan, configureNic, nextLanId } from './network.ts';
+import {
+  addImplicitLan,
+  configureGateway,
+  configureLan,
+  configureNic,
+  configureTargets,
+  nextLanId,
+} from './network.ts';
 import type { Act, Hidden, Kind, Properties, Resource } from './types.ts';
 import type { World } from './world.ts';
 
@@ -27,6 +34,7 @@ export function configure(world: World, resource: Resource): void {
   if (resource.kind === 'lan') configureLan(world, resource);
   if (resource.kind === 'nic') configureNic(world, resource);
   if (resource.kind === 'natgateway') configureGateway(world, resource);
+  if (resource.kind === 'forwarding-rule') configureTargets(world, resource);
 }
 
 /** Puts a draft into the world, unbuilt. Returns all that this made, the draft's own resource first. */

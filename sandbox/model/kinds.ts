@@ -49,6 +49,13 @@ const isPort = (value: unknown): boolean =>
   Number.isInteger(value) && Number(value) > 0 && Number(value) < 65_536;
 const directions = ['INGRESS', 'EGRESS', 'BIDIRECTIONAL'];
 
+function isTarget(target: unknown): boolean {
+  if (!isObject(target)) return false;
+  const { ip, port, weight, healthCheck } = target;
+  const isWeight = Number.isInteger(weight) && Number(weight) >= 0 && Number(weight) <= 256;
+  return isAddress(ip) && isPort(port) && isWeight && isObject(healthCheck ?? {});
+}
+
 const managedBalancer: KindSpec = {
   fields: { name: text, listenerLan: positive, targetLan: positive, ips: addresses, lbPrivateIps: networks },
   required: ['name', 'listenerLan', 'targetLan'],
@@ -250,7 +257,22 @@ export const kindSpecs: Record<Kind, KindSpec> = {
     fields: { name: text, ip: address, dhcp: flag },
     defaults: { name: null, ip: null, dhcp: true },
   },
-  networkloadbalancer: managedBalancer,
+  networkloadbalancer: { ...managedBalancer, children: { forwardingrules: 'forwarding-rule' } },
+  'forwarding-rule': {
+    fields: {
+      name: text,
+      algorithm: ['ROUND_ROBIN', 'LEAST_CONNECTION', 'RANDOM', 'SOURCE_IP'],
+      protocol: ['TCP', 'HTTP'],
+      listenerIp: address,
+      listenerPort: between(1, 65_535),
+      healthCheck: rule('Value must be an object', isObject),
+      targets: each('{ip, port, weight}, with a weight between 0 and 256', isTarget),
+    },
+    required: ['name', 'algorithm', 'protocol', 'listenerIp', 'listenerPort', 'targets'],
+    defaults: {
+      healthCheck: { clientTimeout: 50_000, connectTimeout: 5000, targetTimeout: 50_000, retries: 3 },
+    },
+  },
   applicationloadbalancer: managedBalancer,
   label: { fields: all('key value', labelText), required: ['key', 'value'] },
 };

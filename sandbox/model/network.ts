@@ -68,6 +68,20 @@ export function configureGateway(world: World, gateway: Resource): void {
   world.update(gateway, { lans });
 }
 
+export function configureTargets(world: World, rule: Resource): void {
+  const targets = listOf<Properties>(rule.properties.targets).map((target) => ({
+    ...target,
+    proxyProtocol: target.proxyProtocol ?? 'none',
+    healthCheck: {
+      check: true,
+      checkInterval: 2000,
+      maintenance: false,
+      ...(target.healthCheck as Properties),
+    },
+  }));
+  world.update(rule, { targets });
+}
+
 /** The API echoes `0.0.0.0/0` in a firewall rule, and stores `0.0.0.0` once the request is done. */
 export function dropZeroPrefixes(world: World, rule: Resource): void {
   for (const field of ['sourceIp', 'targetIp']) {

@@ -14,6 +14,7 @@ export type Kind =
   | 'security-group'
   | 'loadbalancer'
   | 'networkloadbalancer'
+  | 'forwarding-rule'
   | 'applicationloadbalancer'
   | 'label';
 

@@ -1,6 +1,7 @@
 /** The pools of one engine by name, including those that are known only by their nodes. */
 import { randomId } from '../../driver/internal.ts';
 import { quote, suggest } from '../../support/text.ts';
+import { Balancers } from './balancers/balancers.ts';
 import type { Context } from './context.ts';
 import { createObserver, type Observer } from './observe/observer.ts';
 import { Reconciler } from './reconciler.ts';
@@ -13,6 +14,7 @@ const poolIdLength = 6;
 
 export class Directory {
   readonly observer: Observer;
+  readonly #balancers: Balancers;
   readonly #context: Context;
   readonly #reconcilers = new Map<string, Reconciler>();
   #hasSurveyed = false;
@@ -27,6 +29,7 @@ export class Directory {
         this.sortStrays();
       },
     );
+    this.#balancers = new Balancers(context, this.observer);
     for (const [name, pool] of stored) this.#open(name, pool.record ? 'stored' : 'lost', pool);
   }
 
@@ -97,7 +100,7 @@ export class Directory {
     const record = stored.record ?? blankPool(name, randomId(context.runtime.random, poolIdLength));
     const pool = new Pool(context, record, origin, stored.nodes);
     pool.takeBack(stored.rebuilt);
-    const reconciler = new Reconciler(pool, this.observer, () => {
+    const reconciler = new Reconciler(pool, this.observer, this.#balancers, () => {
       this.#reconcilers.delete(name);
       // A later pool of the same name may have left servers, which this one did not take.
       this.sortStrays();

@@ -2,6 +2,7 @@
 import { messageOf } from '../../support/errors.ts';
 import { createMutex } from '../../support/promises.ts';
 import { plural, some } from '../../support/text.ts';
+import type { Balancers } from './balancers/balancers.ts';
 import { timestamp } from './context.ts';
 import { type Decision, decide, type Verdict } from './decide/decide.ts';
 import { isFresh, type Situation } from './decide/health.ts';
@@ -24,6 +25,7 @@ const mostSingleEvents = 10;
 
 export class Reconciler {
   readonly pool: Pool;
+  readonly balancers: Balancers;
   readonly #observer: Observer;
   readonly #onGone: () => void;
   readonly #writing = createMutex();
@@ -34,8 +36,9 @@ export class Reconciler {
   #upkeepError: string | undefined;
   #gone = false;
 
-  constructor(pool: Pool, observer: Observer, onGone: () => void) {
+  constructor(pool: Pool, observer: Observer, balancers: Balancers, onGone: () => void) {
     this.pool = pool;
+    this.balancers = balancers;
     this.#observer = observer;
     this.#onGone = onGone;
     // Many jobs and readings end at the same moment, and one decision serves them all.
@@ -77,18 +80,25 @@ export class Reconciler {
     const mayAct = works && !upkeep && !pool.recordIsBehind;
     const hasNews = this.#newlyRetired(decision).length + decision.callOff.length + decision.add > 0;
     if (mayAct) this.#carryOut(decision);
+    const targets = this.balancers.review({ pool, inTurn: this.inTurn.bind(this) });
     const { holds, isBusy } = this.#startJobs(mayAct);
 
     const { cloud, surveyed, surveyError } = pool.observed;
     const isFirstLook = !(surveyed || surveyError) || !(cloud.checkedAt || cloud.error);
-    const hasWork = (hasNews && !works) || isBusy || (upkeep !== undefined && !this.#upkeepError);
+    const hasWork =
+      (hasNews && !works) || isBusy || targets.isBusy || (upkeep !== undefined && !this.#upkeepError);
     const awaitsReadings = decision.awaitsReadings || isFirstLook || this.#observer.isReading(pool);
     pool.setStatus({
       settled: pool.origin === 'lost' || !(hasWork || awaitsReadings),
       holds:
         pool.origin === 'lost'
           ? []
-          : [...decision.holds, ...holds, ...(this.#upkeepError ? [this.#upkeepError] : [])],
+          : [
+              ...decision.holds,
+              ...holds,
+              ...targets.holds,
+              ...(this.#upkeepError ? [this.#upkeepError] : []),
+            ],
     });
   }
 
@@ -173,7 +183,12 @@ export class Reconciler {
   #startJobs(mayAct: boolean): { isBusy: boolean; holds: string[] } {
     const { pool } = this;
     const { record, nodes, knowledge } = pool.situation();
-    const shared = { pool, observer: this.#observer, inTurn: this.inTurn.bind(this) };
+    const shared = {
+      pool,
+      observer: this.#observer,
+      balancers: this.balancers,
+      inTurn: this.inTurn.bind(this),
+    };
     const { mostServers } = policyOf(record);
     const running: Record<JobKind, number> = {
       create: 0,
@@ -219,7 +234,7 @@ export class Reconciler {
     const situation = pool.situation();
     const { record, nodes, knowledge } = situation;
     if (pool.recordIsBehind) return knowledge.cloudIsFresh ? () => this.#storeTakeBack(situation) : undefined;
-    if (record.removing) return nodes.length === 0 ? () => this.#forget() : undefined;
+    if (record.removing) return nodes.length === 0 && !record.balancers ? () => this.#forget() : undefined;
     // Only a service recycles: a command would do it unasked, and perhaps without a cluster to drain in.
     const change =
       advanceRollout(situation) ??
@@ -265,6 +280,7 @@ export class Reconciler {
     await history.set(pool.name, { removed: true, lastTemplate: templateDigest(pool.record.template) });
     await documents.delete('pool', pool.name);
     this.#gone = true;
+    this.balancers.forget(pool);
     this.#onGone();
   }
 }

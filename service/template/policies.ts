@@ -15,6 +15,14 @@ export interface Policies {
   maxAge?: string;
   window?: Window;
   zones?: string[];
+  /** Never empty. */
+  loadBalancers?: BalancerEntry[];
+}
+
+export interface BalancerEntry {
+  name: string;
+  rule: string;
+  port: number;
 }
 
 export interface Window {
@@ -73,6 +81,16 @@ const countOrShare = text
   .transform((typed) => typed.replace(/\s+%$/, '%'))
   .pipe(z.string().regex(/^(\d{1,4}|(100|\d{1,2})%)$/, 'must be a number of nodes, or a share such as 40%'));
 
+/** Each target of each rule is in the pool's record, which must fit a Kubernetes Secret. */
+const mostBalancerEntries = 5;
+const nameOrId = text.pipe(z.string().min(1, 'must not be empty').max(255, 'must be at most 255 characters'));
+
+const balancerEntry = closed({
+  name: nameOrId.describe("The name or id of a network load balancer in the nodes' datacenter"),
+  rule: nameOrId.describe('The name or id of one of its forwarding rules'),
+  port: whole(1, 65_535).describe('The port on each node that gets the traffic'),
+});
+
 export const policyFields: { [Key in keyof Policies]-?: z.ZodType<Policies[Key]> } = {
   rollout: closed({
     surge: whole(0, mostNodes).optional().describe('Extra nodes during a rollout (default: 1)'),
@@ -114,6 +132,12 @@ export const policyFields: { [Key in keyof Policies]-?: z.ZodType<Policies[Key]>
     .transform((zones) => [...new Set(zones)].sort())
     .optional()
     .describe('Availability zones to spread the nodes over'),
+  loadBalancers: listOf(balancerEntry)
+    .transform((entries) => [...new Map(entries.map((entry) => [JSON.stringify(entry), entry])).values()])
+    .refine(({ length }) => length <= mostBalancerEntries, `must have at most ${mostBalancerEntries} entries`)
+    .transform((entries) => (entries.length > 0 ? entries : undefined))
+    .optional()
+    .describe('Forwarding rules that have the working nodes as targets'),
 };
 
 export const zoneLabel = 'topology.kubernetes.io/zone';

@@ -8,6 +8,7 @@ import { plural, some } from '../../../support/text.ts';
 import { isBuilt, isFailed, isProtected, type Node } from '../state/node.ts';
 import type { Retirement } from '../store/records.ts';
 import {
+  awaitsBalancer,
   isFresh,
   isProven,
   isWorking,
@@ -116,7 +117,7 @@ function retireReplaced(draft: Draft, due: Map<Node, string>, tooMany: string | 
   }
   if (due.size === 0 || record.rollout?.paused) return;
   if (tooMany && policy.surge === 0) hold(draft, tooMany);
-  draft.awaitsReadings ||= unproven.some(isBuilt);
+  draft.awaitsReadings ||= unproven.some((node) => isBuilt(node) && !awaitsBalancer(node, situation));
   for (const node of unproven.filter((other) => problemOf(other, situation)).slice(0, 5))
     draft.holds.push(`the rollout waits for ${node.record.name}: ${problemOf(node, situation)}`);
 }

@@ -1,4 +1,5 @@
 /** What the readings say of a node. Where they are old, they say nothing. */
+import { isTarget } from '../balancers/records.ts';
 import { isBuilt, isEstablished, joinsCluster, type Node } from '../state/node.ts';
 import type { PoolRecord } from '../store/records.ts';
 import type { Health } from '../types.ts';
@@ -60,9 +61,16 @@ export function unchangedForMs({ kubernetes }: Node, { observedMs }: Knowledge):
   return kubernetes ? Math.max(0, observedMs - kubernetes.sinceMs) : 0;
 }
 
-/** It works, and in a cluster it has done so without a break for `minReadyMs`. */
+/** It works, and one of the template's forwarding rules does not have it yet. */
+export function awaitsBalancer(node: Node, circumstances: Circumstances): boolean {
+  const { template, balancers } = circumstances.record;
+  const isLacking = template.loadBalancers?.some((entry) => !isTarget(node.record.owner, entry, balancers));
+  return isLacking === true && isWorking(node, circumstances);
+}
+
+/** It works, its load balancers have it, and in a cluster it has worked without a break for `minReadyMs`. */
 export function isProven(node: Node, circumstances: Circumstances, minReadyMs: number): boolean {
-  if (!isWorking(node, circumstances)) return false;
+  if (!isWorking(node, circumstances) || awaitsBalancer(node, circumstances)) return false;
   return (
     !isWatchedInCluster(node, circumstances) || unchangedForMs(node, circumstances.knowledge) >= minReadyMs
   );

@@ -1,3 +1,4 @@
+import type { Balancers } from '../balancers/balancers.ts';
 import type { Observer } from '../observe/observer.ts';
 import type { Node } from '../state/node.ts';
 import type { Pool } from '../state/pool.ts';
@@ -7,6 +8,7 @@ export interface Job {
   pool: Pool;
   node: Node;
   observer: Observer;
+  balancers: Balancers;
   /** Fires when the work is no longer wanted, or the engine stops. */
   signal: AbortSignal;
   /** Fires when the engine stops. */

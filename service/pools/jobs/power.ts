@@ -2,8 +2,13 @@ import { openMachine } from '../context.ts';
 import type { Job } from './job.ts';
 
 /** Brings the node to the pool's power state. It never makes a server. */
-export async function power({ pool, node, signal, say }: Job): Promise<void> {
+export async function power(job: Job): Promise<void> {
+  const { pool, node, signal, say } = job;
   const stops = pool.record.power === 'off';
+  if (stops) {
+    await job.balancers.awaitRemoval(job);
+    if (pool.record.power === 'on') return;
+  }
   say(stops ? 'Stopping' : 'Starting');
   // Stored first, so that after a crash the node is not taken to be as it was.
   await pool.save(node, { state: stops ? 'stopping' : 'starting' });

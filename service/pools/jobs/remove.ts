@@ -68,6 +68,7 @@ export async function remove(job: Job): Promise<void> {
   const { context } = pool;
   const { name, owner, serverId, config } = node.record;
   if (config) {
+    await job.balancers.awaitRemoval(job);
     if (!(await prepare(job))) return;
     signal.throwIfAborted();
     await openMachine(context, node, say).remove({ signal });

@@ -52,7 +52,11 @@ function retryLater({ pool, node }: Job, kind: JobKind, cause: unknown): void {
   });
 }
 
-export function startJob(shared: Pick<Job, 'pool' | 'observer' | 'inTurn'>, node: Node, kind: JobKind): void {
+export function startJob(
+  shared: Pick<Job, 'pool' | 'observer' | 'balancers' | 'inTurn'>,
+  node: Node,
+  kind: JobKind,
+): void {
   const { pool } = shared;
   const { context } = pool;
   const [cancel, halt] = [new AbortController(), new AbortController()];

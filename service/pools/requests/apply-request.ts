@@ -1,5 +1,6 @@
 /** Applying a template: the one request that is checked against the cloud before it is stored. */
 import type { PoolTemplate } from '../../template/index.ts';
+import { checkBalancers, hasNewEntries } from '../balancers/check.ts';
 import type { Situation } from '../decide/health.ts';
 import type { Directory } from '../directory.ts';
 import type { Reconciler } from '../reconciler.ts';
@@ -44,7 +45,7 @@ export async function applyTemplate(
   const stored = pool.origin === 'stored' ? pool.record : undefined;
   const same = stored !== undefined && makesSameNodes(stored.template, template);
   // The service must start while the cloud is down, and on pools that a stricter release would not have taken.
-  const skipsChecks = unattended && same;
+  const skipsChecks = unattended && same && !hasNewEntries(pool, template);
   if (!skipsChecks) await look(observer, pool, recentMs);
   const shape = same ? stored.shape : await shapeOf(context, template);
   const pinned = same ? stored.images[stored.revision]?.id : undefined;
@@ -75,11 +76,16 @@ export async function applyTemplate(
     );
   }
   // A pool that makes no node now may change its size or policies although, say, its join token is not at hand.
-  if (check.problems.length > 0 && (!same || rehearse(pool, request).plan.makesNodes))
+  const mayPass = check.problems.length === 0 || (same && !rehearse(pool, request).plan.makesNodes);
+  const problems = [
+    ...(mayPass ? [] : check.problems),
+    ...(skipsChecks ? [] : await checkBalancers(pool, template)),
+  ];
+  if (problems.length > 0)
     // The service tries a conflict again: a token file may not be mounted yet, and its other pools must run meanwhile.
     throw new PoolError(
       unattended ? 'conflict' : 'invalid',
-      check.problems.map((problem) => `${name}: ${problem}`).join('\n'),
+      problems.map((problem) => `${name}: ${problem}`).join('\n'),
     );
 
   const { changes, warnings } = await perform(reconciler, observer, options, request);

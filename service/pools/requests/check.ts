@@ -20,7 +20,7 @@ export interface TemplateCheck {
   withdrawn?: boolean;
 }
 
-function within<Value>(
+export function within<Value>(
   { runtime, halt }: Context,
   what: string,
   work: (signal: AbortSignal) => Promise<Value>,

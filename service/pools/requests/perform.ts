@@ -80,6 +80,7 @@ export function perform(
     const known = new Set(pool.record.removed.map(({ owner }) => owner));
     if (record) await pool.store(record);
     if (retry) endBackOffs(pool);
+    reconciler.balancers.recheck(pool);
     for (const change of changes) pool.tell({ ...change, by });
     const removed = record?.removed.filter(({ owner }) => !known.has(owner)).map(({ name }) => name) ?? [];
     if (removed.length > 0) pool.tell({ action: 'remove', detail: `asked to remove ${some(removed)}`, by });

@@ -1,5 +1,6 @@
 /** All that will happen to a pool's nodes under a record, whether this request or an earlier one asked for it. */
 import { plural, some } from '../../../support/text.ts';
+import { targetChanges } from '../balancers/wanted.ts';
 import { decide } from '../decide/decide.ts';
 import type { Situation } from '../decide/health.ts';
 import { dueForReplacement } from '../decide/rollout.ts';
@@ -51,6 +52,7 @@ export function planFor(situation: Situation): Plan {
   }
   const lacking = record.power === 'on' ? record.target - staying.filter(isBuilt).length : 0;
   if (lacking > 0) changes.push({ action: 'create', detail: plural(lacking, 'node') });
+  changes.push(...targetChanges(situation, going, Math.max(0, lacking) + due.size));
   return {
     changes,
     makesNodes: lacking + due.size + replacing > 0,

@@ -2,6 +2,7 @@
 import * as z from 'zod';
 import { NewerFormatError } from '../../../driver/internal.ts';
 import { type PoolTemplate, poolTemplateSchema, readTemplate, TemplateError } from '../../template/index.ts';
+import { memberships } from '../balancers/records.ts';
 import { nodeStates } from '../types.ts';
 
 /** Version 2 only added fields, so a record of version 1 is read as one that lacks them. */
@@ -46,6 +47,8 @@ const poolRecord = z.object({
   protectedNodes: z.array(owner).default([]),
   /** Machines that someone has said are this pool's, whichever installation or pool id their marks name. */
   adopted: z.array(owner).default([]),
+  /** Its targets in load balancers. Absent when there are none. */
+  balancers: memberships.optional(),
   /** The revisions before this one, the latest last, each with the image that it had pinned. */
   earlier: z
     .array(z.object({ template: z.unknown(), revision: z.string(), shape, image: z.string().optional() }))

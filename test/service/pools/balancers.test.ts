@@ -1,0 +1,257 @@
+import { describe, expect, it } from 'vitest';
+import { createSite, fakeCluster, join, minute, template } from './harness.ts';
+
+const entry = { name: 'ingress', rule: 'https', port: 30443 };
+const foreign = {
+  ip: '127.0.0.9',
+  port: 8443,
+  weight: 7,
+  proxyProtocol: 'v2',
+  healthCheck: { check: false, checkInterval: 5000, maintenance: true },
+};
+const patches = { method: 'PATCH', path: /forwardingrules/ };
+
+/** A site with someone else's datacenter and balancer, whose rule has one target of theirs. */
+async function withBalancer(given = undefined, options = {}) {
+  const site = createSite(options);
+  const owner = site.cloud.as();
+  const datacenter = owner.create('/datacenters', { name: 'shop', location: 'de/fra' });
+  for (const name of ['front', 'back']) owner.create(`${datacenter.path}/lans`, { name, public: false });
+  const rule = {
+    name: 'https',
+    algorithm: 'ROUND_ROBIN',
+    protocol: 'TCP',
+    listenerIp: '127.0.0.8',
+    listenerPort: 443,
+  };
+  const makeBalancer = (properties = {}) =>
+    owner.create(
+      `${datacenter.path}/networkloadbalancers`,
+      { name: 'ingress', listenerLan: 1, targetLan: 2, ...properties },
+      { forwardingrules: [{ properties: { ...rule, targets: [foreign] } }] },
+    );
+  const balancer = makeBalancer();
+  const machine = { datacenterId: datacenter.id, additionalLans: ['back'] };
+  const targets = () => site.cloud.resources('forwarding-rule')[0].properties.targets;
+  const addressOf = ({ serverId }) =>
+    owner
+      .get(`${datacenter.path}/servers/${serverId}/nics?depth=1`)
+      .items.find(({ properties }) => properties.lan === 2).properties.ips[0];
+  const setting = {
+    site,
+    owner,
+    balancer,
+    makeBalancer,
+    machine,
+    targets,
+    addressOf,
+    pool: (more = {}) => template({ size: 2, machine, loadBalancers: [entry], ...more }),
+    apply: (more) => site.do(site.pools.apply(setting.pool(more))),
+    has: (node) => targets().some(({ ip }) => ip === addressOf(node)),
+    setTargets(list) {
+      const [{ id }] = site.cloud.resources('forwarding-rule');
+      owner.call('PATCH', `${balancer.path}/forwardingrules/${id}`, { targets: list });
+    },
+    expectTargets(nodes = site.nodes(), port = entry.port) {
+      const [first, ...others] = targets();
+      expect(first).toEqual(foreign);
+      expect(others.map((target) => `${target.ip}:${target.port}`).sort()).toEqual(
+        nodes.map((node) => `${addressOf(node)}:${port}`).sort(),
+      );
+    },
+  };
+  await site.start();
+  if (given) await setting.apply(given);
+  return setting;
+}
+
+const lines = (changes) => changes.map(({ action, detail }) => `${action}: ${detail}`);
+
+describe("a pool's load balancers", () => {
+  it('gain and lose the nodes with the key, which outdates none, and the plan says so', async () => {
+    const { site, apply, pool, expectTargets } = await withBalancer({ loadBalancers: [] });
+    const plan = lines(await site.ask(site.pools.apply(pool(), { dryRun: true })));
+    expect(plan.at(-1)).toMatch(
+      /^add targets: rule https of load balancer ingress, port 30443: web-\w+(,| and) web-/,
+    );
+    expectTargets([]);
+    expect(lines(await apply())).toEqual(plan);
+    expectTargets();
+    expect(await apply()).toEqual([]);
+
+    await apply({ loadBalancers: { ...entry, port: '443' } });
+    expectTargets(site.nodes(), 443);
+    expect(lines(await apply({ loadBalancers: null })).at(-1)).toMatch(/^remove targets: .* port 443: web-/);
+    expectTargets([]);
+    expect(site.nodes().map(({ outdated }) => outdated)).toEqual([false, false]);
+    expect(site.documents.get('pool/web')).not.toContain('balancers');
+    expect(site.pools.events('web').filter(({ action }) => action.endsWith('targets'))).toHaveLength(4);
+  });
+
+  it('are checked at apply, dry or not', async () => {
+    const { site, pool, apply, machine, makeBalancer } = await withBalancer();
+    const refuses = async (more, message) => {
+      for (const dryRun of [true, false])
+        await expect(site.ask(site.pools.apply(pool(more), { dryRun }))).rejects.toThrow(message);
+    };
+    const withoutLan = { machine: { datacenterId: machine.datacenterId } };
+    await refuses(
+      { loadBalancers: { ...entry, name: 'ingres' } },
+      /no network load balancer "ingres".*ingress/,
+    );
+    await refuses({ loadBalancers: { ...entry, rule: 'http' } }, /\[0\]: .* no forwarding rule "http"/);
+    await refuses(withoutLan, /would have no NIC on LAN 2/);
+    await refuses({ machine: {} }, /datacenter does not exist yet/);
+    expect(site.documents.size + site.servers().length).toBe(0);
+    await apply({ ...withoutLan, size: 1, loadBalancers: [] });
+    await refuses({}, /no NIC on LAN 2.* in web-\w+; apply the LAN and roll/);
+    makeBalancer();
+    await refuses({}, /2 network load balancers named "ingress"; give the id/);
+    expect(() => pool({ loadBalancers: { ...entry, port: 65_536 } })).toThrow(
+      '[0].port: must be from 1 to 65535',
+    );
+    expect(() => pool({ loadBalancers: { name: 'a', port: 1 } })).toThrow('[0].rule: is missing');
+  });
+
+  it("leave others' targets alone, an identical one and another pool's included, and keep the LAN", async () => {
+    const { site, apply, targets, setTargets, addressOf } = await withBalancer({ loadBalancers: [] });
+    setTargets([foreign, { ip: addressOf(site.nodes()[0]), port: entry.port, weight: 1 }]);
+    const theirs = targets();
+    await apply();
+    await apply({ name: 'api', size: 1 });
+    expect(targets()).toHaveLength(4);
+    await site.do(site.pools.remove('web'));
+    expect(targets().map(({ ip }) => ip)).toEqual([
+      ...theirs.map(({ ip }) => ip),
+      addressOf(site.nodes('api')[0]),
+    ]);
+    await site.do(site.pools.remove('api'));
+    expect(targets()).toEqual(theirs);
+  });
+
+  it('keep the LAN that the pool made, once a balancer uses it', async () => {
+    const { site, apply, machine, makeBalancer } = await withBalancer();
+    const own = { machine: { datacenterId: machine.datacenterId, privateLan: true }, size: 1 };
+    await apply({ ...own, loadBalancers: [] });
+    makeBalancer({ name: 'inner', targetLan: 3 });
+    await apply({ ...own, loadBalancers: { ...entry, name: 'inner' } });
+    await site.do(site.pools.remove('web'));
+    expect([site.servers().length, site.cloud.resources('lan').length]).toEqual([0, 3]);
+  });
+
+  it('have the replacement before the old node leaves, and lose a node before its drain', async () => {
+    const cluster = fakeCluster();
+    const { site, has, targets, expectTargets } = await withBalancer({ join }, { cluster });
+    const atDrain = [];
+    cluster.onDrain = async (id) => void atDrain.push([has(site.pools.findNode(id)), targets().length]);
+    const fault = site.cloud.inject({ when: patches, kind: 'refused', times: 8 });
+    await site.do(site.pools.roll('web', { all: true }));
+    expect(site.view().holds.join()).toMatch(/cannot update rule https of load balancer ingress/);
+    expect(atDrain).toEqual([]);
+    await site.until(() => !site.view().rollout && site.view().settled);
+    expect(fault.hits).toBe(8);
+    expect(atDrain).toEqual([
+      [false, 3],
+      [false, 3],
+    ]);
+    expectTargets();
+  });
+
+  it('get a node back when its drain is called off, and lose it while it is stopped', async () => {
+    const cluster = fakeCluster();
+    const { site, targets, expectTargets } = await withBalancer({ join }, { cluster });
+    cluster.onDrain = (_id, signal) => site.clock.sleep(60 * minute, signal);
+    await site.ask(site.pools.setSize('web', 1));
+    await site.until(() => cluster.cordoned.size === 1);
+    expect(targets()).toHaveLength(2);
+    await site.do(site.pools.setSize('web', 2));
+    expectTargets();
+
+    const atStop = [];
+    site.before = (what) => what === 'call POST' && atStop.push(targets().length);
+    await site.do(site.pools.setPower('web', 'off'));
+    expect(atStop).toEqual([1, 1]);
+    await site.do(site.pools.setPower('web', 'on'));
+    await site.wait(minute);
+    expectTargets();
+  });
+
+  it('lose one unhealthy node, but none when many look so or health is unknown', async () => {
+    const cluster = fakeCluster();
+    const { site, expectTargets } = await withBalancer({ join, size: 3 }, { cluster });
+    const [first, ...others] = site.nodes();
+    cluster.joins = () => false;
+    await site.wait(2 * minute);
+    expectTargets();
+    cluster.joins = (id) => id !== first.providerId;
+    await site.wait(minute);
+    expectTargets(others);
+    cluster.outage = 'no route';
+    await site.wait(2 * minute);
+    expectTargets(others);
+    Object.assign(cluster, { outage: undefined, joins: () => true });
+    await site.wait(minute);
+    expectTargets();
+  });
+
+  it('lose a vanished server, regain what someone took out, and cost one call a minute when idle', async () => {
+    const { site, targets, setTargets, expectTargets } = await withBalancer({});
+    setTargets([foreign]);
+    await site.wait(2 * minute);
+    expectTargets();
+    const [calls, writes] = [site.cloud.calls.length, site.writes.length];
+    await site.wait(5 * minute);
+    expect(site.cloud.calls.slice(calls).filter(({ path }) => path.includes('balancers'))).toHaveLength(5);
+    expect(site.writes.slice(writes).filter((what) => what !== 'put history')).toEqual([]);
+    site.vanish(site.nodes()[0]);
+    await site.until(() => targets().length === 2, minute);
+  });
+
+  it.each(['lost-before', 'lost-after', '5xx-after'])(
+    'are read back after a write that is %s',
+    async (kind) => {
+      const { site, apply, expectTargets } = await withBalancer({ loadBalancers: [] });
+      site.cloud.inject({ when: patches, kind });
+      await apply();
+      expectTargets();
+      expect(site.view().holds).toEqual([]);
+    },
+  );
+
+  it('lose a target whose write was still queued when the process died', async () => {
+    const { site, pool, expectTargets } = await withBalancer({ loadBalancers: [] });
+    await site.ask(site.pools.apply(pool()));
+    site.before = () => site.cloud.pendingRequests().length > 0 && site.lose();
+    await site.until(() => site.cloud.pendingRequests().length > 0);
+    expect(site.documents.get('pool/web')).toContain('"adding"');
+    site.before = () => {};
+    await site.restart();
+    await site.do(site.pools.remove('web'));
+    expectTargets([]);
+  });
+
+  it('lose their targets with pool rm after every record was lost', async () => {
+    const { site, expectTargets } = await withBalancer({});
+    await site.clock.run(site.pools.stop());
+    site.documents.clear();
+    site.ledgers.files.clear();
+    await site.start();
+    await site.until(() => site.nodes().length === 2);
+    await site.do(site.pools.remove('web'));
+    expect(site.servers()).toEqual([]);
+    expectTargets([]);
+  });
+
+  it('show that a balancer was deleted, find its successor, and do not block removal', async () => {
+    const { site, owner, balancer, makeBalancer, expectTargets } = await withBalancer({});
+    owner.delete(balancer.path);
+    await site.wait(2 * minute);
+    expect(site.view().holds).toEqual([`the nodes' datacenter has no network load balancer "ingress"`]);
+    const next = makeBalancer();
+    await site.wait(2 * minute);
+    expectTargets();
+    owner.delete(next.path);
+    await site.ask(site.pools.remove('web'));
+    await site.until(() => !site.view(), 10 * minute);
+  });
+});
