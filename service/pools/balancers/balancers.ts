@@ -8,12 +8,12 @@ import type { Context } from '../context.ts';
 import type { Job } from '../jobs/job.ts';
 import type { Observer } from '../observe/observer.ts';
 import { delayAfter } from '../state/back-off.ts';
-import { isBuilt, type Node } from '../state/node.ts';
+import type { Node } from '../state/node.ts';
 import type { Pool } from '../state/pool.ts';
 import { unknownRevision } from '../store/records.ts';
 import { describeEntry, mayHaveTarget, type Place } from './records.ts';
 import { keyOf, type Participant, syncPlace } from './sync.ts';
-import { placeOf, targetChanges, wantedOf } from './wanted.ts';
+import { lacksReading, placeOf, targetChanges, wantedOf } from './wanted.ts';
 
 /** How one pool stands in one datacenter. */
 interface Standing {
@@ -175,10 +175,7 @@ export class Balancers {
     site.timer?.abort(null);
     const nodes = [...site.standings.keys()].reduce((sum, pool) => sum + pool.nodes.length, 0);
     await clock.sleep(Math.max(0, site.endedAt + gap.ms + nodes * gap.msPerNode - monotonicNow(clock)), halt);
-    // A node's addresses come with the reading of its server.
-    const unread = [...site.standings.keys()].filter((pool) =>
-      pool.nodes.some((node) => isBuilt(node) && !node.server),
-    );
+    const unread = [...site.standings.keys()].filter((pool) => pool.nodes.some(lacksReading));
     if (unread.length > 0) await this.#observer.read(unread);
 
     const served = [...site.standings].filter(([pool]) => mayWork(pool));

@@ -9,12 +9,13 @@ import {
 } from '../../../driver/internal.ts';
 import type { PoolTemplate } from '../../template/index.ts';
 import { connect } from '../context.ts';
+import type { Observer } from '../observe/observer.ts';
 import { within } from '../requests/check.ts';
 import { isBuilt } from '../state/node.ts';
 import type { Pool } from '../state/pool.ts';
 import { isSameEntry } from './records.ts';
 import { resolve } from './resolve.ts';
-import { addressOn, namesOf, placeOf } from './wanted.ts';
+import { addressOn, lacksReading, namesOf, placeOf } from './wanted.ts';
 
 export function hasNewEntries({ record }: Pool, { loadBalancers = [] }: PoolTemplate): boolean {
   return loadBalancers.some(
@@ -22,11 +23,16 @@ export function hasNewEntries({ record }: Pool, { loadBalancers = [] }: PoolTemp
   );
 }
 
-/** The problems, each with its place in the template. The pool's servers must have been read. */
-export async function checkBalancers(pool: Pool, template: PoolTemplate): Promise<string[]> {
+/** The problems, each with its place in the template. */
+export async function checkBalancers(
+  pool: Pool,
+  observer: Observer,
+  template: PoolTemplate,
+): Promise<string[]> {
   const { context } = pool;
   const { loadBalancers: entries, machine, name } = template;
   if (!entries) return [];
+  if (pool.nodes.some(lacksReading)) await observer.read([pool]);
   return within(context, 'checking the load balancers', async (signal) => {
     const cloud = (await connect(context, machine)).with({ signal });
     // The check of the machine reports these findings.

@@ -38,6 +38,11 @@ export function placeOf(node: Node): Place | undefined {
   };
 }
 
+/** A node's addresses come with the reading of its server. */
+export function lacksReading(node: Node): boolean {
+  return isBuilt(node) && !node.server;
+}
+
 /** Undefined also while its server has not been read. */
 export function addressOn({ server }: Node, lan: string): string | undefined {
   return server?.found ? server.addresses[lan] : undefined;

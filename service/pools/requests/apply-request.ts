@@ -79,7 +79,7 @@ export async function applyTemplate(
   const mayPass = check.problems.length === 0 || (same && !rehearse(pool, request).plan.makesNodes);
   const problems = [
     ...(mayPass ? [] : check.problems),
-    ...(skipsChecks ? [] : await checkBalancers(pool, template)),
+    ...(skipsChecks ? [] : await checkBalancers(pool, observer, template)),
   ];
   if (problems.length > 0)
     // The service tries a conflict again: a token file may not be mounted yet, and its other pools must run meanwhile.

@@ -220,13 +220,18 @@ describe("a pool's load balancers", () => {
 
   it('lose a target whose write was still queued when the process died', async () => {
     const { site, pool, expectTargets } = await withBalancer({ loadBalancers: [] });
+    const held = site.cloud.inject({ when: patches, kind: 'held' });
     await site.ask(site.pools.apply(pool()));
-    site.before = () => site.cloud.pendingRequests().length > 0 && site.lose();
-    await site.until(() => site.cloud.pendingRequests().length > 0);
+    await site.until(() => held.hits === 1);
+    site.lose();
     expect(site.documents.get('pool/web')).toContain('"adding"');
-    site.before = () => {};
     await site.restart();
-    await site.do(site.pools.remove('web'));
+    await site.ask(site.pools.remove('web'));
+    await site.wait(2 * minute);
+    expect(site.servers()).toHaveLength(2);
+    held.release();
+    await site.settle();
+    expect(site.view()).toBeUndefined();
     expectTargets([]);
   });
 
