@@ -38,8 +38,8 @@ async function readPem(
 
 function parseProxy(typed: string): URL {
   // The value is not quoted, as it may hold a password.
-  if (!/^https?:\/\//i.test(typed) || !URL.canParse(typed))
-    throw new Error('proxy-url must be an http:// or https:// URL');
+  if (!/^(https?|socks5):\/\//i.test(typed) || !URL.canParse(typed))
+    throw new Error('proxy-url must be an http://, https:// or socks5:// URL');
   return new URL(typed);
 }
 

@@ -11,6 +11,14 @@ export async function createRoute({ tls, proxy }: ClusterAccess, { cert, key }: 
   const options: AgentOptions = { ...tls, cert, key, keepAlive: true, timeout: 30_000 };
   // `false` also turns off the environment's proxy, which is for the IONOS API.
   if (!proxy) return { httpsAgent: new Agent(options), proxy: false };
+  if (proxy.protocol === 'socks5:') {
+    const { SocksProxyAgent } = await import('socks-proxy-agent');
+    // kubectl has the proxy resolve the server's name, which this library calls socks5h.
+    return {
+      httpsAgent: new SocksProxyAgent(proxy.href.replace('socks5', 'socks5h'), options),
+      proxy: false,
+    };
+  }
   const { protocol, hostname, port, username, password } = proxy;
   return {
     httpsAgent: new Agent(options),

@@ -3,7 +3,7 @@ import { once } from 'node:events';
 import { readFileSync, writeFileSync } from 'node:fs';
 import { createServer as createHttpServer } from 'node:http';
 import { createServer as createHttpsServer } from 'node:https';
-import { connect } from 'node:net';
+import { connect, createServer } from 'node:net';
 import { expect, it, onTestFinished } from 'vitest';
 import { readKubeconfig } from '../../../service/kubernetes/access.ts';
 import { createApi } from '../../../service/kubernetes/client.ts';
@@ -131,6 +131,15 @@ const proxies = {
     createHttpServer().on('connect', ({ url, headers }, client) => {
       seen.push(atob(headers['proxy-authorization'].slice(6)));
       tunnel(client, Number(url.split(':')[1]), 'HTTP/1.1 200 OK\r\n\r\n');
+    }),
+  socks5: (seen) =>
+    createServer(async (client) => {
+      const answer = async (...bytes) => client.write(Buffer.from(bytes)) && (await once(client, 'data'))[0];
+      await once(client, 'data');
+      const login = await answer(5, 2);
+      seen.push(`${login.subarray(2, 2 + login[1])}:${login.subarray(3 + login[1])}`);
+      const request = await answer(1, 0);
+      tunnel(client, request.readUInt16BE(request.length - 2), Buffer.from([5, 0, 0, 1, 0, 0, 0, 0, 0, 0]));
     }),
 };
 
