@@ -1,10 +1,16 @@
 /** Cluster Autoscaler's externalgrpc provider, served over gRPC. */
-import { promisify } from 'node:util';
-import { type handleUnaryCall, Server, type ServiceDefinition, status } from '@grpc/grpc-js';
+import {
+  type handleUnaryCall,
+  Server,
+  ServerCredentials,
+  type ServiceDefinition,
+  status,
+} from '@grpc/grpc-js';
 import { fromJSON } from '@grpc/proto-loader';
+import protobuf from 'protobufjs/minimal.js';
 import { messageOf } from '../../support/errors.ts';
 import { PoolError, type PoolErrorKind, type Pools } from '../pools/types.ts';
-import { credentialsFor, parseAddress, type TlsFiles } from './listener.ts';
+import { type Log, listen, type TlsFiles } from './listener.ts';
 import { createProvider, NotLeaderError } from './provider.ts';
 import { schema } from './schema.ts';
 
@@ -14,9 +20,9 @@ export interface AutoscalerOptions {
   /** `HOST:PORT`. Anything but loopback needs `tls`. */
   address: string;
   tls?: TlsFiles;
-  /** The autoscaler keeps one connection for good. Made to dial again, it leaves a deposed leader for the new one. */
+  /** Connections are closed at this age. Otherwise the autoscaler would stay connected to a former leader. */
   connectionAgeMs?: number;
-  logger: { warn(fields: object, message: string): void };
+  logger: Log;
 }
 
 const serviceName = 'clusterautoscaler.cloudprovider.v1.externalgrpc.CloudProvider';
@@ -29,6 +35,20 @@ const serverOptions = {
   'grpc.enable_channelz': 0,
 };
 
+/** Each field of a request becomes an object, so two bytes on the wire can take hundreds in memory. */
+const mostFields = 10_000;
+
+class TooManyFieldsError extends Error {}
+
+function checkFieldCount(request: Buffer): void {
+  const reader = protobuf.Reader.create(request);
+  for (let count = 1; reader.pos < reader.len; count++) {
+    if (count > mostFields) throw new TooManyFieldsError(`a request may name fewer than ${mostFields} nodes`);
+    const wireType = reader.uint32() & 7;
+    reader.skipType(wireType);
+  }
+}
+
 const codes: Record<PoolErrorKind, status> = {
   'unknown-pool': status.NOT_FOUND,
   'unknown-node': status.NOT_FOUND,
@@ -39,43 +59,43 @@ const codes: Record<PoolErrorKind, status> = {
 export async function serveAutoscaler(
   options: AutoscalerOptions,
 ): Promise<{ port: number; close(): Promise<void> }> {
-  const { pools, tls, logger, connectionAgeMs = 30_000 } = options;
-  const { host, target } = parseAddress(options.address);
-  const credentials = await credentialsFor(host, tls);
+  const { pools, logger, connectionAgeMs = 30_000 } = options;
 
-  function handler(method: string, answer: (request: never) => unknown): handleUnaryCall<never, unknown> {
-    return async ({ request }, reply) => {
+  function codeOf(error: unknown): status {
+    if (error instanceof PoolError) return codes[error.kind];
+    if (error instanceof TooManyFieldsError) return status.RESOURCE_EXHAUSTED;
+    return error instanceof NotLeaderError || !pools() ? status.UNAVAILABLE : status.INTERNAL;
+  }
+
+  const server = new Server({ ...serverOptions, 'grpc.max_connection_age_ms': connectionAgeMs });
+  const service = fromJSON(JSON.parse(schema), { defaults: true })[serviceName] as ServiceDefinition;
+  const provider = createProvider(pools);
+  for (const [method, { path, requestDeserialize, responseSerialize }] of Object.entries(service)) {
+    const handler: handleUnaryCall<Buffer, unknown> = async ({ request }, reply) => {
       try {
-        reply(null, (await answer(request)) ?? {});
+        checkFieldCount(request);
+        reply(null, (await provider[method]?.(requestDeserialize(request) as never)) ?? {});
       } catch (error) {
         const details = messageOf(error);
         if (!(error instanceof NotLeaderError))
           logger.warn({ method, error: details }, 'An autoscaler call failed');
-        const otherwise = error instanceof NotLeaderError || !pools() ? status.UNAVAILABLE : status.INTERNAL;
-        reply({ code: error instanceof PoolError ? codes[error.kind] : otherwise, details });
+        reply({ code: codeOf(error), details });
       }
     };
+    if (provider[method]) server.register(path, handler, responseSerialize, (bytes) => bytes, 'unary');
   }
-
-  const server = new Server({ ...serverOptions, 'grpc.max_connection_age_ms': connectionAgeMs });
-  const handlers = Object.entries(createProvider(pools)).map(([name, answer]) => [
-    name,
-    handler(name, answer),
-  ]);
-  server.addService(
-    fromJSON(JSON.parse(schema), { defaults: true })[serviceName] as ServiceDefinition,
-    Object.fromEntries(handlers),
-  );
-  const port = await promisify(server.bindAsync.bind(server))(target, credentials).catch((error: unknown) => {
-    throw new Error(`Cannot listen for the autoscaler on ${target}: ${messageOf(error)}`);
-  });
+  // The listener does the TLS.
+  const { injectConnection } = server.createConnectionInjector(ServerCredentials.createInsecure());
+  const listener = await listen(options, injectConnection);
 
   return {
-    port,
+    port: listener.port,
     async close() {
-      const timer = setTimeout(() => server.forceShutdown(), shutdownMs);
+      listener.stop();
+      const timer = setTimeout(listener.hangUp, shutdownMs);
       await new Promise((resolve) => server.tryShutdown(resolve));
       clearTimeout(timer);
+      listener.hangUp();
     },
   };
 }

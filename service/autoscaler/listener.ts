@@ -1,7 +1,10 @@
 /** Where the provider listens, and whom it lets in. The protocol has no sign-in other than the client's certificate. */
 import { createPrivateKey, X509Certificate } from 'node:crypto';
+import { once } from 'node:events';
 import { readFile } from 'node:fs/promises';
-import { ServerCredentials } from '@grpc/grpc-js';
+import { type AddressInfo, createServer, type Socket } from 'node:net';
+import { createServer as createTlsServer, type TLSSocket } from 'node:tls';
+import { isDeepStrictEqual } from 'node:util';
 import { messageOf } from '../../support/errors.ts';
 import { isLoopback } from '../../support/loopback.ts';
 
@@ -12,11 +15,21 @@ export interface TlsFiles {
   clientCa: string;
 }
 
-export function parseAddress(address: string): { host: string; target: string } {
+export interface Log {
+  warn(fields: object, message: string): void;
+}
+
+type Accept = (socket: Socket) => void;
+
+/** A client that is refused keeps trying, so the same warning is logged once in this time. */
+const warnAgainMs = 60_000;
+const handshakeTimeoutMs = 10_000;
+
+export function parseAddress(address: string): { host: string; port: number } {
   const [, host, port] = /^(\[[0-9a-f:.]+\]|[\w.-]+):(\d{1,5})$/.exec(address.trim().toLowerCase()) ?? [];
   if (!host || Number(port) > 65_535)
     throw new Error(`${JSON.stringify(address)} is not HOST:PORT, such as 127.0.0.1:8086 or [::1]:8086`);
-  return { host, target: `${host}:${port}` };
+  return { host, port: Number(port) };
 }
 
 async function readPem<Parsed>(what: string, path: string, parse: (pem: Buffer) => Parsed) {
@@ -28,17 +41,97 @@ async function readPem<Parsed>(what: string, path: string, parse: (pem: Buffer) 
   }
 }
 
-export async function credentialsFor(host: string, tls: TlsFiles | undefined): Promise<ServerCredentials> {
-  if (!tls) {
-    if (isLoopback(host)) return ServerCredentials.createInsecure();
-    throw new Error(
-      `Anyone who reaches ${host} could create and delete servers: pass --grpc-cert, --grpc-key and --grpc-client-ca, or listen on 127.0.0.1`,
-    );
-  }
-  const cert = await readPem('certificate', tls.cert, (pem) => new X509Certificate(pem));
-  const key = await readPem('private key', tls.key, createPrivateKey);
-  const ca = await readPem('client CA', tls.clientCa, (pem) => new X509Certificate(pem));
+async function readCertificates(files: TlsFiles): Promise<{ cert: Buffer; key: Buffer; ca: Buffer }> {
+  const cert = await readPem('certificate', files.cert, (pem) => new X509Certificate(pem));
+  const key = await readPem('private key', files.key, createPrivateKey);
+  const ca = await readPem('client CA', files.clientCa, (pem) => new X509Certificate(pem));
   if (!cert.parsed.checkPrivateKey(key.parsed))
-    throw new Error(`The key ${tls.key} does not belong to the certificate ${tls.cert}`);
-  return ServerCredentials.createSsl(ca.pem, [{ cert_chain: cert.pem, private_key: key.pem }], true);
+    throw new Error(`The key ${files.key} does not belong to the certificate ${files.cert}`);
+  return { cert: cert.pem, key: key.pem, ca: ca.pem };
+}
+
+/** Puts mutual TLS in front of `accept`. gRPC's own TLS would not tell us whom it refuses. */
+async function behindTls(files: TlsFiles, accept: Accept, logger: Log): Promise<Accept> {
+  const warnedAt = new Map<string, number>();
+  function warn(message: string, error: string, client?: string): void {
+    const now = performance.now();
+    if (now - (warnedAt.get(error) ?? Number.NEGATIVE_INFINITY) < warnAgainMs) return;
+    warnedAt.set(error, now);
+    logger.warn({ error, client }, message);
+  }
+
+  let certificates = await readCertificates(files);
+  const options = { requestCert: true, ALPNProtocols: ['h2'], handshakeTimeout: handshakeTimeoutMs };
+  const server = createTlsServer({ ...certificates, ...options }, accept);
+  server.on('tlsClientError', (error: Error & { code?: string; reason?: string }, socket: TLSSocket) => {
+    const { authorizationError, remoteAddress } = socket;
+    socket.destroy();
+    // A port probe hangs up without a word.
+    if (!authorizationError && error.code === 'ECONNRESET') return;
+    const cause = String(authorizationError ?? error.reason ?? error.message);
+    warn('Refused a TLS client of the autoscaler port', cause, remoteAddress);
+  });
+
+  async function renewCertificates(): Promise<void> {
+    try {
+      const latest = await readCertificates(files);
+      if (isDeepStrictEqual(latest, certificates)) return;
+      server.setSecureContext(latest);
+      certificates = latest;
+    } catch (error) {
+      warn('Cannot use the changed gRPC certificates, so the last good ones stay', messageOf(error));
+    }
+  }
+
+  // The autoscaler has to connect again twice a minute, so reading the files then is soon enough.
+  return async (socket) => {
+    await renewCertificates();
+    if (!socket.destroyed) server.emit('connection', socket);
+  };
+}
+
+export function checkExposure(host: string, tls: TlsFiles | undefined): void {
+  if (tls || isLoopback(host)) return;
+  throw new Error(
+    `Anyone who reaches ${host} could create and delete servers: pass --grpc-cert, --grpc-key and --grpc-client-ca, or listen on 127.0.0.1`,
+  );
+}
+
+export interface Listener {
+  port: number;
+  /** Takes no more connections. */
+  stop(): void;
+  /** Ends the connections that are left, such as those that never finished their handshake. */
+  hangUp(): void;
+}
+
+/** Hands `accept` each connection that is let in. */
+export async function listen(
+  { address, tls, logger }: { address: string; tls?: TlsFiles; logger: Log },
+  accept: Accept,
+): Promise<Listener> {
+  const { host, port } = parseAddress(address);
+  checkExposure(host, tls);
+  const admit = tls ? await behindTls(tls, accept, logger) : accept;
+  const sockets = new Set<Socket>();
+  const server = createServer({ noDelay: true }, (socket) => {
+    sockets.add(socket);
+    socket.on('close', () => sockets.delete(socket)).on('error', () => socket.destroy());
+    admit(socket);
+  });
+  // gRPC clients try both of localhost's addresses, and every system has this one.
+  const bound = host === 'localhost' ? '127.0.0.1' : host.replace(/^\[|\]$/g, '');
+  await once(server.listen(port, bound), 'listening').catch((error: unknown) => {
+    throw new Error(`Cannot listen for the autoscaler on ${host}:${port}: ${messageOf(error)}`);
+  });
+  server.on('error', (error) =>
+    logger.warn({ error: error.message }, 'Cannot accept an autoscaler connection'),
+  );
+  return {
+    port: (server.address() as AddressInfo).port,
+    stop: () => void server.close(),
+    hangUp() {
+      for (const socket of sockets) socket.destroy();
+    },
+  };
 }

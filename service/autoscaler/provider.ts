@@ -1,6 +1,7 @@
 /** What each of the autoscaler's calls means for the pools. Requests and replies are as in externalgrpc.proto. */
 import { quote } from '../../support/text.ts';
-import { type NodeState, type NodeView, PoolError, type Pools, type PoolView } from '../pools/types.ts';
+import { type NodeView, PoolError, type Pools, type PoolView } from '../pools/types.ts';
+import { type Group, groupOf } from './group.ts';
 import { templateNode } from './template-node.ts';
 
 interface NodeRef {
@@ -19,60 +20,28 @@ export class NotLeaderError extends Error {
 
 const by = 'autoscaler';
 
-const [running, creating, deleting] = [1, 2, 3];
-
-/** The autoscaler acts on an error only in an instance that is being created: it deletes it and backs off. */
-const instanceStates: Record<NodeState, number> = {
-  creating,
-  joining: creating,
-  failed: creating,
-  running,
-  stopping: running,
-  stopped: running,
-  starting: running,
-  deleting,
-};
-
-const [outOfResources, otherError] = [1, 99];
-
-const failures = {
-  quota: { code: 'QUOTA_EXCEEDED', errorClass: outOfResources },
-  capacity: { code: 'OUT_OF_CAPACITY', errorClass: outOfResources },
-  other: { code: 'CREATE_FAILED', errorClass: otherError },
-};
-
-function instanceOf({ providerId, owner, state, error }: NodeView): object {
-  const failure =
-    state === 'failed' ? { ...failures[error?.kind ?? 'other'], message: error?.message } : null;
-  return { id: providerId ?? owner, status: { state: instanceStates[state], failure } };
-}
-
-/** A stopped pool's Nodes are unready, and the autoscaler would delete them for it. */
-function whyHeld({ removing, power, recordLost }: PoolView): string | undefined {
-  if (recordLost) return 'without its record';
-  if (removing) return 'being removed';
-  return power === 'off' ? 'stopped' : undefined;
-}
-
-function groupOf(pool: PoolView): object {
-  const { name, min, max, target, shape } = pool;
-  const held = whyHeld(pool);
-  return {
-    id: name,
-    minSize: held ? target : min,
-    maxSize: held ? target : max,
-    debug: `${name} (${held ?? `${min} to ${max} nodes`}; ${shape.cores} cores, ${shape.ramMb} MB each)`,
-  };
-}
-
 /** The pools also find a node by its name or bare server id, which someone else's Node may bear. */
 function isReportedAs(node: NodeView, id: string): boolean {
   return id === node.owner || id === node.providerId;
 }
 
+function checkDeletable(node: NodeView, id: string, group: Group): void {
+  if (node.state === 'failed' || node.state === 'deleting') return;
+  // The autoscaler caches instances for two minutes. No Node bears an owner id, so it thinks that this one never joined.
+  if (node.providerId && id !== node.providerId)
+    throw new PoolError('conflict', `${node.name} has been built since, and is now ${node.providerId}`);
+  if (group.holdsScaleDown && node.state === 'running')
+    throw new PoolError('conflict', `${node.pool} is not scaled down during its rollout`);
+}
+
 export function createProvider(
   current: () => Pools | undefined,
 ): Record<string, (request: never) => unknown> {
+  // A new leader starts without these. It then counts those nodes until they are gone, which only delays a scale-up.
+  const deletedByAutoscaler = new Set<string>();
+  // The autoscaler asks for the group of every Node in every loop, so each view is converted once.
+  let groups = new WeakMap<PoolView, Group>();
+
   function pools(): Pools {
     const leading = current();
     if (!leading) throw new NotLeaderError('this replica is not the leader');
@@ -85,9 +54,29 @@ export function createProvider(
     return pool;
   }
 
+  function groupNamed(id: string): Group {
+    const pool = poolNamed(id);
+    const group = groups.get(pool) ?? groupOf(pool, deletedByAutoscaler);
+    groups.set(pool, group);
+    return group;
+  }
+
+  /** Without its record a pool has no limits or shape, so the autoscaler is to treat its Nodes as someone else's. */
+  function describe({ name: id, recordLost }: PoolView): object | undefined {
+    if (recordLost) return undefined;
+    const { minSize, maxSize, debug } = groupNamed(id);
+    return { id, minSize, maxSize, debug };
+  }
+
   function checkScalable(id: string): void {
-    const held = whyHeld(poolNamed(id));
-    if (held) throw new PoolError('conflict', `${id} is ${held}`);
+    const { frozen } = groupNamed(id);
+    if (frozen) throw new PoolError('conflict', `${id} is ${frozen}`);
+  }
+
+  function rememberDeleted(owners: string[]): void {
+    for (const owner of deletedByAutoscaler) if (!pools().findNode(owner)) deletedByAutoscaler.delete(owner);
+    for (const owner of owners) deletedByAutoscaler.add(owner);
+    groups = new WeakMap();
   }
 
   return {
@@ -98,17 +87,22 @@ export function createProvider(
     GPULabel() {},
     GetAvailableGPUTypes() {},
 
-    NodeGroups: () => ({ groups: pools().list().map(groupOf) }),
+    NodeGroups: () => ({
+      groups: pools()
+        .list()
+        .flatMap((pool) => describe(pool) ?? []),
+    }),
 
     NodeGroupForNode({ node }: { node: NodeRef | null }) {
       const id = node?.providerId ?? '';
       const found = pools().findNode(id);
-      return { group: found && isReportedAs(found, id) ? groupOf(poolNamed(found.pool)) : { id: '' } };
+      const group = found && isReportedAs(found, id) ? describe(poolNamed(found.pool)) : undefined;
+      return { group: group ?? { id: '' } };
     },
 
-    NodeGroupTargetSize: ({ id }: { id: string }) => ({ size: poolNamed(id).target }),
+    NodeGroupTargetSize: ({ id }: { id: string }) => ({ size: groupNamed(id).size }),
 
-    NodeGroupNodes: ({ id }: { id: string }) => ({ instances: poolNamed(id).nodes.map(instanceOf) }),
+    NodeGroupNodes: ({ id }: { id: string }) => ({ instances: groupNamed(id).instances }),
 
     NodeGroupTemplateNodeInfo({ id }: { id: string }) {
       const node = templateNode(poolNamed(id));
@@ -129,17 +123,22 @@ export function createProvider(
 
     async NodeGroupDeleteNodes({ id, nodes }: { id: string; nodes: NodeRef[] }) {
       if (!poolNamed(id).removing) checkScalable(id);
+      const owners: string[] = [];
       for (const { providerId, name } of nodes) {
         // One that is not found may have been deleted already, which only the pool remembers.
         const found = pools().findNode(providerId);
         if (!providerId || (found && !isReportedAs(found, providerId)))
           throw new PoolError('unknown-node', `the Node ${quote(name)} has no provider id of ${id}`);
+        if (found?.pool !== id) continue;
+        checkDeletable(found, providerId, groupNamed(id));
+        owners.push(found.owner);
       }
       await pools().removeNodes(
         id,
         nodes.map(({ providerId }) => providerId),
         { by, keepFailed: true },
       );
+      rememberDeleted(owners);
     },
   };
 }

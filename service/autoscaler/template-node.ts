@@ -1,6 +1,7 @@
 /** The Node that a pool would add. The autoscaler goes by it only until it has seen a real one. */
 import { type Join, nodeTraits } from '../join/index.ts';
 import type { PoolView } from '../pools/types.ts';
+import { zoneLabel } from '../template/index.ts';
 
 /** Estimates of what the kernel and the file system keep. Too small a guess buys a node that the pod does not fit. */
 const usableMemory = 0.95;
@@ -56,13 +57,24 @@ function resources({ cores, ramMb, diskGb }: PoolView['shape'], join: Join | und
   };
 }
 
-export function templateNode({ name: pool, shape, template: { join } }: PoolView): object {
-  const name = `${pool}-template`;
+/** The zone with the fewest nodes, which is where the next one goes. */
+function nextZone({ template: { zones }, nodes }: PoolView): string | undefined {
+  const staying = nodes.filter(({ state }) => state !== 'deleting' && state !== 'failed');
+  const count = (zone: string): number => staying.filter((node) => node.zone === zone).length;
+  return zones?.toSorted((one, other) => count(one) - count(other))[0];
+}
+
+export function templateNode(pool: PoolView): object {
+  const { shape } = pool;
+  const { join } = pool.template;
+  const name = `${pool.name}-template`;
+  const zone = nextZone(pool);
   const { labels, taints } = nodeTraits(join);
   const wellKnown = {
     'kubernetes.io/arch': 'amd64',
     'kubernetes.io/os': 'linux',
     'kubernetes.io/hostname': name,
+    ...(zone && { [zoneLabel]: zone }),
   };
   return {
     metadata: { name, labels: { ...wellKnown, ...labels } },

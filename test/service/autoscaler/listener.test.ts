@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { credentials, status } from '@grpc/grpc-js';
 import { afterAll, expect, it, onTestFinished } from 'vitest';
 import { serveAutoscaler } from '../../../service/autoscaler/index.ts';
-import { credentialsFor, parseAddress } from '../../../service/autoscaler/listener.ts';
+import { checkExposure, parseAddress } from '../../../service/autoscaler/listener.ts';
 import { createAuthority } from './certificates.ts';
 import { connectAutoscaler } from './client.ts';
 
@@ -23,23 +23,33 @@ const presenting = (...pair) =>
   credentials.createSsl(Buffer.from(authority.cert), ...pair.map((pem) => Buffer.from(pem)));
 const holding = ({ key, cert }) => presenting(key, cert);
 
-async function refreshWith(security, files = tls) {
+async function listening(files = tls) {
   let reached = 0;
-  const pools = () => ({ reached: reached++ });
-  const server = await serveAutoscaler({ pools, address: '127.0.0.1:0', tls: files, logger: { warn() {} } });
-  const client = connectAutoscaler(server.port, security, {
-    'grpc.ssl_target_name_override': 'provider.test',
+  const warnings = [];
+  const server = await serveAutoscaler({
+    pools: () => ({ reached: reached++ }),
+    address: '127.0.0.1:0',
+    tls: files,
+    logger: { warn: ({ error }, message) => warnings.push(`${message}: ${error}`) },
   });
-  onTestFinished(() => {
+  onTestFinished(server.close);
+
+  async function refresh(security) {
+    const client = connectAutoscaler(server.port, security, {
+      'grpc.ssl_target_name_override': 'provider.test',
+      'grpc.use_local_subchannel_pool': 1,
+    });
+    const code = await client.refresh().then(
+      () => status.OK,
+      (error) => error.code,
+    );
     client.close();
-    return server.close();
-  });
-  const code = await client.refresh().then(
-    () => status.OK,
-    (error) => error.code,
-  );
-  return { code, reached };
+    return { code, reached };
+  }
+  return { refresh, warnings };
 }
+
+const refreshWith = async (security, files) => (await listening(files)).refresh(security);
 
 it('lets in a client whose certificate is from the client CA', async () => {
   expect(await refreshWith(holding(authority.client('CN=autoscaler')))).toEqual({
@@ -61,26 +71,52 @@ it('reads files with a byte order mark and Windows line ends', async () => {
 });
 
 it.each([
-  ['no certificate', presenting()],
+  ['no certificate', presenting(), /did not return a certificate/],
   [
     'a certificate from another CA of the same name',
     holding(createAuthority('authority.test').client('CN=autoscaler')),
+    /SIGNATURE|signature|ISSUER/,
   ],
-  ['an expired certificate', holding(authority.client('CN=autoscaler', -1))],
-  ['no TLS', credentials.createInsecure()],
-])('keeps out a client with %s', async (_what, security) => {
-  expect(await refreshWith(security)).toEqual({ code: status.UNAVAILABLE, reached: 0 });
+  ['an expired certificate', holding(authority.client('CN=autoscaler', -1)), /CERT_HAS_EXPIRED/],
+  ['no TLS', credentials.createInsecure(), /wrong version number/],
+])('keeps out a client with %s, and logs why once', async (_what, security, cause) => {
+  const { refresh, warnings } = await listening();
+  for (const _attempt of [1, 2])
+    expect(await refresh(security)).toEqual({ code: status.UNAVAILABLE, reached: 0 });
+  await expect.poll(() => warnings).toEqual([expect.stringMatching(cause)]);
+  expect(warnings[0]).toContain('Refused a TLS client');
+});
+
+it('takes renewed certificates without a restart, and keeps the old ones while the files disagree', async () => {
+  const files = { cert: file('c', own.cert), key: file('k', own.key), clientCa: file('a', authority.cert) };
+  const { refresh, warnings } = await listening(files);
+  const next = createAuthority('next.test');
+  const [renewed, client] = [next.server('provider.test'), next.client('CN=autoscaler')];
+  const oldClient = holding(authority.client('CN=autoscaler'));
+  const newClient = credentials.createSsl(
+    ...[next.cert, client.key, client.cert].map((pem) => Buffer.from(pem)),
+  );
+
+  file('c', renewed.cert);
+  expect((await refresh(oldClient)).code).toBe(status.OK);
+  expect(warnings).toEqual([expect.stringContaining('does not belong')]);
+  file('k', renewed.key);
+  file('a', next.cert);
+  expect((await refresh(newClient)).code).toBe(status.OK);
+  const { key, cert } = authority.client('CN=autoscaler');
+  const ofOldCa = credentials.createSsl(...[next.cert, key, cert].map((pem) => Buffer.from(pem)));
+  expect((await refresh(ofOldCa)).code).toBe(status.UNAVAILABLE);
 });
 
 it.each(['0.0.0.0:1', '[::]:1', '192.0.2.1:1', '127.example.test:1'])(
   'refuses plaintext on %s',
-  async (address) => {
-    await expect(credentialsFor(parseAddress(address).host, undefined)).rejects.toThrow('--grpc-cert');
+  (address) => {
+    expect(() => checkExposure(parseAddress(address).host, undefined)).toThrow('--grpc-cert');
   },
 );
 
-it.each(['127.0.0.1:1', ' LocalHost:1 ', '[::1]:1'])('allows plaintext on %s', async (address) => {
-  await expect(credentialsFor(parseAddress(address).host, undefined)).resolves.toBeDefined();
+it.each(['127.0.0.1:1', ' LocalHost:1 ', '[::1]:1'])('allows plaintext on %s', (address) => {
+  expect(() => checkExposure(parseAddress(address).host, undefined)).not.toThrow();
 });
 
 it.each(['8086', ':8086', 'localhost:65536', 'unix:/tmp/socket'])('refuses the address %s', (address) => {
@@ -88,7 +124,7 @@ it.each(['8086', ':8086', 'localhost:65536', 'unix:/tmp/socket'])('refuses the a
 });
 
 it('names the file that is missing, of the wrong kind or of another pair', async () => {
-  const withFiles = (files) => credentialsFor('127.0.0.1', { ...tls, ...files });
+  const withFiles = (files) => listening({ ...tls, ...files });
   await expect(withFiles({ cert: join(folder, 'none') })).rejects.toThrow(/none as the gRPC certificate/);
   await expect(withFiles({ clientCa: tls.key })).rejects.toThrow(/key as the gRPC client CA/);
   await expect(withFiles({ key: file('other', authority.server('a').key) })).rejects.toThrow(

@@ -1,61 +1,12 @@
 import { status } from '@grpc/grpc-js';
-import { describe, expect, it, onTestFinished } from 'vitest';
-import { serveAutoscaler } from '../../../service/autoscaler/index.ts';
-import { fakeCluster, join, minute, template, withPool } from '../pools/harness.ts';
-import { connectAutoscaler, decode, encode } from './client.ts';
+import { describe, expect, it } from 'vitest';
+import { fakeCluster, join, minute, template } from '../pools/harness.ts';
+import { decode, encode } from './client.ts';
+import { ids, refusal, serve } from './harness.ts';
 
 const serverPosts = { method: 'POST', path: /\/servers$/ };
 const always = Number.POSITIVE_INFINITY;
 const states = (instances) => instances.map(({ state }) => state);
-const ids = (instances) => instances.map(({ id }) => id);
-const refusal = (code, text) => ({ code, details: expect.stringContaining(text) });
-
-/** Real gRPC in front of the real engine. Time stands still except while the store is written or a test waits. */
-async function serve(given = {}, options = {}) {
-  const site = await withPool(given, options);
-  const replica = { leads: true };
-  const timed =
-    (name) =>
-    (...args) =>
-      site.run(site.pools[name](...args));
-  const writes = Object.fromEntries(
-    ['changeSize', 'cancelUnfulfilled', 'removeNodes'].map((name) => [name, timed(name)]),
-  );
-  const server = await serveAutoscaler({
-    pools: () => (replica.leads ? { ...site.pools, ...writes } : undefined),
-    address: '127.0.0.1:0',
-    logger: { warn() {} },
-  });
-  const autoscaler = connectAutoscaler(server.port);
-  onTestFinished(async () => {
-    autoscaler.close();
-    await server.close();
-  });
-
-  /** What the autoscaler does every ten seconds: look at everything, and delete creates that have failed. */
-  async function loop() {
-    await autoscaler.refresh();
-    const seen = [];
-    for (const { id } of await autoscaler.groups()) {
-      const instances = await autoscaler.instances(id);
-      for (const instance of instances) expect(await autoscaler.groupOf(instance.id)).toBe(id);
-      const failed = instances.filter(({ state, error }) => state === 'creating' && error);
-      if (failed.length > 0) await autoscaler.deleteNodes(id, ids(failed));
-      seen.push(...instances);
-    }
-    await site.wait(10_000);
-    return seen;
-  }
-
-  async function loopUntilSettled() {
-    const seen = [];
-    do seen.push(...(await loop()));
-    while (!site.view().settled || site.states().includes('failed'));
-    return seen;
-  }
-
-  return { site, autoscaler, replica, loop, loopUntilSettled };
-}
 
 describe("the autoscaler's loop", () => {
   it('scales from zero and back, and knows each node by its owner id and then by its provider id', async () => {
@@ -77,7 +28,7 @@ describe("the autoscaler's loop", () => {
 
     await site.restart();
     for (const id of [...owners, ...providerIds]) expect(await autoscaler.groupOf(id)).toBe('web');
-    await autoscaler.deleteNodes('web', [owners[0], { providerId: providerIds[1], name: 'renamed' }]);
+    await autoscaler.deleteNodes('web', [providerIds[0], { providerId: providerIds[1], name: 'renamed' }]);
     expect(await autoscaler.target('web')).toBe(0);
     expect(states(await loop())).toEqual(['deleting', 'deleting']);
     await loopUntilSettled();
@@ -120,7 +71,8 @@ describe("the autoscaler's loop", () => {
   it('lowers the target once, however often a node is deleted and under whichever id', async () => {
     const { site, autoscaler } = await serve({ size: 5 });
     const { owner, providerId } = site.nodes()[2];
-    await Promise.all([providerId, providerId, owner].map((id) => autoscaler.deleteNodes('web', [id])));
+    await Promise.all([providerId, providerId].map((id) => autoscaler.deleteNodes('web', [id])));
+    await autoscaler.deleteNodes('web', [owner]);
     await site.settle();
     await autoscaler.deleteNodes('web', [providerId]);
     expect(await autoscaler.target('web')).toBe(4);
@@ -183,6 +135,16 @@ describe('what is refused', () => {
     await expect(autoscaler.decrease('web', 1)).rejects.toMatchObject(invalid('negative'));
     await expect(autoscaler.target('wbe')).rejects.toMatchObject(refusal(status.NOT_FOUND, 'wbe'));
     expect(await autoscaler.target('web')).toBe(1);
+  });
+
+  it('refuses a request that names too many nodes before decoding it, and takes a large one', async () => {
+    const { site, autoscaler } = await serve({ size: 1 });
+    const empty = Array(10_001).fill([1, Buffer.alloc(0)]);
+    await expect(autoscaler.call('NodeGroupDeleteNodes', ...empty)).rejects.toMatchObject(
+      refusal(status.RESOURCE_EXHAUSTED, 'fewer than 10000 nodes'),
+    );
+    await autoscaler.deleteNodes('web', Array(1000).fill(site.nodes()[0].providerId));
+    expect(await autoscaler.target('web')).toBe(0);
   });
 
   it('holds a stopped pool at its size, so that its unready nodes are not deleted', async () => {
@@ -263,6 +225,18 @@ describe('the template Node', () => {
       'ephemeral-storage': `${81 * 1024 * 1024}Ki`,
       pods: '50',
     });
+  });
+
+  it('has the zone that the next node goes to', async () => {
+    const { site, autoscaler } = await serve({ zones: ['ZONE_1', 'ZONE_2'], join });
+    for (const count of [1, 2]) {
+      const labels = decode(await autoscaler.template('web'))
+        .one(1)
+        .all(11);
+      const zone = labels.find((label) => label.text(1) === 'topology.kubernetes.io/zone').text(2);
+      await site.do(site.pools.setSize('web', count));
+      expect([zone, site.nodes().at(-1).zone]).toEqual([`ZONE_${count}`, `ZONE_${count}`]);
+    }
   });
 
   it('follows reserved CPUs, pods per core and eviction thresholds', async () => {
