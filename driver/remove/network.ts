@@ -161,6 +161,7 @@ async function takeStep(
     }
     case 'give-way':
       await withdraw(removal, closing, own);
+      removal.say('Waiting for another removal that is closing the network');
       await waitForLabels(removal, closing, next.to);
       return false;
     case 'withdraw':

@@ -33,15 +33,17 @@ export type NextStep =
   | { step: 'wait-until-idle' }
   /** Withdraw our labels, and wait until those of another removal go or have stood too long. */
   | { step: 'give-way'; to: ClosingLabel[] }
-  /** Take away the labels of a crashed removal of this machine. */
+  /** Take away the labels of a crashed removal of this machine, or our own to make room. */
   | { step: 'withdraw'; labels: ClosingLabel[] }
   | { step: 'finish' };
 
 /** The removals to let go first. Of two that have both written labels, the lower author goes on. */
 function goingFirst({ labels, author, hasFailed }: Situation): ClosingLabel[] {
   const others = labels.ofOtherMachines.filter((label) => labels.own.length === 0 || label.author < author);
-  // The API may limit the number of labels, so those of a crashed removal can be why ours was refused.
-  return hasFailed ? [...others, ...labels.ofSameMachine] : others;
+  // The API may limit the number of labels. So those of a crashed removal can be why ours was refused,
+  // and a machine whose removals keep crashing must not add more and more of them.
+  const earlierRemovals = new Set(labels.ofSameMachine.map((label) => label.author)).size;
+  return hasFailed || earlierRemovals > 1 ? [...others, ...labels.ofSameMachine] : others;
 }
 
 export function nextStep(situation: Situation): NextStep {
@@ -50,9 +52,10 @@ export function nextStep(situation: Situation): NextStep {
   const deletable =
     situation.isDeletePending && !onlySpares ? [] : verdicts.filter((verdict) => verdict.action === 'delete');
   const [target] = deletable;
-  const [unlabelled, ...moreUnlabelled] = deletable.filter(
-    ({ shared }) => !labels.own.some((label) => covers(label, shared)),
-  );
+  // After a failure there may be room for only one label, so resources are then labelled one at a time.
+  const [unlabelled, ...moreUnlabelled] = deletable
+    .slice(0, situation.hasFailed ? 1 : undefined)
+    .filter(({ shared }) => !labels.own.some((label) => covers(label, shared)));
   const mustWait = verdicts.some(({ action }) => action === 'wait') || Boolean(link && hasRecentChanges);
   const hasWork = Boolean(target || link) || mustWait;
   const isInDoubt = situation.isDeletePending || situation.isDeleteInDoubt;
@@ -63,6 +66,8 @@ export function nextStep(situation: Situation): NextStep {
     if (labels.abandoned.length > 0)
       return isThorough ? { step: 'withdraw', labels: labels.abandoned } : { step: 'survey-thoroughly' };
   }
+  if (unlabelled && situation.hasFailed && labels.own.length > 0 && !isInDoubt)
+    return { step: 'withdraw', labels: labels.own };
   if (unlabelled) return { step: 'label', targets: [unlabelled, ...moreUnlabelled] };
   if (!isThorough && hasWork) {
     // In a busy datacenter the request log may show a reason to keep everything, which spares the wait.

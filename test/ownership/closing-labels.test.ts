@@ -96,6 +96,15 @@ describe('the label of a removal that crashed', () => {
   });
 });
 
+test('a network is closed although its datacenter has room for only one closing label', async () => {
+  const world = createWorld({ unknowns: { labelLimit: 3 } });
+  const { config } = await world.run(world.create('web1', { privateLan: true, createNat: true }));
+  expect(world.cloud.resources('label')).toHaveLength(2);
+  await world.run(world.remove(config));
+  expect(leftovers(world.cloud)).toEqual([]);
+  expect(wrongfulDeletions(world.cloud)).toEqual([]);
+});
+
 test.each([
   ['in one process', true, {}, 30],
   ['in separate processes, behind a gateway', false, { privateLan: true, createNat: true }, 80],

@@ -17,6 +17,11 @@ test.each([
   ['nothing can go', {}, 'finish'],
   ['something can go', { verdicts: deletable }, 'label'],
   ["only a crashed removal's label covers it", { verdicts: deletable, ofSameMachine: by('n') }, 'label'],
+  [
+    'two crashed removals have labelled it',
+    { verdicts: deletable, ofSameMachine: [...by('n'), ...by('o')] },
+    'give-way',
+  ],
   ['it is labelled', labelled, 'delete'],
   ['it is labelled, but the survey was quick', { ...labelled, isThorough: false }, 'survey-thoroughly'],
   ['an earlier delete is pending', { ...labelled, isDeletePending: true }, 'wait-until-idle'],
