@@ -24,12 +24,43 @@ async function freePort() {
   return port;
 }
 
+/** A datacenter of the user's, with a load balancer whose rule has no target yet. */
+function addBalancer(cloud) {
+  const owner = cloud.as();
+  const datacenter = owner.create('/datacenters', { name: 'shop', location: 'de/fra' });
+  for (const name of ['front', 'back']) owner.create(`${datacenter.path}/lans`, { name, public: false });
+  const listener = { listenerIp: '127.0.0.8', listenerPort: 443 };
+  const rule = { name: 'https', algorithm: 'ROUND_ROBIN', protocol: 'TCP', ...listener, targets: [] };
+  owner.create(
+    `${datacenter.path}/networkloadbalancers`,
+    { name: 'ingress', listenerLan: 1, targetLan: 2 },
+    { forwardingrules: [{ properties: rule }] },
+  );
+  return datacenter.id;
+}
+
+/** Every key is on that gives an idle pool something to watch. */
+const poolOf = (size: number, machine) => ({
+  name: 'web',
+  min: 0,
+  max: size,
+  size,
+  machine: { ...machine, additionalLans: ['back'] },
+  zones: ['ZONE_1', 'ZONE_2'],
+  loadBalancers: [{ name: 'ingress', rule: 'https', port: 30443 }],
+  repair: {},
+  keepFailed: '1h',
+  maxAge: '30d',
+  window: { schedule: '0 2 * * sat', duration: '3h', timeZone: 'Europe/Berlin' },
+});
+
 async function startService(bench: Bench, sandbox, size: number) {
   const home = bench.scratch();
   const [file, sshKeyPath, log] = ['pool.json', 'key', 'log'].map((name) => join(home, name));
   // Making a thousand RSA keys would hide everything else in the processor time.
   writeFileSync(sshKeyPath, (await newKeyPair()).privateKey);
-  writeFileSync(file, JSON.stringify({ name: 'web', min: 0, max: size, size, machine: { sshKeyPath } }));
+  const datacenterId = addBalancer(sandbox.cloud);
+  writeFileSync(file, JSON.stringify(poolOf(size, { sshKeyPath, datacenterId })));
   const port = await freePort();
   const args = ['serve', file, '--listen', '127.0.0.1:0', '--grpc-listen', `127.0.0.1:${port}`];
   const output = openSync(log, 'a');
@@ -47,7 +78,8 @@ async function startService(bench: Bench, sandbox, size: number) {
         await sleep(1000);
         const instances = await autoscaler.instances('web').catch(() => []);
         const running = instances.filter(({ state }) => state === 'running');
-        if (running.length === size) return running.map(({ id }) => id);
+        const { targets } = sandbox.cloud.resources('forwarding-rule')[0].properties;
+        if (running.length === size && targets.length === size) return running.map(({ id }) => id);
       }
       throw new Error(`the service did not reach ${size} nodes:\n${readFileSync(log, 'utf8').slice(-2000)}`);
     },
