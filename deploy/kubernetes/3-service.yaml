@@ -40,7 +40,7 @@ spec:
       containers:
         - name: ionos-machine
           # Build deploy/Dockerfile, push it, and name it here.
-          image: registry.example.com/ionos-machine:0.1.0
+          image: registry.example.com/ionos-machine:0.2.0
           args:
             - serve
             - /etc/ionos-machine/pools/pools.yaml

@@ -48,5 +48,5 @@ test('a template keeps a default location that it states, which changes no revis
   const site = createSite();
   await site.start({ passive: true });
   await site.clock.run(site.pools.apply(unstated));
-  expect(await site.clock.run(site.pools.apply(stated))).toEqual([]);
+  expect((await site.clock.run(site.pools.apply(stated))).changes).toEqual([]);
 });
