@@ -5,6 +5,7 @@ import { type Session, sessionOf } from './session.ts';
 
 interface Flags {
   listen: string;
+  metricsListen?: string;
   apiTokenFile?: string;
   secretsDir?: string;
   store: 'files' | 'kubernetes';
@@ -19,11 +20,18 @@ interface Flags {
 
 const usage = (message: string): CliError => new CliError(message, exitCodes.usage);
 
+function readAddress(flag: string, typed: string): ServeOptions['listen'] {
+  const [, host, port] = /^(\[[0-9a-f:.]+\]|[\w.-]+):(\d{1,5})$/i.exec(typed.trim()) ?? [];
+  if (!host || Number(port) > 65_535)
+    throw usage(`${flag} must be HOST:PORT, such as 127.0.0.1:8080 or [::1]:8080`);
+  return { host, port: Number(port) };
+}
+
 function readFlags(
   session: Session,
   flags: Flags,
-): Pick<ServeOptions, 'listen' | 'apiTokenFile' | 'secretsFolder' | 'kubernetes' | 'grpc'> {
-  const { namespace, grpcListen: address } = flags;
+): Pick<ServeOptions, 'listen' | 'metricsListen' | 'apiTokenFile' | 'secretsFolder' | 'kubernetes' | 'grpc'> {
+  const { namespace, metricsListen, grpcListen: address } = flags;
   const [apiTokenFile, secretsFolder, kubeconfig, cert, key, clientCa] = [
     flags.apiTokenFile,
     flags.secretsDir,
@@ -32,9 +40,6 @@ function readFlags(
     flags.grpcKey,
     flags.grpcClientCa,
   ].map((typed) => (typed === undefined ? undefined : session.path(typed)));
-  const [, host, port] = /^(\[[0-9a-f:.]+\]|[\w.-]+):(\d{1,5})$/i.exec(flags.listen.trim()) ?? [];
-  if (!host || Number(port) > 65_535)
-    throw usage('--listen must be HOST:PORT, such as 127.0.0.1:8080 or [::1]:8080');
   const store = flags.store === 'kubernetes';
   if (kubeconfig && !store && !flags.cluster)
     throw usage('--kubeconfig needs --cluster or --store kubernetes');
@@ -44,7 +49,8 @@ function readFlags(
     throw usage('--grpc-cert, --grpc-key and --grpc-client-ca go together, and with --grpc-listen');
   }
   return {
-    listen: { host, port: Number(port) },
+    listen: readAddress('--listen', flags.listen),
+    metricsListen: metricsListen === undefined ? undefined : readAddress('--metrics-listen', metricsListen),
     apiTokenFile,
     secretsFolder,
     kubernetes: store || flags.cluster ? { store, kubeconfig, namespace } : undefined,
@@ -59,14 +65,19 @@ async function run(session: Session, files: string[], flags: Flags): Promise<voi
   setFlagsFromString('--heap-growing-percent=30');
   setFlagsFromString('--semi-space-growth-factor=1');
   const { signal } = session.interruptions();
-  const [{ pino }, { secretPaths }, { serve }, { accessOf, requireAccess, asCliError }, { readPoolFiles }] =
-    await Promise.all([
-      import('pino'),
-      import('../support/log.ts'),
-      import('../service/serve.ts'),
-      import('./pool/input.ts'),
-      import('../service/template/files.ts'),
-    ]);
+  const [
+    { pino },
+    { secretPaths },
+    { serve },
+    { accessOf, requireAccess, asCliError },
+    { canReread, readPoolFiles },
+  ] = await Promise.all([
+    import('pino'),
+    import('../support/log.ts'),
+    import('../service/serve.ts'),
+    import('./pool/input.ts'),
+    import('../service/template/files.ts'),
+  ]);
   const logger = pino(
     {
       level: session.debug ? 'debug' : 'info',
@@ -84,6 +95,7 @@ async function run(session: Session, files: string[], flags: Flags): Promise<voi
     ...settings,
     storePath: session.storePath,
     templates,
+    reread: (await canReread(files)) ? (warn) => readPoolFiles(files, warn) : undefined,
     access: accessOf(session),
     runtime,
     logger,
@@ -97,8 +109,12 @@ export function addServeCommand(program: Command): void {
   program
     .command('serve')
     .description('Keep the pools reconciled, and serve the HTTP API and Cluster Autoscaler')
-    .argument('[pool-file...]', 'Pool files to apply at the start')
+    .argument(
+      '[pool-file...]',
+      'Pool files, or folders of them, to apply at the start and whenever they change',
+    )
     .option('--listen <host:port>', 'Address of the HTTP API', '127.0.0.1:8080')
+    .option('--metrics-listen <host:port>', 'Address that serves /metrics alone, without the token')
     .option(
       '--api-token-file <file>',
       "The API's token (default: $IONOS_MACHINE_API_TOKEN, else one made in the store)",

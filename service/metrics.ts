@@ -1,65 +1,69 @@
 /** Prometheus metrics. Those of pools are read from memory at each scrape, so a removed pool leaves no series. */
-import { Gauge, Histogram, Registry } from 'prom-client';
-import { type NodeView, nodeStates, type Pools, type PoolView } from './pools/types.ts';
+import { Counter, Gauge, Histogram, Registry } from 'prom-client';
+import type { CloudHealth } from './cloud-health.ts';
+import type { PoolFiles } from './pool-files.ts';
+import { type NodeView, nodeStates, type Pools, type PoolView, type Reading } from './pools/types.ts';
 
 export interface Metrics {
   registry: Registry;
   observeRequest(labels: { method: string; route: string; status: number }, seconds: number): void;
 }
 
-export function createMetrics(pools: () => Pools | undefined, now: () => number): Metrics {
-  const registry = new Registry();
-  const named = (name: string, help: string) => ({
-    name: `ionos_machine_${name}`,
-    help,
-    registers: [registry],
-  });
-  const count = ({ nodes }: PoolView, matches: (node: NodeView) => boolean): number =>
-    nodes.filter(matches).length;
+export interface MetricSources {
+  /** Undefined while this replica does not lead. */
+  pools(): Pools | undefined;
+  cloud: CloudHealth;
+  files: Pick<PoolFiles, 'error' | 'status'>;
+  now(): number;
+}
 
-  function perPool(
-    name: string,
-    help: string,
-    read: (pool: PoolView, value: string) => number,
-    [label, values]: [string?, (readonly string[])?] = [],
-  ): void {
-    new Gauge({
-      ...named(`pool_${name}`, help),
-      labelNames: label ? ['pool', label] : ['pool'],
-      collect() {
-        this.reset();
-        for (const pool of pools()?.list() ?? []) {
-          for (const value of values ?? [''])
-            this.set({ pool: pool.name, ...(label && { [label]: value }) }, read(pool, value));
-        }
-      },
-    });
-  }
+type Labels = Record<string, string>;
+/** One without a value is left out. */
+type Sample = [labels: Labels, value: number | boolean | undefined];
+type AddGauge = (name: string, help: string, labelNames: string[], read: () => Sample[]) => void;
 
-  new Gauge({
-    ...named('leader', '1 while this replica runs the pools'),
-    collect() {
-      this.set(pools() ? 1 : 0);
-    },
-  });
+const errorKinds = ['quota', 'capacity', 'other'];
+
+const count = ({ nodes }: PoolView, matches: (node: NodeView) => boolean): number =>
+  nodes.filter(matches).length;
+
+function addPoolGauges(gauge: AddGauge, { pools, now }: MetricSources): void {
+  const labelled = (name: string, help: string, labels: string[], read: (pool: PoolView) => Sample[]): void =>
+    gauge(`pool_${name}`, help, ['pool', ...labels], () =>
+      (pools()?.list() ?? []).flatMap((pool) =>
+        read(pool).map(([others, value]): Sample => [{ pool: pool.name, ...others }, value]),
+      ),
+    );
+  const perPool = (name: string, help: string, read: (pool: PoolView) => Sample[1]): void =>
+    labelled(name, help, [], (pool) => [[{}, read(pool)]]);
+  const perSource = (name: string, help: string, read: (reading: Reading) => Sample[1]): void =>
+    labelled(name, help, ['source'], (pool) =>
+      (['cloud', 'cluster'] as const).map((source) => [{ source }, pool[source] && read(pool[source])]),
+    );
+
   perPool('target_nodes', 'Nodes wanted', ({ target }) => target);
   perPool('min_nodes', 'Fewest nodes allowed', ({ min }) => min);
   perPool('max_nodes', 'Most nodes allowed', ({ max }) => max);
-  perPool('nodes', 'Nodes by state', (pool, state) => count(pool, (node) => node.state === state), [
-    'state',
-    nodeStates,
-  ]);
-  perPool(
-    'node_errors',
-    'Nodes whose last operation failed',
-    (pool, kind) => count(pool, ({ error }) => error?.kind === kind),
-    ['kind', ['quota', 'capacity', 'other']],
+  labelled('nodes', 'Nodes by state', ['state'], (pool) =>
+    nodeStates.map((state) => [{ state }, count(pool, (node) => node.state === state)]),
+  );
+  labelled('node_errors', 'Nodes whose last operation failed', ['kind'], (pool) =>
+    errorKinds.map((kind) => [{ kind }, count(pool, ({ error }) => error?.kind === kind)]),
+  );
+  perPool('unhealthy_nodes', 'Nodes that should work and are known not to', (pool) =>
+    count(pool, ({ health }) => health === 'unhealthy'),
+  );
+  perPool('unknown_health_nodes', 'Nodes that should work and cannot be checked', (pool) =>
+    count(pool, ({ health }) => health === 'unknown'),
   );
   perPool('outdated_nodes', 'Nodes of an earlier revision', (pool) =>
     count(pool, ({ outdated }) => outdated),
   );
-  perPool('rollout_paused', '1 while a failed node holds up a rollout', ({ rollout }) =>
-    rollout?.paused ? 1 : 0,
+  perPool('rollout_paused', '1 while a rollout is paused, by a failed node or on request', ({ rollout }) =>
+    Boolean(rollout?.paused),
+  );
+  perPool('held_up', '1 while something keeps the pool from work that it would do', ({ holds }) =>
+    Boolean(holds?.length),
   );
   perPool('cleanup_age_seconds', 'Age of the oldest unfinished removal of a node, or 0', ({ nodes }) =>
     Math.max(
@@ -67,6 +71,72 @@ export function createMetrics(pools: () => Pools | undefined, now: () => number)
       ...nodes.map(({ deletingSince }) => (deletingSince ? (now() - Date.parse(deletingSince)) / 1000 : 0)),
     ),
   );
+  perSource(
+    'last_check_timestamp_seconds',
+    "When this leader last read the pool's servers or Nodes, or 0",
+    ({ checkedAt }) => (checkedAt ? Date.parse(checkedAt) / 1000 : 0),
+  );
+  perSource(
+    'check_failing',
+    "1 when the last attempt to read the pool's servers or Nodes failed",
+    ({ error }) => Boolean(error),
+  );
+}
+
+function addServiceGauges(gauge: AddGauge, { pools, cloud, files }: MetricSources): void {
+  const single = (name: string, help: string, read: () => Sample[1]): void =>
+    gauge(name, help, [], () => [[{}, read()]]);
+
+  single('leader', '1 while this replica runs the pools', () => pools() !== undefined);
+  // A replica that stands by makes no calls, so what it once saw would never be corrected.
+  single(
+    'credential_refused',
+    '1 from a 401 until IONOS accepts a call again',
+    () => pools() && cloud.isRefused(),
+  );
+  single('credential_expiry_timestamp_seconds', 'When the IONOS token expires', () => {
+    const expiry = pools() && cloud.expiry();
+    return expiry && expiry / 1000;
+  });
+  single(
+    'pool_files_valid',
+    '0 while the pool files cannot be used, and the last good ones stand in',
+    () => !files.error,
+  );
+  gauge('pool_file_applied', '1 once the pool is applied as its file now has it', ['pool'], () =>
+    files.status().map(({ pool, applied }) => [{ pool }, applied]),
+  );
+}
+
+export function createMetrics(sources: MetricSources): Metrics {
+  const registry = new Registry();
+  const named = (name: string, help: string) => ({
+    name: `ionos_machine_${name}`,
+    help,
+    registers: [registry],
+  });
+  const gauge: AddGauge = (name, help, labelNames, read) =>
+    void new Gauge({
+      ...named(name, help),
+      labelNames,
+      collect() {
+        this.reset();
+        // Resetting leaves a gauge without labels at 0, which would read as a measurement.
+        if (labelNames.length === 0) this.remove({});
+        for (const [labels, value] of read()) if (value !== undefined) this.set(labels, Number(value));
+      },
+    });
+  addServiceGauges(gauge, sources);
+  addPoolGauges(gauge, sources);
+
+  new Counter({
+    ...named('cloud_requests_total', "Calls to IONOS's API, each retry included"),
+    labelNames: ['outcome'],
+    collect() {
+      this.reset();
+      for (const [outcome, calls] of Object.entries(sources.cloud.counts)) this.inc({ outcome }, calls);
+    },
+  });
   const requests = new Histogram({
     ...named('http_request_duration_seconds', 'Time to answer an API request'),
     labelNames: ['method', 'route', 'status'],

@@ -1,7 +1,7 @@
 /** The HTTP API around its routes: probes, the token, limits, errors, metrics and the OpenAPI document. */
 import { createHash, timingSafeEqual } from 'node:crypto';
 import { OpenAPIHono } from '@hono/zod-openapi';
-import type { Context } from 'hono';
+import { type Context, Hono } from 'hono';
 import { bodyLimit } from 'hono/body-limit';
 import { HTTPException } from 'hono/http-exception';
 import type { ContentfulStatusCode } from 'hono/utils/http-status';
@@ -9,6 +9,7 @@ import type { Logger } from 'pino';
 import * as z from 'zod';
 import { CheckError, version } from '../../driver/internal.ts';
 import { messageOf } from '../../support/errors.ts';
+import type { CloudState } from '../cloud-health.ts';
 import type { Metrics } from '../metrics.ts';
 import { PoolError, type Pools } from '../pools/types.ts';
 import { type PoolTemplate, poolTemplateSchema, TemplateError } from '../template/index.ts';
@@ -17,10 +18,13 @@ import { addPoolRoutes } from './routes.ts';
 export interface AppOptions {
   /** Undefined while this replica is not the leader. */
   pools: () => Pools | undefined;
+  /** Whether the leader has applied its pool files, or has stopped waiting for that. */
+  isReady(): boolean;
+  cloudState(): CloudState;
   /** Throws when a template names a file or variable that callers may not have the service read. */
   confine(template: PoolTemplate): void;
   token: string;
-  /** Tells this run of the service from whatever listens on its port later. */
+  /** A random id, by which a command checks that the recorded address still belongs to this process. */
   instance: string;
   metrics: Metrics;
   logger: Logger;
@@ -52,7 +56,17 @@ function openApiDocument(app: OpenAPIHono): object {
   };
 }
 
-export function createApp({ pools, confine, token, instance, metrics, logger }: AppOptions): OpenAPIHono {
+async function scrape(c: Context, { registry }: Metrics): Promise<Response> {
+  return c.text(await registry.metrics(), 200, { 'Content-Type': registry.contentType });
+}
+
+/** For a listener of its own, so that Prometheus need not hold the token that can delete pools. */
+export function createMetricsApp(metrics: Metrics): Hono {
+  return new Hono().get('/metrics', (c) => scrape(c, metrics));
+}
+
+export function createApp(options: AppOptions): OpenAPIHono {
+  const { pools, isReady, cloudState, confine, token, instance, metrics, logger } = options;
   const expected = digest(token);
   const app = new OpenAPIHono({
     defaultHook(result) {
@@ -71,7 +85,13 @@ export function createApp({ pools, confine, token, instance, metrics, logger }: 
   }
 
   app.get('/healthz', (c) => c.json({ status: 'ok', instance }));
-  app.get('/readyz', (c) => leader() && c.json({ status: 'ready' }));
+  // Trouble with the cloud is told, but does not make the leader unready: no other replica would do better, and a
+  // Service without endpoints would cut the operator off from the status that explains it.
+  app.get('/readyz', (c) => {
+    leader();
+    if (!isReady()) throw new HTTPException(503, { message: 'this service is applying its pool files' });
+    return c.json({ status: 'ready', cloud: cloudState() });
+  });
 
   app.use(async (c, next) => {
     const started = performance.now();
@@ -112,9 +132,7 @@ export function createApp({ pools, confine, token, instance, metrics, logger }: 
     return refuse(c, 415, 'invalid', 'send the body with Content-Type: application/json');
   });
 
-  app.get('/metrics', async (c) =>
-    c.text(await metrics.registry.metrics(), 200, { 'Content-Type': metrics.registry.contentType }),
-  );
+  app.get('/metrics', (c) => scrape(c, metrics));
   app.get('/openapi.json', (c) => c.json(openApiDocument(app)));
   addPoolRoutes(app, leader, confine);
 

@@ -29,13 +29,13 @@ export async function readRecord(storePath: string): Promise<ServiceRecord | und
   return stored.safeParse(parseJson((await readText(recordPath(storePath))) ?? '')).data;
 }
 
-/** Resolves with a function that takes the record back, unless another service has replaced it. */
-export async function publishRecord(storePath: string, record: ServiceRecord): Promise<() => Promise<void>> {
-  await writeDurably(recordPath(storePath), `${JSON.stringify({ version: 1, ...record })}\n`);
-  return async () => {
-    if ((await readRecord(storePath))?.instance === record.instance)
-      await rm(recordPath(storePath), { force: true });
-  };
+export function publishRecord(storePath: string, record: ServiceRecord): Promise<void> {
+  return writeDurably(recordPath(storePath), `${JSON.stringify({ version: 1, ...record })}\n`);
+}
+
+/** Leaves the record alone if another service has replaced it. */
+export async function withdrawRecord(storePath: string, instance: string): Promise<void> {
+  if ((await readRecord(storePath))?.instance === instance) await rm(recordPath(storePath), { force: true });
 }
 
 /** From the file if one is named, else from the environment. */
@@ -53,8 +53,8 @@ export async function givenToken(file: string | undefined, env: Environment): Pr
 export interface ServiceToken {
   token: string;
   tokenFile?: string;
-  /** Writes a token that is new. Only the store's one writer may, or a refused service would replace it. */
-  keep(): Promise<void>;
+  /** Writes the store's own token, unless its file has it. Only the store's writer may, or a second service would replace it. */
+  save(): Promise<void>;
 }
 
 /** The token that was given, or else the store's own, which lasts across restarts. */
@@ -64,13 +64,15 @@ export async function serviceToken(
   env: Environment,
 ): Promise<ServiceToken> {
   const given = await givenToken(file, env);
-  if (given) return { token: given, tokenFile: file, keep: async () => {} };
+  if (given) return { token: given, tokenFile: file, save: async () => {} };
   const tokenFile = join(storePath, 'ionoscloud', 'api-token');
   const earlier = (await readText(tokenFile)) === undefined ? undefined : await givenToken(tokenFile, env);
   const token = earlier ?? randomBytes(32).toString('base64url');
   return {
     token,
     tokenFile,
-    keep: async () => (earlier ? undefined : writeDurably(tokenFile, `${token}\n`)),
+    async save() {
+      if ((await readText(tokenFile))?.trim() !== token) await writeDurably(tokenFile, `${token}\n`);
+    },
   };
 }

@@ -2,16 +2,24 @@ import { once } from 'node:events';
 import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { getRequestListener } from '@hono/node-server';
-import type { OpenAPIHono } from '@hono/zod-openapi';
 import { errorCode } from '../../support/errors.ts';
 
+/** How long requests under way may take at a shutdown. */
 const graceMs = 5000;
+/** How often a shutdown closes the connections that have become idle. */
 const sweepMs = 50;
 const requestMs = 30_000;
 
+export interface Address {
+  host: string;
+  port: number;
+}
+
+/** `flag` is the one that chose the address, for the error when it is taken. */
 export async function listen(
-  app: OpenAPIHono,
-  { host, port }: { host: string; port: number },
+  app: { fetch: Parameters<typeof getRequestListener>[0] },
+  { host, port }: Address,
+  flag: string,
 ): Promise<{ url: string; close(): Promise<void> }> {
   const server = createServer(
     { requestTimeout: requestMs, headersTimeout: requestMs },
@@ -19,7 +27,7 @@ export async function listen(
   );
   await once(server.listen(port, host.replace(/^\[|\]$/g, '')), 'listening').catch((error: unknown) => {
     throw new Error(
-      `cannot listen on ${host}:${port} (${errorCode(error)}); choose another address with --listen`,
+      `cannot listen on ${host}:${port} (${errorCode(error)}); choose another address with ${flag}`,
     );
   });
   const bound = server.address() as AddressInfo;

@@ -42,6 +42,12 @@ async function filesAt(path: string): Promise<string[]> {
   return files.map((name) => join(path, name));
 }
 
+/** False when there is no path, or one is a pipe, which gives its text only once. */
+export async function canReread(paths: string[]): Promise<boolean> {
+  const found = await Promise.all(paths.map((path) => stat(path).catch(() => undefined)));
+  return found.length > 0 && found.every((entry) => !entry || entry.isFile() || entry.isDirectory());
+}
+
 /** With `stdin`, the path `-` stands for it. */
 export async function readPoolFiles(
   paths: string[],

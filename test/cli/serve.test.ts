@@ -86,6 +86,16 @@ test('a service that loses the lead stands by and takes it again', async () => {
   expect((await call('GET', '/v1/pools/web')).body.target).toBe(0);
 });
 
+test('commands find a service again that has taken a wiped store back', async () => {
+  const { serve, file, store, run } = createPoolCli();
+  const { says, call } = await serve(file('name: web\nmax: 1'));
+  rmSync(store, { recursive: true });
+  await call('PUT', '/v1/pools/web/size', { size: 1 });
+  await says('"ready"', 2);
+  expect((await run('pool scale web 1')).code).toBe(0);
+  expect((await call('GET', '/v1/pools/web')).body.target).toBe(1);
+});
+
 test("neither the plugin nor the command line's start loads anything of service/", async () => {
   const { metafile } = await build({
     entryPoints: ['cli/main.ts'],

@@ -1,12 +1,25 @@
+import { pino } from 'pino';
 import { expect, test } from 'vitest';
+import { watchCloud } from '../../service/cloud-health.ts';
 import { createMetrics } from '../../service/metrics.ts';
+import { PoolFiles } from '../../service/pool-files.ts';
 import { createSite, fakeCluster, join, minute, template } from './pools/harness.ts';
+
+function metricsOf(site) {
+  const logger = pino({ level: 'silent' });
+  return createMetrics({
+    pools: () => site.pools,
+    cloud: watchCloud('/store', {}, logger),
+    files: new PoolFiles([], site.clock, logger),
+    now: site.clock.now,
+  });
+}
 
 test("the age of clean-ups counts a failed node's server until it is gone, and from the failure on", async () => {
   const cluster = Object.assign(fakeCluster(), { joins: () => false });
   const site = createSite({ cluster });
   await site.start();
-  const { registry } = createMetrics(() => site.pools, site.clock.now);
+  const { registry } = metricsOf(site);
   const age = async () => Number(/cleanup_age_seconds{pool="web"} (.*)/.exec(await registry.metrics())[1]);
   const refusal = site.cloud.inject({
     when: { method: 'DELETE', path: /servers/ },
