@@ -1,5 +1,5 @@
 import { type Clock, systemClock } from '../support/clock.ts';
-import { normalizeEndpoint } from './endpoint.ts';
+import { apiRootOf, normalizeEndpoint } from './endpoint.ts';
 import { type Contracts, contracts } from './resources/contracts.ts';
 import { type Datacenters, datacenters } from './resources/datacenters.ts';
 import { type Images, images } from './resources/images.ts';
@@ -11,6 +11,7 @@ import { type Locations, locations } from './resources/locations.ts';
 import { type NatGateways, natGateways } from './resources/nat-gateways.ts';
 import { type NetworkBalancers, networkBalancers } from './resources/network-balancers.ts';
 import { type Nics, nics } from './resources/nics.ts';
+import type { Prices } from './resources/prices.ts';
 import { listRequests, type Requests, requests, statusOf } from './resources/requests.ts';
 import { type SecurityGroups, securityGroups } from './resources/security-groups.ts';
 import { type Servers, servers } from './resources/servers.ts';
@@ -60,6 +61,7 @@ export interface Cloud {
   natGateways: NatGateways;
   networkBalancers: NetworkBalancers;
   nics: Nics;
+  prices: Prices;
   securityGroups: SecurityGroups;
   servers: Servers;
   snapshots: Snapshots;
@@ -77,16 +79,27 @@ export function createCloud(options: CloudOptions): Cloud {
   if (!/^\d*$/.test(contractNumber)) throw new Error('The IONOS contract number must be digits only');
 
   const send = options.send ?? lazyAxiosSend(endpoint, options.env ?? process.env);
-  const transport = new Transport({
-    endpoint,
-    credentials: options.credentials,
+  const common = {
     contractNumber,
     userAgent: options.userAgent ?? 'ionos-machine',
     clock,
     random,
     logger: options.logger,
+  };
+  const transport = new Transport({
+    ...common,
+    endpoint,
+    credentials: options.credentials,
     send: options.onCall ? reportingSend(send, options.onCall) : send,
   });
+  // A transport of its own, so that the Billing API's refusals and rate limits say nothing about the Cloud API's.
+  const openBilling = (): Transport =>
+    new Transport({
+      ...common,
+      endpoint: apiRootOf(endpoint),
+      credentials: [transport.logins.current.credential],
+      send,
+    });
   const waiter = new Waiter({
     clock,
     random,
@@ -94,14 +107,21 @@ export function createCloud(options: CloudOptions): Cloud {
     status: (id, scope) => statusOf(new Api(transport, scope), id),
     list: (status, scope) => listRequests(new Api(transport, scope), { status }),
   });
-  return view(transport, waiter, {});
+  return view({ transport, waiter, openBilling }, {});
 }
 
-function view(transport: Transport, waiter: Waiter, scope: Scope): Cloud {
+interface Shared {
+  transport: Transport;
+  waiter: Waiter;
+  openBilling: () => Transport;
+}
+
+function view(shared: Shared, scope: Scope): Cloud {
+  const { transport, waiter, openBilling } = shared;
   const api = new Api(transport, scope);
   return {
     with: ({ signal = scope.signal, tag = scope.tag, urgent = scope.urgent }) =>
-      view(transport, waiter, { signal, tag, urgent }),
+      view(shared, { signal, tag, urgent }),
     credential: () => transport.logins.current.credential,
     crowding: () => transport.readBudget.scarcity(),
     contracts: contracts(api),
@@ -115,6 +135,11 @@ function view(transport: Transport, waiter: Waiter, scope: Scope): Cloud {
     natGateways: natGateways(api),
     networkBalancers: networkBalancers(api),
     nics: nics(api),
+    prices: {
+      // Loaded on use, since the plugin never reads prices.
+      list: async (contract) =>
+        (await import('./resources/prices.ts')).listPrices(openBilling(), scope, contract),
+    },
     securityGroups: securityGroups(api),
     servers: servers(api),
     snapshots: snapshots(api),

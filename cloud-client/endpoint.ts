@@ -22,6 +22,11 @@ export function normalizeEndpoint(text: string): string {
   return `${url.origin}${prefix}/cloudapi/v6`;
 }
 
+/** What a normalized endpoint shares with IONOS's other APIs, such as `/billing`. It never names another host. */
+export function apiRootOf(endpoint: string): string {
+  return endpoint.replace(/\/cloudapi\/v6$/, '');
+}
+
 function invalid(problem: string): Error {
   return new Error(`The IONOS API endpoint ${problem}; it should look like ${defaultEndpoint}`);
 }

@@ -28,6 +28,7 @@ export type {
 } from './resources/network-balancers.ts';
 export type { NewFirewallRule, NewNic, NewServer, NewVolume } from './resources/new-server.ts';
 export type { Nic, Nics } from './resources/nics.ts';
+export type { Prices, Product } from './resources/prices.ts';
 export type { LoggedRequest, RequestFilter, RequestStatus, Requests } from './resources/requests.ts';
 export type { SecurityGroup, SecurityGroups } from './resources/security-groups.ts';
 export type { PowerAction, Server, Servers } from './resources/servers.ts';

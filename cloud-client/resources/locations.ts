@@ -4,6 +4,7 @@ import { amount, listOf, optional, text, texts } from './fields.ts';
 
 export interface Location {
   id: string;
+  name?: string;
   imageAliases: string[];
   features: string[];
   cpuArchitecture: { cpuFamily: string; maxCores: number; maxRam: number }[];
@@ -19,6 +20,7 @@ const location: z.ZodType<Location> = z
   .object({
     id: z.string(),
     properties: z.object({
+      name: optional(z.string()),
       imageAliases: texts,
       features: texts,
       cpuArchitecture: listOf(z.object({ cpuFamily: text, maxCores: amount, maxRam: amount })),

@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import { type TemplateId, templateId } from '../ids.ts';
 import type { Api } from '../transport/api.ts';
-import { amount, type Base, flat, text } from './fields.ts';
+import { amount, type Base, flat, listOf, text } from './fields.ts';
 
 export interface Template extends Base<TemplateId> {
   cores: number;
@@ -9,6 +9,8 @@ export interface Template extends Base<TemplateId> {
   ram: number;
   /** In GB. */
   storageSize: number;
+  /** It is for a GPU server, not a Cube. */
+  hasGpus?: boolean;
 }
 
 export interface Templates {
@@ -17,7 +19,9 @@ export interface Templates {
 
 const template: z.ZodType<Template> = flat(
   templateId,
-  z.object({ name: text, cores: amount, ram: amount, storageSize: amount }),
+  z
+    .object({ name: text, cores: amount, ram: amount, storageSize: amount, gpus: listOf(z.unknown()) })
+    .transform(({ gpus, ...size }) => ({ ...size, ...(gpus.length > 0 && { hasGpus: true }) })),
 );
 
 export const templates = (api: Api): Templates => ({

@@ -2,6 +2,7 @@ import { kindSpecs, rootCollections } from '../model/kinds.ts';
 import { missing, Refusal, refused, unexpectedError } from '../model/refusal.ts';
 import type { CloudRequest } from '../model/types.ts';
 import type { RateLimits } from '../settings.ts';
+import { billing, billingPath } from './billing.ts';
 import { type Answer, apiPath, type Exchange } from './exchange.ts';
 import { type Fault, type FaultKind, type IncomingCall, strikes } from './faults.ts';
 import { RateLimiter } from './rate-limiter.ts';
@@ -131,9 +132,13 @@ export class FrontDoor {
     };
 
     const answer = (onAccept?: Exchange['onAccept']): HttpReply => {
-      if (!isApi) return errorReply(missing());
+      if (!isApi && !path.startsWith(`${billingPath}/`)) return errorReply(missing());
       if (caller instanceof Refusal) return errorReply(caller);
       const { user, contract } = caller;
+      if (!isApi) {
+        const prices = attempt(() => billing(method, path, user));
+        return prices instanceof Refusal ? errorReply(prices) : json(200, prices);
+      }
       const allowance = sideDoor ? undefined : this.#limiter?.take(contract, method, world.time);
       if (allowance?.waitSeconds) return this.#tooMany(allowance.waitSeconds, allowance.headers);
       const base = (origin ?? `http://${headers.host ?? '127.0.0.1'}`) + apiPath;
