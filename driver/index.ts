@@ -3,6 +3,7 @@
 export { TimeoutError } from '../support/deadline.ts';
 export type { Access, AccessOptions, Environment } from './account/access.ts';
 export { BlindCredentialError } from './account/identity.ts';
+export type { Cost } from './catalog/cost.ts';
 export { type Entry, type LedgerData, NewerFormatError } from './ledger/format.ts';
 export type { LedgerStore } from './ledger/store.ts';
 export { CreateError } from './lifecycle/lifecycle.ts';

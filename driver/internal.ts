@@ -2,6 +2,8 @@
 
 export { type AccessOptions, type Environment, resolveAccess } from './account/access.ts';
 export { credentialExpiry, identify } from './account/identity.ts';
+export * from './catalog/index.ts';
+export { findPlace } from './check/location.ts';
 export { findDatacenter, findNetwork } from './check/network.ts';
 export * from './index.ts';
 export { NewerFormatError, parseLedger } from './ledger/format.ts';
@@ -10,10 +12,12 @@ export { fileLedgers, installationPath } from './ledger/store.ts';
 export { powerState } from './lifecycle/power.ts';
 export { nouns } from './network/shared.ts';
 export { Findings } from './options/problems.ts';
+export { readServer } from './options/server.ts';
 export { nameProblem, readSpec } from './options/spec.ts';
 export { defaultOptions, type Option, type OptionName, optionTable } from './options/table.ts';
 export { isSentUnasked, unusedOptions } from './options/unused.ts';
 export { items, readDuration } from './options/values.ts';
+export { connectToAccount } from './orphans/account.ts';
 export { type Holding, ledgerFromMarks, takeInventory } from './orphans/inventory.ts';
 export {
   type MarkedMachine,

@@ -3,6 +3,7 @@ import { withDeadline } from '../support/deadline.ts';
 import { quote, suggest } from '../support/text.ts';
 import { type Access, type AccessOptions, resolveAccess } from './account/access.ts';
 import { identityOf } from './account/identity.ts';
+import type { Cost } from './catalog/cost.ts';
 import { check, describePlan, type Plan } from './check/check.ts';
 import { connectForCreate } from './check/connect.ts';
 import { pinImage } from './check/image.ts';
@@ -237,6 +238,19 @@ export class Machine {
     return 'image' in source
       ? source.image
       : pinImage(cloud.with({ signal }), source.imageAlias, plan.place.places);
+  }
+
+  /** What a create would add to the monthly bill. Only reads. A price that cannot be had is no error: the result says why. */
+  async cost({ signal }: Cancellable = {}): Promise<Cost> {
+    const { costOf, planUsage, readPrices } = await import('./catalog/index.ts');
+    const { plan, cloud } = await this.#plan({ signal, dryRun: true });
+    const prices = await readPrices(cloud, {
+      clock: this.#runtime.clock,
+      signal,
+      contract: plan.identity.contract,
+    });
+    signal?.throwIfAborted();
+    return costOf(prices, planUsage(plan));
   }
 
   async create({ signal, halt, onProgress }: CreateOptions = {}): Promise<void> {

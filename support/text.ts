@@ -22,6 +22,21 @@ export function suggest(typed: string, choices: readonly string[]): string {
   return gap <= Math.min(3, nearest.length / 2) && !isTie ? `${guess} (${all})` : all;
 }
 
+const mostSuggested = 3;
+
+/** The same for choices that `ionos-machine catalog` shows. Of a long list it offers the nearest few. */
+export function suggestFromCatalog(typed: string, choices: readonly string[], list: string): string {
+  const pointer = `see: ionos-machine catalog ${list}`;
+  if (choices.length <= mostChoicesListed) return `${suggest(typed, choices)}; ${pointer}`;
+  const wanted = typed.slice(0, longestQuote).toLowerCase();
+  const [nearest, ...others] = choices
+    .map((choice) => ({ choice, gap: distance(wanted, choice.toLowerCase()) }))
+    .sort((one, other) => one.gap - other.gap)
+    .slice(0, mostSuggested)
+    .map(({ choice }) => quote(choice));
+  return `did you mean ${nearest}? (also near: ${others.join(', ')}); ${pointer}`;
+}
+
 /** Compares as people type: in any letter case, with a space, hyphen or underscore between words. */
 export function sameWords(one: string, other: string): boolean {
   const plain = (words: string): string =>

@@ -3,7 +3,7 @@
 import type { Cloud, Datacenter, SecurityGroupId, TemplateId } from '../../cloud-client/index.ts';
 import { hasKind, templateId } from '../../cloud-client/index.ts';
 import { allEnded } from '../../support/promises.ts';
-import { quote, sameWords, suggest } from '../../support/text.ts';
+import { quote, sameWords, suggestFromCatalog } from '../../support/text.ts';
 import { claimsOf, type Identity, identityOf } from '../account/identity.ts';
 import { CheckError, type Findings } from '../options/problems.ts';
 import type { MachineSpec } from '../options/spec.ts';
@@ -62,7 +62,10 @@ async function chooseTemplate(
   const names = templates.map(({ name }) => name);
   return (
     template?.id ??
-    findings.problem('template', `${quote(typed)} is not a template; ${suggest(typed, names)}`)
+    findings.problem(
+      'template',
+      `${quote(typed)} is not a template; ${suggestFromCatalog(typed, names, 'cubes')}`,
+    )
   );
 }
 

@@ -1,5 +1,5 @@
 import { type Cloud, type ImageId, imageId } from '../../cloud-client/index.ts';
-import { quote, suggest } from '../../support/text.ts';
+import { quote, suggestFromCatalog } from '../../support/text.ts';
 import type { Findings } from '../options/problems.ts';
 import type { ServerSpec } from '../options/server.ts';
 import { unlessForbidden } from '../run/cloud-errors.ts';
@@ -21,6 +21,8 @@ interface Bootable extends ImageChoice {
   location: string;
   aliases: string[];
 }
+
+const isInstallationCd = (alias: string): boolean => /[_-]iso$/i.test(alias);
 
 /** No public Linux image needs a larger disk. */
 const largestLinuxImageGb = 20;
@@ -71,7 +73,7 @@ export async function chooseImage(
   const wanted = typed.toLowerCase();
   const refuse = (message: string): ImageChoice => findings.problem('image', message) ?? unchecked(typed);
   const alias = findAlias(imageAliases, typed);
-  if (alias && /[_-]iso$/i.test(alias)) return refuse(`${alias} is an installation CD, not a disk image`);
+  if (alias && isInstallationCd(alias)) return refuse(`${alias} is an installation CD, not a disk image`);
   // Saves reading the long list of images: a Linux alias has cloud-init, and fits a disk of this size.
   if (alias && !/windows/i.test(alias) && bootDisk.size >= largestLinuxImageGb) return unchecked(alias);
 
@@ -97,11 +99,15 @@ export async function chooseImage(
 
   const elsewhere = bootable.find(({ id }) => id === wanted);
   if (elsewhere) return refuse(`${elsewhere.name} is in ${elsewhere.location}, and the machine in ${place}`);
+  const list = places.length > 0 ? `images --location ${place}` : 'images';
   if (!imageId.safeParse(wanted).success) {
-    const choices = [...new Set([...imageAliases, ...here.map(({ name }) => name)])];
-    return refuse(`${place} has no image ${quote(typed)}; ${suggest(typed, choices)}`);
+    const aliases = imageAliases.filter((known) => !isInstallationCd(known));
+    const choices = [...new Set([...aliases, ...here.map(({ name }) => name)])];
+    return refuse(`${place} has no image ${quote(typed)}; ${suggestFromCatalog(typed, choices, list)}`);
   }
   // It may be a snapshot that the account can use and not list.
   if (!snapshots) return { ...unchecked(typed), public: false, cloudInit: undefined };
-  return refuse(`no disk image or snapshot has the id ${wanted}; public ids change monthly, aliases do not`);
+  return refuse(
+    `no disk image or snapshot has the id ${wanted}; public ids change monthly, aliases do not; see: ionos-machine catalog ${list}`,
+  );
 }

@@ -1,6 +1,6 @@
 import type { Datacenter, Location } from '../../cloud-client/index.ts';
-import { quote, suggest } from '../../support/text.ts';
-import { choose, type Findings } from '../options/problems.ts';
+import { quote, sameWords, suggestFromCatalog } from '../../support/text.ts';
+import type { Findings } from '../options/problems.ts';
 import type { ServerSpec } from '../options/server.ts';
 import type { MachineSpec } from '../options/spec.ts';
 import { defaultOptions } from '../options/table.ts';
@@ -15,7 +15,7 @@ export interface Place extends Pick<Location, 'imageAliases' | 'cpuArchitecture'
 
 function refuseUnknown(findings: Findings, locations: Location[], id: string): void {
   const ids = locations.map((known) => known.id);
-  findings.problem('location', `${quote(id)} is not a location; ${suggest(id, ids)}`);
+  findings.problem('location', `${quote(id)} is not a location; ${suggestFromCatalog(id, ids, 'locations')}`);
 }
 
 /** A machine goes where its datacenter is, which need not be where the options say. */
@@ -75,11 +75,17 @@ export function chooseCpuFamilies(
   { id, cpuArchitecture }: Place,
 ): string[] {
   const offered = [...new Set(cpuArchitecture.map(({ cpuFamily }) => cpuFamily))];
-  const families = server.cpuFamilies.map((typed, index) =>
-    typed && offered.length > 0
-      ? (choose(findings, index === 0 ? 'cpuFamily' : 'fallbackCpuFamilies', typed, offered) ?? '')
-      : typed.toUpperCase(),
-  );
+  const families = server.cpuFamilies.map((typed, index) => {
+    if (!typed || offered.length === 0) return typed.toUpperCase();
+    const family = offered.find((known) => sameWords(known, typed));
+    if (!family) {
+      findings.problem(
+        index === 0 ? 'cpuFamily' : 'fallbackCpuFamilies',
+        `${quote(typed)} is not a CPU family of ${id}; ${suggestFromCatalog(typed, offered, 'locations')}`,
+      );
+    }
+    return family ?? '';
+  });
   const usable = cpuArchitecture.filter(
     ({ cpuFamily }) => families.includes('') || families.includes(cpuFamily),
   );

@@ -1,8 +1,11 @@
 /** Finds what bears the driver's marks and belongs to no living machine, and deletes it when told to. */
 import type { Datacenter } from '../../cloud-client/index.ts';
+import type { Clock } from '../../support/clock.ts';
 import { withDeadline } from '../../support/deadline.ts';
 import { messageOf } from '../../support/errors.ts';
 import type { AccessOptions } from '../account/access.ts';
+import type { Cost } from '../catalog/cost.ts';
+import { readPrices } from '../catalog/price-list.ts';
 import type { LedgerData } from '../ledger/format.ts';
 import { Ledger } from '../ledger/ledger.ts';
 import { installationIdLength, ownerIdLength, randomId, unmarked } from '../ledger/marks.ts';
@@ -13,7 +16,8 @@ import { closeDatacenter, receiptOf } from '../remove/remove.ts';
 import { type Line, RemovalError } from '../run/receipt.ts';
 import { startRun } from '../run/run.ts';
 import type { HostStore } from '../store/host-store.ts';
-import { takeStock } from './account.ts';
+import { type Stocktaking, takeStock } from './account.ts';
+import { costOfFindings } from './costs.ts';
 import { ledgerFromMarks } from './inventory.ts';
 import { standing } from './standing.ts';
 
@@ -28,6 +32,8 @@ export interface GcOptions {
   /** Remove only the machines with these owner ids, whatever their age. One that this store uses is refused. */
   owners?: string[];
   keepDatacenters?: boolean;
+  /** Also read the price list, after all else, and say what the findings cost. */
+  costs?: boolean;
   signal?: AbortSignal;
 }
 
@@ -39,6 +45,8 @@ export interface Finding {
   /** The receipt, or what it would be. */
   lines: Line[];
   error?: string;
+  /** With `costs`. A network that is deferred has none. */
+  cost?: Cost;
 }
 
 export interface GcReport {
@@ -47,6 +55,8 @@ export interface GcReport {
   deferred: Finding[];
   /** Perhaps alive and known somewhere else. Only naming its owner id removes one. */
   unknown: Finding[];
+  /** With `costs`: of all that is in `orphans`. */
+  cost?: Cost;
 }
 
 /** Receipt lines that say why a machine's own resources are kept. */
@@ -64,6 +74,20 @@ async function outcome(work: () => Promise<Line[]>): Promise<Pick<Finding, 'line
   } catch (error) {
     return { lines: error instanceof RemovalError ? error.receipt : [], error: messageOf(error) };
   }
+}
+
+async function addCosts(
+  report: GcReport,
+  stock: Stocktaking,
+  clock: Clock,
+  signal?: AbortSignal,
+): Promise<void> {
+  const machines = [...report.deferred, ...report.unknown].filter(({ owner }) => owner);
+  if (report.orphans.length + machines.length === 0) return;
+  const prices = await readPrices(stock.cloud, { clock, signal, contract: stock.account.contract });
+  for (const finding of [...report.orphans, ...machines])
+    finding.cost = costOfFindings(prices, [finding], stock.holdings);
+  if (report.orphans.length > 0) report.cost = costOfFindings(prices, report.orphans, stock.holdings);
 }
 
 export async function collectGarbage(store: HostStore, options: GcOptions = {}): Promise<GcReport> {
@@ -168,5 +192,6 @@ export async function collectGarbage(store: HostStore, options: GcOptions = {}):
       );
     }
   }
+  if (options.costs) await addCosts(report, stock, runtime.clock, signal);
   return report;
 }

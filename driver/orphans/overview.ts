@@ -1,6 +1,9 @@
 /** What `ionos-machine inventory` shows: the marked machines and networks of an account, as plain data. */
 import type { Datacenter, IpBlock, Lan, NatGateway, Server, Volume } from '../../cloud-client/index.ts';
 import type { AccessOptions } from '../account/access.ts';
+import { type Cost, costOf, type Usage } from '../catalog/cost.ts';
+import { readPrices } from '../catalog/price-list.ts';
+import { addressUsage, gatewayUsage, heldUsage } from '../catalog/usage.ts';
 import { findLabel, madeKey, readGatewayValue } from '../ledger/labels.ts';
 import { isGatewayBlockName, readMark, unmarked } from '../ledger/marks.ts';
 import { publicEvidence } from '../ledger/proof.ts';
@@ -35,6 +38,7 @@ export interface MarkedMachine {
   datacenterId?: string;
   createdAt: string;
   resources: MarkedResource[];
+  cost: Cost;
 }
 
 /** What the driver made in one datacenter for its machines to share. The datacenter may be someone else's. */
@@ -44,12 +48,15 @@ export interface MarkedNetwork {
   location: string;
   createdAt: string;
   resources: MarkedResource[];
+  cost: Cost;
 }
 
 export interface Overview {
   /** Sorted by installation, pool and name. */
   machines: MarkedMachine[];
   networks: MarkedNetwork[];
+  /** Of all the machines and networks together. */
+  cost: Cost;
 }
 
 function basics({ id, name, createdDate }: Datacenter | Lan | NatGateway | Server | Volume | IpBlock) {
@@ -73,7 +80,7 @@ function blockResource(block: IpBlock): MarkedResource {
 const earliest = (resources: MarkedResource[]): string =>
   resources.map(({ createdAt }) => createdAt).sort()[0] ?? '';
 
-function describeMachine(holding: Holding, locations: Map<string, string>): MarkedMachine {
+function describeMachine(holding: Holding, locations: Map<string, string>): Omit<MarkedMachine, 'cost'> {
   const { mark, name, servers, volumes, blocks, entries, removingSince } = holding;
   const server = servers[0]?.server;
   const datacenterId = entries.find((entry) => entry.datacenterId)?.datacenterId;
@@ -98,7 +105,10 @@ function describeMachine(holding: Holding, locations: Map<string, string>): Mark
   };
 }
 
-function describeNetwork({ datacenter, lans, gateways }: Contents, scan: Scan): MarkedNetwork[] {
+function describeNetwork(
+  { datacenter, lans, gateways }: Contents,
+  scan: Scan,
+): Omit<MarkedNetwork, 'cost'>[] {
   const labels = scan.labels.filter(({ resourceId }) => resourceId === datacenter.id);
   const made = [asDatacenter(datacenter), ...lans.map(asLan), ...gateways.map(asGateway)].filter((shared) =>
     publicEvidence(shared, labels),
@@ -118,20 +128,46 @@ function describeNetwork({ datacenter, lans, gateways }: Contents, scan: Scan): 
   return [{ datacenterId, name, location, createdAt: earliest(resources), resources }];
 }
 
+/** Datacenters and LANs are free. */
+function networkUsage(resources: MarkedResource[]): Usage {
+  return resources.flatMap((resource) => {
+    if (resource.kind === 'natGateway') return gatewayUsage(1);
+    return resource.kind === 'gatewayIpBlock' ? addressUsage(resource.addresses.length) : [];
+  });
+}
+
 /** Only reads, and needs no local records. */
 export async function readOverview(
   runtime: Runtime,
   access: Partial<AccessOptions>,
   signal?: AbortSignal,
 ): Promise<Overview> {
-  const scan = await scanAccount((await connectToAccount(runtime, access, signal)).cloud);
+  const { cloud, contractNumber } = await connectToAccount(runtime, access, signal);
+  const scan = await scanAccount(cloud);
+  const prices = await readPrices(cloud, {
+    clock: runtime.clock,
+    signal,
+    contract: contractNumber || undefined,
+  });
+  const holdings = [...holdingsIn(scan).values()];
+  const networks = scan.datacenters.flatMap((contents) => describeNetwork(contents, scan));
   const locations = new Map(scan.datacenters.map(({ datacenter: { id, location } }) => [id, location]));
   const sortKey = ({ installation, pool = '', name, owner }: MarkedMachine): string =>
     [installation, pool, name, owner].join(' ');
   return {
-    machines: [...holdingsIn(scan).values()]
-      .map((holding) => describeMachine(holding, locations))
+    machines: holdings
+      .map((holding) => ({
+        ...describeMachine(holding, locations),
+        cost: costOf(prices, heldUsage(holding)),
+      }))
       .sort((one, other) => (sortKey(one) < sortKey(other) ? -1 : 1)),
-    networks: scan.datacenters.flatMap((contents) => describeNetwork(contents, scan)),
+    networks: networks.map((network) => ({
+      ...network,
+      cost: costOf(prices, networkUsage(network.resources)),
+    })),
+    cost: costOf(prices, [
+      ...holdings.flatMap(heldUsage),
+      ...networks.flatMap(({ resources }) => networkUsage(resources)),
+    ]),
   };
 }

@@ -2,7 +2,7 @@
 import { CheckError, defaultOptions, nameSuffixLength, type Problem } from '../../../driver/internal.ts';
 import { withDeadline } from '../../../support/deadline.ts';
 import { messageOf } from '../../../support/errors.ts';
-import { quote, sameWords, suggest } from '../../../support/text.ts';
+import { quote, sameWords, suggestFromCatalog } from '../../../support/text.ts';
 import type { PoolTemplate } from '../../template/index.ts';
 import { type Context, connect } from '../context.ts';
 import { describeProblem, isAboutCredential } from '../failure.ts';
@@ -86,6 +86,6 @@ export async function shapeOf(context: Context, { machine }: PoolTemplate): Prom
   const names = offers.map(({ name }) => name);
   throw new PoolError(
     'invalid',
-    `machine.template: ${quote(template)} is not a template; ${suggest(template, names)}`,
+    `machine.template: ${quote(template)} is not a template; ${suggestFromCatalog(template, names, 'cubes')}`,
   );
 }
