@@ -135,7 +135,7 @@ export async function serve(options: ServeOptions): Promise<void> {
     }
     const start = async (backend: Backend): ReturnType<typeof startPools> => {
       if (!kubernetes?.store) await announce();
-      return startPools({ backend, storePath, cluster, runtime: cloud.runtime, access, logger });
+      return startPools({ backend, storePath, cluster, runtime: cloud.runtime, access, logger, costs: true });
     };
     await leadInTurns({ acquire, start, lead, clock, logger, signal }, held);
   } finally {

@@ -96,7 +96,7 @@ export function addPoolRoutes(
       confine(template);
       const given = c.req.valid('query');
       const reply = await leader.apply(template, { ...optionsOf(given), adopt: given.adopt === 'true' });
-      return c.json({ changes: reply.changes, warnings: [...warnings, ...reply.warnings] }, 200);
+      return c.json({ ...reply, warnings: [...warnings, ...reply.warnings] }, 200);
     },
   );
   app.openapi(

@@ -1,6 +1,13 @@
 /** What the API answers with. The pool commands check replies against the same schemas. */
 import * as z from 'zod';
-import { type Change, type NodeView, nodeStates, type PoolEvent, type PoolView } from '../pools/types.ts';
+import {
+  type Change,
+  type CostChange,
+  type NodeView,
+  nodeStates,
+  type PoolEvent,
+  type PoolView,
+} from '../pools/types.ts';
 import type { PoolTemplate } from '../template/index.ts';
 
 const perhapsText = (description: string) => z.string().optional().describe(description);
@@ -45,6 +52,28 @@ const reading = z
   })
   .meta({ id: 'Reading' });
 
+const cost = z
+  .object({
+    monthly: z
+      .number()
+      .optional()
+      .describe('Present only when everything has a price, and that price is certain'),
+    atLeast: z.number().optional(),
+    atMost: z.number().optional(),
+    currency: z.string().optional(),
+    unknown: z.array(z.string()).describe('Why the price list, or some of the prices, are not known'),
+    madeUp: z.boolean().optional().describe("The prices are the sandbox's"),
+  })
+  .meta({
+    id: 'Cost',
+    description: "For 30 days at the contract's list prices, without traffic and licences",
+  });
+
+const sharesGateway = z
+  .boolean()
+  .optional()
+  .describe('The nodes use a NAT gateway, which is in no figure here');
+
 export const poolSchema: z.ZodType<PoolView> = z
   .object({
     name: z.string(),
@@ -77,6 +106,7 @@ export const poolSchema: z.ZodType<PoolView> = z
       .boolean()
       .optional()
       .describe('Only its nodes are known; apply its file again, or remove it'),
+    cost: z.object({ nodes: cost, newNode: cost.optional(), sharesGateway }).optional(),
   })
   .meta({ id: 'Pool' });
 
@@ -90,8 +120,14 @@ const change = z.object({
   outdates: z.boolean().optional().describe('Whether the change of this key outdates nodes'),
 });
 
-export const changesSchema: z.ZodType<{ changes: Change[]; warnings?: string[] }> = z
-  .object({ changes: z.array(change), warnings: z.array(z.string()).optional() })
+export const changesSchema: z.ZodType<{ changes: Change[]; warnings?: string[]; cost?: CostChange }> = z
+  .object({
+    changes: z.array(change),
+    warnings: z.array(z.string()).optional(),
+    cost: z
+      .object({ before: cost, after: cost, change: cost, afterRoll: cost.optional(), sharesGateway })
+      .optional(),
+  })
   .meta({ id: 'Changes' });
 
 export const eventSchema: z.ZodType<PoolEvent> = z

@@ -29,6 +29,8 @@ export interface EngineOptions {
   logger?: PoolLogger;
   /** For a command: it reads the cloud only when asked to, and works only on the pools that `drive` names. */
   passive?: boolean;
+  /** Read the price list, so that views and replies have costs. */
+  costs?: boolean;
 }
 
 export interface Context {

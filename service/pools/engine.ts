@@ -2,6 +2,7 @@
 import { onAbort } from '../../support/abort.ts';
 import { createMutex } from '../../support/promises.ts';
 import { type Context, createContext, type EngineOptions, openMachine } from './context.ts';
+import { createCosts } from './cost/index.ts';
 import type { Situation } from './decide/health.ts';
 import { Directory } from './directory.ts';
 import { defaultParallel } from './reconciler.ts';
@@ -10,15 +11,18 @@ import { checkTemplate, withdrawnImage } from './requests/check.ts';
 import * as commands from './requests/commands.ts';
 import { look, perform, recentMs } from './requests/perform.ts';
 import { replaceNode, roll } from './requests/roll.ts';
+import type { Pool } from './state/pool.ts';
 import { loadState } from './store/load.ts';
 import type { PoolRecord } from './store/records.ts';
-import { PoolError, type Pools, type Reply, type RequestOptions } from './types.ts';
+import { PoolError, type Pools, type PoolView, type Reply, type RequestOptions } from './types.ts';
 
 export interface RunningPools extends Pools {
   /** What was wrong with the store, and what was made of it. */
   storeWarnings: string[];
   /** Reads the cloud and the cluster for every pool. A failure shows on the pools, and rejects. */
   look(): Promise<void>;
+  /** Resolves when the price list has been read, or could not be. */
+  pricesLoaded(): Promise<void>;
   /** Has a passive engine work on this pool from now on. */
   drive(name: string): void;
   /** Halts all work where it is. The next start resumes it. The backend stays open. */
@@ -58,6 +62,8 @@ export async function startPools(options: EngineOptions): Promise<RunningPools> 
   const directory = new Directory(context, stored.pools);
   const { observer } = directory;
   if (!passive) context.track(observer.run());
+  const costs = options.costs ? createCosts(context) : undefined;
+  const viewOf = (pool: Pool): PoolView => costs?.viewOf(pool) ?? pool.view();
 
   /** A real run finds these out when it makes a node, so a dry run must too. */
   async function checkAsCreateWould(
@@ -80,8 +86,8 @@ export async function startPools(options: EngineOptions): Promise<RunningPools> 
   ): Promise<Reply> {
     const reconciler = directory.get(name);
     const { pool } = reconciler;
-    if (given.dryRun) await look(observer, pool, passive ? recentMs : 0);
-    const { changes, warnings, plan, outcome } = await perform(reconciler, observer, given, (situation) => {
+    if (given.dryRun) await Promise.all([look(observer, pool, passive ? recentMs : 0), costs?.loaded()]);
+    const performed = await perform(reconciler, observer, given, (situation) => {
       if (needs === 'any') return command(situation);
       if (situation.record.removing)
         throw new PoolError('conflict', `${name} is being removed; pool rm finishes that`);
@@ -91,15 +97,22 @@ export async function startPools(options: EngineOptions): Promise<RunningPools> 
         `the record of pool ${name} is damaged or missing; apply its file again, or remove it with pool rm`,
       );
     });
+    const { changes, warnings, plan, outcome } = performed;
+    const cost = costs?.ofRequest(performed);
     if (given.dryRun && plan.makesNodes)
       warnings.push(...(await checkAsCreateWould(outcome.record ?? pool.record, pool.nodes.length > 0)));
-    return { changes, warnings };
+    return { changes, warnings, cost };
   }
 
   return {
     storeWarnings: stored.warnings,
-    list: () => directory.pools().map((pool) => pool.view()),
-    get: (name) => directory.find(name)?.pool.view(),
+    list: () => directory.pools().map(viewOf),
+    get(name) {
+      const pool = directory.find(name)?.pool;
+      return pool && viewOf(pool);
+    },
+    unitPrices: costs?.unitPrices,
+    pricesLoaded: async () => costs?.loaded(),
     findNode(id) {
       const node = context.index.get(id);
       return node && directory.find(node.record.pool)?.pool.viewOf(node);
@@ -118,7 +131,7 @@ export async function startPools(options: EngineOptions): Promise<RunningPools> 
       // A new pool has no turn of its own yet, so applies take turns among themselves.
       const done = applying(() =>
         directory.withPool(template.name, (reconciler) =>
-          applyTemplate(directory, reconciler, template, given),
+          applyTemplate(directory, reconciler, template, given, costs),
         ),
       );
       context.track(done.catch(() => {}));

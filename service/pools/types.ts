@@ -1,5 +1,5 @@
 /** What the commands and the two APIs see of the pools. */
-import type { KeyStore, LedgerData, LedgerStore } from '../../driver/internal.ts';
+import type { Cost, KeyStore, LedgerData, LedgerStore } from '../../driver/internal.ts';
 import type { PoolTemplate } from '../template/index.ts';
 
 export type { Cluster, NodeStatus } from './cluster.ts';
@@ -67,6 +67,30 @@ export interface Reading {
   error?: string;
 }
 
+export interface PoolCost {
+  /** Of the nodes that it has now. */
+  nodes: Cost;
+  /** Of one more node from its template. */
+  newNode?: Cost;
+  /** Its nodes use a NAT gateway, which other machines may share and which is in no figure here. */
+  sharesGateway?: boolean;
+}
+
+/** What the pool's nodes cost before and after the changes of a reply. */
+export interface CostChange extends Pick<PoolCost, 'sharesGateway'> {
+  before: Cost;
+  after: Cost;
+  change: Cost;
+  /** Once its outdated nodes have been replaced too, if the changes leave any. */
+  afterRoll?: Cost;
+}
+
+/** The lowest monthly prices of a core and of a GB of memory. */
+export interface UnitPrices {
+  core: number;
+  memoryGb: number;
+}
+
 /** Views are shared between callers and replaced, never changed, when the pool moves on. */
 export interface PoolView {
   name: string;
@@ -92,6 +116,7 @@ export interface PoolView {
   warnings?: string[];
   /** Only its nodes are known. They are left alone until its file is applied again, or it is removed. */
   recordLost?: boolean;
+  cost?: PoolCost;
 }
 
 /** What a call did or, with `dryRun`, would do. */
@@ -110,6 +135,7 @@ export interface Reply {
   /** Includes the work that earlier requests left unfinished. */
   changes: Change[];
   warnings: string[];
+  cost?: CostChange;
 }
 
 export type PoolErrorKind = 'unknown-pool' | 'unknown-node' | 'invalid' | 'conflict';
@@ -175,6 +201,8 @@ export interface Pools {
   findNode(id: string): NodeView | undefined;
   /** Oldest first. A removed pool keeps its events. */
   events(name: string): PoolEvent[];
+  /** Or why they are not known. */
+  unitPrices?(): UnitPrices | string;
   ledger(pool: string, node: string): Promise<LedgerData>;
   apply(template: PoolTemplate, options?: ApplyOptions): Promise<Reply>;
   setSize(name: string, size: number, options?: RequestOptions): Promise<Reply>;

@@ -64,7 +64,14 @@ function readingOf(
     const addresses = Object.fromEntries(
       server.nics.flatMap(({ lan, ips: [ip] }) => (lan && ip ? [[lan, ip]] : [])),
     );
-    return { found: true, cores: server.cores, ramMb: server.ram, zone: server.availabilityZone, addresses };
+    return {
+      found: true,
+      cores: server.cores,
+      ramMb: server.ram,
+      cpuFamily: server.cpuFamily,
+      zone: server.availabilityZone,
+      addresses,
+    };
   }
   const { readings, firstAt } = before?.found === false ? before : { readings: 0, firstAt: now };
   return { found: false, readings: readings + 1, firstAt, forMs: now - firstAt };

@@ -1,6 +1,7 @@
 /** Applying a template: the one request that is checked against the cloud before it is stored. */
 import type { PoolTemplate } from '../../template/index.ts';
 import { checkBalancers, hasNewEntries } from '../balancers/check.ts';
+import type { Costs } from '../cost/index.ts';
 import type { Situation } from '../decide/health.ts';
 import type { Directory } from '../directory.ts';
 import type { Reconciler } from '../reconciler.ts';
@@ -29,6 +30,7 @@ export async function applyTemplate(
   reconciler: Reconciler,
   template: PoolTemplate,
   options: ApplyOptions,
+  costs?: Costs,
 ): Promise<Reply> {
   const { pool } = reconciler;
   const { context, name } = pool;
@@ -88,7 +90,10 @@ export async function applyTemplate(
       problems.map((problem) => `${name}: ${problem}`).join('\n'),
     );
 
-  const { changes, warnings } = await perform(reconciler, observer, options, request);
+  if (dryRun) await costs?.loaded();
+  const performed = await perform(reconciler, observer, options, request);
+  const { changes, warnings } = performed;
+  const cost = costs?.ofRequest(performed);
   if (!dryRun) {
     directory.sortStrays();
     const facts = {
@@ -98,5 +103,5 @@ export async function applyTemplate(
     };
     await context.history.set(name, facts).catch(() => {});
   }
-  return { changes, warnings: [...warnings, ...check.problems, ...check.warnings] };
+  return { changes, warnings: [...warnings, ...check.problems, ...check.warnings], cost };
 }

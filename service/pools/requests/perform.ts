@@ -15,6 +15,8 @@ export const recentMs = 10_000;
 export interface Performed extends Reply {
   plan: Plan;
   outcome: Outcome;
+  /** The nodes from before the request, under the record from after it. */
+  planned: Situation;
 }
 
 /** Reads the cloud and the cluster, and rejects unless both could be read. */
@@ -45,13 +47,15 @@ export function rehearse(pool: Pool, request: (situation: Situation) => Outcome)
   const situation = pool.situation();
   const outcome = request(situation);
   const { record = situation.record, adopted = [] } = outcome;
-  const plan = planFor({ ...situation, record, nodes: [...situation.nodes, ...adopted] });
-  if (outcome.isRepeat) return { changes: [], warnings: [], plan, outcome };
+  const planned = { ...situation, record, nodes: [...situation.nodes, ...adopted] };
+  const plan = planFor(planned);
+  if (outcome.isRepeat) return { changes: [], warnings: [], plan, outcome, planned };
   return {
     changes: [...outcome.changes, ...plan.changes],
     warnings: warningsFor(pool, plan, outcome),
     plan,
     outcome,
+    planned,
   };
 }
 

@@ -18,7 +18,14 @@ export interface Leaving extends Retirement {
 /** What the latest reading of the cloud showed of a node's server. */
 export type ServerReading =
   /** `addresses` has one for each LAN, by the LAN's id. */
-  | { found: true; cores: number; ramMb: number; zone: string; addresses: Record<string, string> }
+  | {
+      found: true;
+      cores: number;
+      ramMb: number;
+      cpuFamily?: string;
+      zone: string;
+      addresses: Record<string, string>;
+    }
   /** Missing in this many readings in a row, the first of them `forMs` before the last. */
   | { found: false; readings: number; firstAt: number; forMs: number };
 
