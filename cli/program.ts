@@ -1,6 +1,7 @@
 /** The `ionos-machine` command. Declaring a command is cheap: each loads its work only when it runs. */
 import { type Command, CommanderError } from 'commander';
 import { version } from '../driver/internal.ts';
+import { addCatalogCommands } from './catalog/index.ts';
 import { DiscreetCommand } from './command.ts';
 import { addCompletionCommands } from './completion/index.ts';
 import { addDoctorCommand } from './doctor/index.ts';
@@ -29,6 +30,7 @@ function createProgram({ stdout, stderr }: Surroundings): Command {
     })
     .exitOverride();
   addMachineCommands(program);
+  addCatalogCommands(program);
   addPoolCommands(program);
   addServeCommand(program);
   addStoreCommands(program);

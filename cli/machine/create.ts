@@ -1,4 +1,5 @@
 import {
+  type Cost,
   CreateError,
   describeUserData,
   type HostStore,
@@ -8,6 +9,7 @@ import {
   type Preview,
 } from '../../driver/internal.ts';
 import { messageOf } from '../../support/errors.ts';
+import { describeCost } from '../cost.ts';
 import { CliError, exitCodes } from '../exit.ts';
 import type { Session } from '../session.ts';
 import { errorOf } from './failures.ts';
@@ -20,10 +22,16 @@ interface Flags {
   showUserData?: boolean;
 }
 
-function printPreview(session: Session, name: string, preview: Preview, flags: Flags): void {
-  const { lines, warnings, userData = '' } = preview;
-  session.result({ name, lines, warnings, userData: flags.showUserData ? userData : undefined }, () => {
+function printPreview(
+  session: Session,
+  name: string,
+  preview: Preview & { cost?: Cost },
+  flags: Flags,
+): void {
+  const { lines, warnings, cost, userData = '' } = preview;
+  session.result({ name, lines, warnings, cost, userData: flags.showUserData ? userData : undefined }, () => {
     if (flags.dryRun) printLines(session, lines);
+    if (cost) session.print(`Cost: ${describeCost(cost)}`);
     if (!flags.showUserData) return;
     session.print(describeUserData(Buffer.from(userData, 'base64')).replaceAll('\r\n', '\n').trimEnd());
   });
@@ -78,7 +86,8 @@ export async function create(
   session.say('Checking the options');
   const preview = await machine.check({ signal, dryRun }).finally(() => signal.throwIfAborted());
   for (const warning of preview.warnings) store.runtime.say(`Warning: ${warning}`);
-  if (dryRun) return printPreview(session, name, preview, flags);
+  const cost = flags.dryRun ? await machine.cost({ signal }) : undefined;
+  if (dryRun) return printPreview(session, name, { ...preview, cost }, flags);
 
   await store.add(machine);
   signal.addEventListener('abort', () =>

@@ -6,6 +6,7 @@ import {
   readDuration,
 } from '../../driver/internal.ts';
 import { quote } from '../../support/text.ts';
+import { briefCost, describeCost, remarksOn } from '../cost.ts';
 import { CliError, exitCodes } from '../exit.ts';
 import { printable } from '../output.ts';
 import type { Session } from '../session.ts';
@@ -27,7 +28,11 @@ function minAgeMs(typed: string): number {
   throw new CliError(`--min-age: ${quote(typed)} is not a duration such as 90s, 20m or 2h`, exitCodes.usage);
 }
 
-function printReport(session: Session, { orphans, deferred, unknown }: GcReport, deleted: boolean): void {
+function printReport(
+  session: Session,
+  { orphans, deferred, unknown, cost }: GcReport,
+  deleted: boolean,
+): void {
   let gap = '';
   const heading = (text: string): void => {
     session.print(`${gap}${printable(text)}`);
@@ -37,8 +42,13 @@ function printReport(session: Session, { orphans, deferred, unknown }: GcReport,
     if (findings.length === 0) return;
     heading(title);
     session.table(
-      ['NAME', 'OWNER', 'WHY'],
-      findings.map((finding) => [finding.name, finding.owner, why(finding)]),
+      ['NAME', 'OWNER', 'MONTHLY', 'WHY'],
+      findings.map((finding) => [
+        finding.name,
+        finding.owner,
+        finding.cost ? briefCost(finding.cost) : '-',
+        why(finding),
+      ]),
     );
   };
 
@@ -46,6 +56,7 @@ function printReport(session: Session, { orphans, deferred, unknown }: GcReport,
     heading(`Orphan ${name}${owner ? ` (owner id ${owner})` : ''}: ${reason}`);
     if (lines.length > 0 || error === undefined) printLines(session, lines);
   }
+  if (cost) heading(`Cost of these orphans${deleted ? ' before this run' : ''}: ${describeCost(cost)}`);
   listApart('Orphans left for a later run:', deferred, ({ reason, lines }) =>
     [reason, lines[0]?.reason].filter(Boolean).join('; '),
   );
@@ -54,6 +65,8 @@ function printReport(session: Session, { orphans, deferred, unknown }: GcReport,
     unknown,
     ({ reason }) => reason,
   );
+  const remarks = remarksOn(...[...deferred, ...unknown].flatMap((finding) => finding.cost ?? []));
+  if (remarks) heading(`MONTHLY is without traffic and licences${remarks}`);
   if (orphans.length > 0 && !deleted) heading('Nothing was changed. Add --delete to delete the orphans.');
 }
 
@@ -71,6 +84,7 @@ export async function gc(
     limit: flags.limit === undefined ? undefined : wholeNumber(flags.limit, '--limit'),
     owners: flags.owner?.map((owner) => owner.trim()),
     keepDatacenters: keepDatacenter,
+    costs: true,
     signal,
   });
   session.result(report, () => printReport(session, report, flags.delete === true));

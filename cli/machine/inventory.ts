@@ -8,6 +8,7 @@ import {
   readOverview,
 } from '../../driver/internal.ts';
 import { plural } from '../../support/text.ts';
+import { briefCost, describeCost } from '../cost.ts';
 import { type Cell, formatAge } from '../output.ts';
 import type { Session } from '../session.ts';
 
@@ -49,6 +50,7 @@ function machineColumns(now: number): Column<ListedMachine>[] {
     ['AGE', ({ createdAt }) => formatAge(now - Date.parse(createdAt))],
     ['OWNER', ({ owner }) => owner],
     ['IN STORE', ({ inStore }) => (inStore ? 'yes' : 'no')],
+    ['MONTHLY', ({ cost }) => briefCost(cost)],
     ['RESOURCES', ({ resources }) => summarize(resources)],
   ];
 }
@@ -59,6 +61,7 @@ function networkColumns(now: number): Column<MarkedNetwork>[] {
     ['ID', ({ datacenterId }) => datacenterId],
     ['LOCATION', ({ location }) => location],
     ['AGE', ({ createdAt }) => formatAge(now - Date.parse(createdAt))],
+    ['MONTHLY', ({ cost }) => briefCost(cost)],
     ['RESOURCES', ({ resources }) => summarize(resources)],
   ];
 }
@@ -75,13 +78,13 @@ function headingOf(installation: string, isThisStore: boolean, machines: MarkedM
 
 export async function inventory(session: Session, access: Partial<Options>): Promise<void> {
   const { runtime } = await session.openStore();
-  const { machines: marked, networks } = await readOverview(runtime, access);
+  const { machines: marked, networks, cost } = await readOverview(runtime, access);
   const owners = new Set(await runtime.ledgers.owners());
   const machines = marked.map(
     (machine): ListedMachine => ({ ...machine, inStore: owners.has(machine.owner) }),
   );
   const ours = await runtime.ledgers.storedInstallation?.();
-  session.result({ installation: ours, machines, networks }, () => {
+  session.result({ installation: ours, machines, networks, cost }, () => {
     if (machines.length + networks.length === 0)
       return session.say("Nothing that this credential can see bears the driver's marks.");
     const now = runtime.clock.now();
@@ -93,8 +96,10 @@ export async function inventory(session: Session, access: Partial<Options>): Pro
       session.print(`${index > 0 ? '\n' : ''}${headingOf(installation, installation === ours, its)}`);
       printColumns(session, machineColumns(now), its);
     }
-    if (networks.length === 0) return;
-    session.print(`${machines.length > 0 ? '\n' : ''}Networks that the driver made, which machines share:`);
-    printColumns(session, networkColumns(now), networks);
+    if (networks.length > 0) {
+      session.print(`${machines.length > 0 ? '\n' : ''}Networks that the driver made, which machines share:`);
+      printColumns(session, networkColumns(now), networks);
+    }
+    session.print(`\nTotal cost: ${describeCost(cost)}`);
   });
 }

@@ -1,6 +1,6 @@
 /** The one path of every command that changes a pool: ask, follow the work, judge the outcome. */
 import { hostname } from 'node:os';
-import type { Change, NodeView, PoolView, Reply, RequestOptions } from '../../service/pools/types.ts';
+import type { NodeView, PoolView, Reply, RequestOptions } from '../../service/pools/types.ts';
 import { unlessAborted } from '../../support/abort.ts';
 import { systemClock } from '../../support/clock.ts';
 import { CliError, exitCodes } from '../exit.ts';
@@ -10,7 +10,7 @@ import type { PoolControl } from './control.ts';
 import type { ClusterFlags } from './local.ts';
 import { startProgress } from './progress.ts';
 import { findService, type ServiceFlags } from './remote.ts';
-import { summaryOf } from './tables.ts';
+import { describeCostChange, summaryOf } from './tables.ts';
 import { requireAsAsked } from './verdict.ts';
 
 export interface ChangeFlags extends ServiceFlags, ClusterFlags {
@@ -39,12 +39,15 @@ interface Outcome extends Reply {
 
 const usualPollMs = 200;
 
-function describe(name: string, changes: Change[], dryRun?: boolean): string {
+function describe(name: string, { changes, cost }: Reply, dryRun?: boolean): string {
   const lines = changes.map(
     ({ action, node, detail }) =>
       `${name}: ${dryRun ? 'would ' : ''}${action}${node ? ` ${node}` : ''}: ${detail}`,
   );
-  return lines.map(printable).join('\n') || `${name}: no change`;
+  if (lines.length === 0) return `${name}: no change`;
+  // A real run does not wait for the price list, so it speaks of the cost only if it has one.
+  const costLine = cost && (dryRun || cost.after.currency) && describeCostChange(cost);
+  return [...lines, ...(costLine ? [`${name}: ${costLine}`] : [])].map(printable).join('\n');
 }
 
 async function follow(
@@ -103,8 +106,8 @@ async function perform(
 
   // Several requests are all rehearsed first, so that one bad pool leaves the others as they were.
   const rehearsed = dryRun ? [] : requests.filter(({ question }) => question || requests.length > 1);
-  const plans = new Map<Request, Change[]>();
-  for (const request of rehearsed) plans.set(request, (await send(request, { dryRun: true })).changes);
+  const plans = new Map<Request, Reply>();
+  for (const request of rehearsed) plans.set(request, await send(request, { dryRun: true }));
   for (const [{ name, question }, plan] of plans) {
     if (!question) continue;
     session.say(describe(name, plan, true));
@@ -117,7 +120,7 @@ async function perform(
     for (const request of requests) {
       const { name } = request;
       const reply = await send(request, { dryRun });
-      if (!session.json) session.print(describe(name, reply.changes, dryRun));
+      if (!session.json) session.print(describe(name, reply, dryRun));
       const outcome = { name, ...reply, pool: (await control.get(name)) ?? null };
       outcomes.push(outcome);
       if (!dryRun && flags.wait && !request.isImmediate) awaited.push(outcome);

@@ -66,6 +66,7 @@ export async function localControl(
       runtime,
       access: accessOf(session),
       passive: true,
+      costs: purpose !== 'recall',
     });
     closers.push(engine.stop);
     for (const warning of engine.storeWarnings) warn(warning);
@@ -75,7 +76,10 @@ export async function localControl(
         throw new Error(`cannot read the cloud, so nothing was changed: ${messageOf(error)}`);
       });
     } else if (purpose === 'show')
-      await unlessAborted(engine.look(), AbortSignal.timeout(showWithinMs)).catch(quiet);
+      await unlessAborted(
+        Promise.allSettled([engine.look(), engine.pricesLoaded()]),
+        AbortSignal.timeout(showWithinMs),
+      ).catch(quiet);
 
     return {
       ...engine,

@@ -64,14 +64,12 @@ function remoteControl(url: string, token: string, signal?: AbortSignal): PoolCo
   ): Promise<Reply> {
     const { dryRun = false, by, adopt } = options;
     const params = { dryRun, by, adopt: adopt || undefined };
-    const { changes, warnings = [] } = await call(
-      changesSchema,
-      method,
-      `${pathOf(name)}${part}`,
-      data,
-      params,
-    );
-    return { changes, warnings };
+    const {
+      changes,
+      warnings = [],
+      cost,
+    } = await call(changesSchema, method, `${pathOf(name)}${part}`, data, params);
+    return { changes, warnings, cost };
   }
   const nodePath = (id: string): string => `/nodes/${encodeURIComponent(id)}`;
   return {

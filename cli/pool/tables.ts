@@ -1,5 +1,6 @@
 /** How pools and nodes are worded for people. */
-import type { NodeView, PoolView, Reading } from '../../service/pools/types.ts';
+import type { CostChange, NodeView, PoolCost, PoolView, Reading } from '../../service/pools/types.ts';
+import { briefCost, monthlyCost, qualifiedCost, remarksOn } from '../cost.ts';
 import { formatTable } from '../output.ts';
 
 /** In its two largest units, as `3d4h` or `2m5s`. */
@@ -97,14 +98,44 @@ function describeReading(what: string, { checkedAt, error }: Reading, now: numbe
   return `${what}: ${when}${error ? `; cannot be read: ${oneLine(error)}` : ''}`;
 }
 
+const sharedGateway = 'the shared NAT gateway';
+
+function describePoolCost({ nodes, newNode, sharesGateway }: PoolCost): string {
+  const more = newNode?.currency ? `; one more node: ${briefCost(newNode)}` : '';
+  const figure = qualifiedCost(nodes, sharesGateway ? sharedGateway : undefined);
+  return `Cost: ${figure}${more}${remarksOn(nodes, newNode ?? nodes)}`;
+}
+
+/** Undefined when the plan changes no cost, and leaves no roll that would. */
+export function describeCostChange({
+  before,
+  after,
+  change,
+  afterRoll,
+  sharesGateway,
+}: CostChange): string | undefined {
+  if (change.monthly === 0 && !afterRoll) return undefined;
+  const remarks = remarksOn(before, after, afterRoll ?? after);
+  if (!after.currency) return `cost: unknown${remarks}`;
+  const parts = [
+    change.monthly === 0
+      ? `${monthlyCost(after)} as before`
+      : `${monthlyCost(after)} (now ${briefCost(before)}, change ${briefCost(change, true)})`,
+    afterRoll && `${briefCost(afterRoll)} after pool roll`,
+    sharesGateway && `without ${sharedGateway}`,
+  ];
+  return `cost: ${parts.filter(Boolean).join(', ')}${remarks}`;
+}
+
 export function describeStatus(pool: PoolView, now: number): string {
-  const { cloud, cluster, template, rollout, holds = [], warnings = [], nodes } = pool;
+  const { cloud, cluster, template, rollout, holds = [], warnings = [], nodes, cost } = pool;
   const lines = [
     summaryOf(pool),
     cloud && describeReading('Cloud', cloud, now),
     cluster
       ? describeReading('Cluster', cluster, now)
       : template.join && 'Cluster: not checked, since none is given',
+    cost && describePoolCost(cost),
     rollout?.paused && `Paused: ${oneLine(rollout.paused)}`,
     ...holds.map((hold) => `Held up: ${hold}`),
     ...warnings.map((warning) => `Warning: ${warning}`),

@@ -142,6 +142,10 @@ test('completion offers commands, options, and the names that each command takes
   for (const [line, words] of Object.entries({
     in: ['inspect', 'inventory'],
     __: [],
+    cat: ['catalog'],
+    'catalog ': ['cubes', 'help', 'images', 'locations', 'prices', 'quota'],
+    'catalog images --loc': ['--location'],
+    'catalog prices --a': ['--all'],
     'rm ': ['web1'],
     'rm web1 ': [],
     '--json ssh --user rm w': ['web1', node],

@@ -23,10 +23,13 @@ test('inventory groups by installation, from a store that it does not even creat
 
   expect((await run('inventory')).stdout.split('\n\n')).toEqual([
     expect.stringMatching(
-      /^Installation \w{8} \(this store\): 1 machine\n.*\nweb1 +- +Running +127\S+ +us\/las +3d +\w{16} +yes +2 cores, 1.5 GB RAM, 50 GB HDD, 5 GB SSD.*, 1 IP block$/,
+      /^Installation \w{8} \(this store\): 1 machine\n.*\nweb1 +- +Running +127\S+ +us\/las +3d +\w{16} +yes +at least 14.40 XTS +2 cores, 1.5 GB RAM, 50 GB HDD, 5 GB SSD.*, 1 IP block$/,
     ),
     expect.stringMatching(/^Installation \w{8}: 1 machine\n.*\nweb2 .* no /),
-    expect.stringMatching(/^Networks.*\n.*\ndocker-machine-data-center .* 1 datacenter, 1 LAN\n$/),
+    expect.stringMatching(/^Networks.*\n.*\ndocker-machine-data-center .* 1 datacenter, 1 LAN$/),
+    expect.stringMatching(
+      /^Total cost: at least 29.60 XTS a month.*no meter is known for INTEL_XEON.*made-up/,
+    ),
   ]);
   const { installation, machines } = await json('inventory --storage-path ~/empty');
   expect([installation, machines.length, existsSync(join(home, 'empty'))]).toEqual([undefined, 2, false]);
@@ -63,13 +66,13 @@ test("it lists each resource that the driver made once, and nobody else's", asyn
   ]);
 });
 
-test('it costs three calls, and two for each datacenter with machines', async () => {
+test('it costs five calls, and two for each datacenter with machines', async () => {
   const world = createWorld();
   for (const name of ['a1', 'a2', 'b1']) await world.run(world.create(name, { datacenterName: name[0] }));
   world.cloud.outsider().create('/datacenters', { name: 'empty', location: 'de/fra' });
   const before = world.cloud.callCount;
   expect((await overviewOf(world)).machines).toHaveLength(3);
-  expect(world.cloud.callCount - before).toBe(7);
+  expect(world.cloud.callCount - before).toBe(9);
 });
 
 test('an age is given in its largest unit, and is never negative', () => {

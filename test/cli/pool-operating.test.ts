@@ -20,7 +20,7 @@ describe.each(['alone', 'through a service'])('%s', (mode) => {
     const [first, second] = (await json('pool status web')).nodes;
     expect((await run(`pool node protect ${first.name}`)).code).toBe(0);
     expect((await run('pool status web')).stdout).toMatch(
-      /Cloud: checked .* ago\n.*HEALTH +AGE.*ZONE +IMAGE.*\n.*healthy.*us\/las.*protected/,
+      /Cloud: checked .* ago\nCost: .* XTS a month.*made-up.*\n.*HEALTH +AGE.*ZONE +IMAGE.*\n.*healthy.*us\/las.*protected/,
     );
     expect(await run(`pool node rm ${first.name} --yes`)).toMatchObject({
       code: 1,
