@@ -52,7 +52,8 @@ export function closeDatacenter(removal: Removal, id: DatacenterId, limits?: Clo
 
 async function closeNetworks(removal: Removal): Promise<void> {
   for (const id of datacentersOf(removal.ledger)) await closeDatacenter(removal, id);
-  await removeIpBlocks(removal, 'gatewayIpBlock');
+  // After a failed search the block may belong to a gateway that is still being built, and be the only sign of it.
+  if (!removal.failures.has(searchFailure)) await removeIpBlocks(removal, 'gatewayIpBlock');
 }
 
 export function receiptOf(removal: Removal): Line[] {

@@ -19,6 +19,7 @@ import { isPending, kindMadeBy, madeBy, ownPosts } from '../run/request-log.ts';
 import { busyWithoutLogMs } from '../run/run.ts';
 import { listLagMs } from './quiet.ts';
 import { keyOf, labelAsRemoving, type Removal, report } from './removal.ts';
+import { possiblyUnseen } from './unseen.ts';
 
 /** A status can be 404 for a while after the 202; later, a 404 means that the log has dropped it. */
 const statusLagMs = 60_000;
@@ -235,23 +236,17 @@ async function searchRenamed(removal: Removal): Promise<void> {
   }
 }
 
-/** Whether the create may have asked for a server that nobody has seen yet. */
-function mayHaveUnseenServer({ ledger, deleted }: Removal): boolean {
-  const { outcome, entries } = ledger.data;
-  const servers = entries.filter(({ kind }) => kind === 'server');
-  if (servers.some(({ id, state }) => id && (state !== 'gone' || deleted.has(id)))) return false;
-  return !outcome || (outcome === 'failed' && servers.some(({ state }) => state === 'intended'));
-}
-
-/** Without the log, the only sign of a server that is still being built can be its datacenter's BUSY state. */
+/** Without the log, the only sign of a server or gateway that is still being built can be its datacenter's BUSY state. */
 async function searchUntilIdle(removal: Removal): Promise<void> {
   const { cloud, clock, ledger, signal } = removal;
   const giveUpAt = monotonicNow(clock) + busyWithoutLogMs;
   const ids = datacentersOf(ledger);
-  while (ids.length > 0 && mayHaveUnseenServer(removal)) {
+  while (ids.length > 0) {
+    const unseen = await possiblyUnseen(removal, ids);
+    if (!unseen) return;
     if (monotonicNow(clock) > giveUpAt) {
       throw new Error(
-        "cannot tell whether the machine's server is being built: the request log is unreadable and the datacenter stays busy",
+        `cannot tell whether the machine's ${nouns[unseen]} is being built: the request log is unreadable and the datacenter stays busy`,
       );
     }
     const datacenters = await allEnded(ids.map((id) => cloud.datacenters.get(id)));

@@ -3,7 +3,7 @@ import { describe, expect, test } from 'vitest';
 import { RemovalError } from '../../driver/index.ts';
 import { leftovers } from '../support/judge.ts';
 import { mortal } from '../support/mortal.ts';
-import { createWorld } from '../support/world.ts';
+import { createWorld, usualDelays } from '../support/world.ts';
 
 const serverPost = { method: 'POST', path: /servers$/ };
 
@@ -35,6 +35,41 @@ describe.each([
     const before = machine.config();
     expect(await world.run(creator.attempt(machine.create()))).toBe('died');
     await world.run(world.remove(before));
+    expect(leftovers(world.cloud)).toEqual([]);
+  });
+});
+
+describe('without the log, a gateway that shows only once it is built', () => {
+  const nat = { privateLan: true, createNat: true };
+  const gatewayPost = { method: 'POST', path: /natgateways$/ };
+  const newWorld = (buildMs: number) =>
+    createWorld({
+      unknowns: { requestList: 'times-out', newResourceVisible: 'when-done', deleteIpBlockInUse: 'allowed' },
+      delays: { ...usualDelays, 'natgateway.create': buildMs },
+    });
+
+  test('is removed by the first config when its maker died at the POST', async () => {
+    const world = newWorld(4 * 60_000);
+    const creator = mortal(world, {
+      onCall: ({ request, deliver, die }) =>
+        request.method === 'POST' && gatewayPost.path.test(request.url) ? deliver().then(die) : deliver(),
+    });
+    const machine = world.define('web1', nat, creator.runtime);
+    await world.run(machine.check());
+    const before = machine.config();
+    expect(await world.run(creator.attempt(machine.create()))).toBe('died');
+    await world.run(world.remove(before));
+    world.cloud.settle();
+    expect(leftovers(world.cloud)).toEqual([]);
+  });
+
+  test('is not called rolled back while it may still be being built', async () => {
+    const world = newWorld(30 * 60_000);
+    world.cloud.inject({ when: gatewayPost, kind: 'lost-after' });
+    const machine = world.define('web1', nat);
+    await expect(world.run(machine.create())).rejects.toMatchObject({ rolledBack: false });
+    world.cloud.settle();
+    await world.run(machine.remove());
     expect(leftovers(world.cloud)).toEqual([]);
   });
 });
