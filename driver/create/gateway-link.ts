@@ -117,8 +117,9 @@ async function addLinkRules(
   let gateway = known;
   for (const rule of rules) {
     const name = linkRuleName(rule.name, lan.id);
+    // The API may store a subnet in another spelling, so it is not compared as text.
     gateway = await changeUntilDone(run, site, gateway, (live) =>
-      live.rules.some((present) => present.name === name && present.sourceSubnet === rule.sourceSubnet)
+      live.rules.some((present) => present.name === name && contains(present.sourceSubnet, machineIp))
         ? undefined
         : run.cloud.natGateways.addRule(site.datacenter.id, live.id, { ...rule, name }),
     );
@@ -140,6 +141,10 @@ export async function connectLan(run: Run, site: Site, found: NatGateway, needs:
       gateway = await setLan(run, site, gateway, { id: lan.id, gatewayIps: [preferred] }, hasAddress);
     gateway = await addLinkRules(run, site, gateway, needs);
   }
+  if (!preferred)
+    run.say(
+      `Warning: IONOS did not say which address NAT gateway ${gateway.name} has on LAN ${lan.id} before the server was made, so the machine must set its own route`,
+    );
   if (!hasAddress(gateway))
     run.say(
       `Warning: the machine routes through ${preferred}, which NAT gateway ${gateway.name} does not have`,

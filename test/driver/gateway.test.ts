@@ -107,6 +107,35 @@ describe("a second LAN on the driver's gateway", () => {
     expect(leftovers(stage.cloud)).toEqual([]);
   });
 
+  test('gets its rule once when the API respells the subnet', async () => {
+    const stage = createStage();
+    await create(stage, 'a', nat);
+    const respelling = stage.process({
+      intercept: (request, send) => send({ ...request, body: request.body?.replace('.5/24"', '.0/24"') }),
+    });
+    const natRules = ['out:SNAT:ALL::10.7.0.5/24:::'];
+    await create(
+      stage,
+      'b',
+      { ...second, nicIps: ['10.7.0.5'], skipDefaultNatRules: true, natRules },
+      respelling,
+    );
+    expect(sources(stage).slice(1)).toEqual(['10.7.0.0/24']);
+  });
+
+  test('gets a warning when IONOS does not state its block, so that no route can be set', async () => {
+    const stage = createStage();
+    await create(stage, 'a', nat);
+    const withoutBlocks = stage.process({
+      async intercept(request, send) {
+        const reply = await send(request);
+        return { ...reply, body: reply.body.replaceAll('ipv4CidrBlock', 'unknownField') };
+      },
+    });
+    await create(stage, 'b', second, withoutBlocks);
+    expect(stage.said.join()).toContain('so the machine must set its own route');
+  });
+
   test('gets the rules that its machine asks for, and no wider one', async () => {
     const stage = createStage();
     await create(stage, 'a', nat);
