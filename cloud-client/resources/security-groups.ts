@@ -11,6 +11,9 @@ export interface SecurityGroup extends Base<SecurityGroupId> {
     portRangeStart?: number;
     portRangeEnd?: number;
     sourceIp?: string;
+    targetIp?: string;
+    /** `IPv4` or `IPv6`. When it is missing, the rule's addresses decide; without those it is IPv4. */
+    ipVersion?: string;
   }[];
 }
 
@@ -25,6 +28,8 @@ const rule = z.object({
     portRangeStart: optional(z.number()),
     portRangeEnd: optional(z.number()),
     sourceIp: optional(z.string()),
+    targetIp: optional(z.string()),
+    ipVersion: optional(z.string()),
   }),
 });
 

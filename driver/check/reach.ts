@@ -2,6 +2,7 @@
 import {
   type Cloud,
   type Datacenter,
+  type SecurityGroup,
   type SecurityGroupId,
   securityGroupId,
 } from '../../cloud-client/index.ts';
@@ -100,15 +101,17 @@ export async function chooseSecurityGroups(
   });
   const { port } = spec.login;
   const dialled = spec.hostAddress === 'ipv6' ? 6 : 4;
+  const versionOf = ({ sourceIp, targetIp, ipVersion }: SecurityGroup['rules'][number]): number =>
+    subnetVersion(sourceIp || targetIp || '') || (ipVersion === 'IPv6' ? 6 : 4);
   const open = chosen
     .flatMap(({ rules }) => rules)
-    .filter(({ type, sourceIp }) => type !== 'EGRESS' && (!sourceIp || subnetVersion(sourceIp) === dialled))
+    .filter((rule) => rule.type !== 'EGRESS' && versionOf(rule) === dialled)
     .filter(({ sourceIp }) => !sourceIp || !matchesNothing(sourceIp))
     .some((rule) => admits(rule, port));
   if (chosen.length > 0 && !open && !spec.allowSshLockout) {
     findings.problem(
       'securityGroups',
-      `none admits TCP port ${port}; add a rule, or set ${findings.nameOf('allowSshLockout')}`,
+      `none admits TCP port ${port}${dialled === 6 ? ' over IPv6' : ''}; add a rule, or set ${findings.nameOf('allowSshLockout')}`,
     );
   }
   return [...new Set(chosen.map(({ id }) => id))];

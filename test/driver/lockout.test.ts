@@ -46,6 +46,21 @@ describe('firewall rules', () => {
       expect.stringContaining('none admits TCP port 22'),
     ]);
   });
+
+  test.each([
+    ['IPv6', {}, 1],
+    [undefined, { ipv6: true, hostAddress: 'ipv6' }, 1],
+    ['IPv6', { ipv6: true, hostAddress: 'ipv6' }, 0],
+  ])(
+    "a security group's rule without a source admits its IP version alone: %s, %j",
+    async (ipVersion, options, problems) => {
+      const stage = createStage();
+      stage.group(stage.datacenter(), 'open', { ...ssh, ipVersion });
+      expect(await stage.problems({ ...options, securityGroups: ['open'] })).toEqual(
+        Array(problems).fill(expect.stringContaining('none admits TCP port 22')),
+      );
+    },
+  );
 });
 
 describe('an existing SSH key', () => {
