@@ -60,7 +60,7 @@ async function serve(lockPath: string, start: () => Promise<Sandbox>): Promise<S
         ? Promise.all([...users].map((socket) => new Promise((resolve) => socket.once('close', resolve))))
         : undefined,
     close() {
-      // Whoever comes now waits ungreeted until the state is saved, and then takes over.
+      // A command that connects now gets no answer until the state is saved, and then takes over.
       welcome = undefined;
       return sandbox.close().finally(release);
     },

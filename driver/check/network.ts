@@ -2,7 +2,7 @@
 import type { Cloud, Datacenter, Label, Lan, NatGateway } from '../../cloud-client/index.ts';
 import { quote, suggest } from '../../support/text.ts';
 import { closings } from '../ledger/labels.ts';
-import { publicEvidence } from '../ledger/proof.ts';
+import { evidenceInCloud } from '../ledger/proof.ts';
 import {
   AmbiguousNameError,
   asDatacenter,
@@ -42,7 +42,7 @@ function pickNamed<Chosen extends Candidate<unknown>>(
   if (lookAlike && named.length === 0)
     findings.warn(option, `${quote(lookAlike.name)} differs in letter case, and is not used`);
   try {
-    return pick(named, (candidate) => publicEvidence(candidate, labels) !== undefined);
+    return pick(named, (candidate) => evidenceInCloud(candidate, labels) !== undefined);
   } catch (error) {
     if (!(error instanceof AmbiguousNameError)) throw error;
     return findings.problem(option, error.message);

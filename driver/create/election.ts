@@ -6,7 +6,7 @@
 import { hasKind, type Label, type LoggedRequest } from '../../cloud-client/index.ts';
 import { type Clock, monotonicNow } from '../../support/clock.ts';
 import { type ClosingLabel, closingMs, closings } from '../ledger/labels.ts';
-import { publicEvidence } from '../ledger/proof.ts';
+import { evidenceInCloud } from '../ledger/proof.ts';
 import { type Candidate, hasName, nouns, pick } from '../network/shared.ts';
 import { despite } from '../run/cloud-errors.ts';
 import { contestTag, isPending, madeBy } from '../run/request-log.ts';
@@ -20,7 +20,7 @@ export interface Contest<Chosen extends Candidate<unknown>> {
   /** About how long making one takes. */
   expectedMs: number;
   /** We have just made the datacenter and seen it empty, so there is nothing to look for before making ours. */
-  headStart?: boolean;
+  skipFirstLook?: boolean;
   /** The check before the create has just seen none of this name. */
   wasAbsent?: boolean;
   list(): Promise<Chosen[]>;
@@ -46,7 +46,7 @@ const recentMs = 10 * 60_000;
 /** About how long the first of many creates takes to make a datacenter and a LAN and put its server there. */
 const setUpMs = 8000;
 const mostCopies = 8;
-/** Below this share of the rate limit in others' use, a create takes itself to be alone. */
+/** Crowding is the share of the account's rate limit that other processes are using. Below this, a create is alone. */
 const leastCrowding = 0.03;
 
 /** `random-start`: nobody has begun, so the shortest delay makes the network. `await-maker`: another has begun. */
@@ -89,12 +89,12 @@ class Election<Chosen extends Candidate<unknown>> {
   /** One look, and whatever follows from it. Undefined means: look again. */
   async round(): Promise<Result<Chosen> | undefined> {
     const { clock, cloud } = this.#run;
-    if (this.#contest.headStart && this.#ours.length === 0 && !this.#refusal) return this.#make();
+    if (this.#contest.skipFirstLook && this.#ours.length === 0 && !this.#refusal) return this.#make();
     if (this.#contest.wasAbsent) await this.#backOff('random-start');
     const lookedAt = monotonicNow(clock);
     const listed = (await this.#contest.list()).filter(this.#isEligible);
     if (listed.some(({ occupied }) => occupied)) return this.#choose(listed, lookedAt);
-    const othersAtWork = listed.some((candidate) => publicEvidence(candidate, []));
+    const othersAtWork = listed.some((candidate) => evidenceInCloud(candidate, []));
     if (await this.#backOff(othersAtWork ? 'await-maker' : listed.length === 0 && 'random-start'))
       return undefined;
 
@@ -122,6 +122,7 @@ class Election<Chosen extends Candidate<unknown>> {
     if (!kind || crowding < leastCrowding || this.#ours.length > 0 || this.#backOffsTaken.has(kind))
       return false;
     this.#backOffsTaken.add(kind);
+    // The more creates there are, the wider their starts are spread: over two set-up times at most.
     const ms =
       kind === 'random-start'
         ? random() * Math.min(1, 3 * crowding) * 2 * setUpMs
@@ -171,9 +172,10 @@ class Election<Chosen extends Candidate<unknown>> {
   async #choose(candidates: Chosen[], lookedAt: number): Promise<Result<Chosen> | undefined> {
     const { clock, signal, say } = this.#run;
     const [first] = candidates;
-    const inside =
+    const datacenterLabels =
       first && first.kind !== 'datacenter' ? ((await this.#contest.labels(first)) ?? []) : undefined;
-    const driverMade = (candidate: Chosen): boolean => publicEvidence(candidate, inside ?? []) !== undefined;
+    const driverMade = (candidate: Chosen): boolean =>
+      evidenceInCloud(candidate, datacenterLabels ?? []) !== undefined;
     await this.#passOverDeleted(candidates.filter((candidate) => !driverMade(candidate)));
     const best = pick(candidates.filter(this.#isEligible), driverMade);
     if (!best) return undefined;
@@ -183,7 +185,7 @@ class Election<Chosen extends Candidate<unknown>> {
       await clock.sleep(Math.max(0, tieEnds - monotonicNow(clock)), signal);
       return undefined;
     }
-    const result = await this.#confirm(best, inside ?? (await this.#contest.labels(best)));
+    const result = await this.#confirm(best, datacenterLabels ?? (await this.#contest.labels(best)));
     if (result && candidates.filter(({ occupied }) => occupied).length > 1) {
       say(`Warning: several ${nouns[best.kind]}s named ${this.#contest.name} are in use; joining ${best.id}`);
     }

@@ -5,7 +5,7 @@
 import type { Lan, NatGateway, NatLan, NatRule } from '../../cloud-client/index.ts';
 import type { Plan } from '../check/check.ts';
 import { marked, readMark } from '../ledger/marks.ts';
-import { publicEvidence } from '../ledger/proof.ts';
+import { evidenceInCloud } from '../ledger/proof.ts';
 import { asGateway, type Candidate } from '../network/shared.ts';
 import { contains, firstFreeHost, subnetOf, withoutPrefix } from '../network/subnet.ts';
 import type { GatewaySpec } from '../options/gateway.ts';
@@ -65,7 +65,7 @@ export async function layOutGateway(run: Run, plan: Plan, site: Site, lan: Lan):
   const lacksOwnAddress =
     ownIps.length === 0 &&
     present.map(withoutPrefix).join() === goDriverGatewayIp &&
-    publicEvidence(asGateway(existing), site.labels);
+    evidenceInCloud(asGateway(existing), site.labels);
   if (lacksOwnAddress) return layout(forNewGateway);
   const isNear = (ip: string): number => Number(subnet !== undefined && contains(subnet, ip));
   return layout(present.toSorted((one, other) => isNear(other) - isNear(one)));

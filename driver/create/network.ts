@@ -12,7 +12,7 @@ import {
 import type { Plan } from '../check/check.ts';
 import { closings } from '../ledger/labels.ts';
 import { datacenterDescription, marked, readMark } from '../ledger/marks.ts';
-import { type LiveShared, publicEvidence } from '../ledger/proof.ts';
+import { evidenceInCloud, type LiveShared } from '../ledger/proof.ts';
 import { publish } from '../network/publish.ts';
 import { asDatacenter, asGateway, asLan, type Candidate, nouns } from '../network/shared.ts';
 import { despite } from '../run/cloud-errors.ts';
@@ -40,7 +40,7 @@ export async function recordJoined(
   givenById: boolean,
 ): Promise<void> {
   const { kind, id, name, createdDate } = shared;
-  const sibling = publicEvidence(shared, site.labels) ? '; the driver made it for another machine' : '';
+  const sibling = evidenceInCloud(shared, site.labels) ? '; the driver made it for another machine' : '';
   const note = givenById ? 'given by id' : `found by name${sibling}`;
   const inside = kind === 'datacenter' ? undefined : site.datacenter.id;
   const entry = await run.ledger.include({
@@ -153,7 +153,7 @@ async function electLan(run: Run, plan: Plan, site: Site): Promise<Candidate<Lan
   const { winner, labels } = await elect(run, {
     ...contest,
     within: contest.path,
-    headStart:
+    skipFirstLook:
       ledger.find('datacenter', datacenter)?.origin === 'created' &&
       site.datacenter.contents?.lans?.length === 0,
     list,

@@ -66,6 +66,7 @@ async function findLost<Made extends Resource>(run: Run, step: Step<Made>): Prom
   const startedAt = monotonicNow(run.clock);
   // The last moment at which the POST may still have been pending.
   let pendingAt = startedAt;
+  // A LAN's id is reused once the LAN is deleted, so an id in the ledger does not make a LAN an old one.
   const isNew = (id: string): boolean =>
     !entries.some(
       (entry) =>

@@ -57,7 +57,7 @@ export function inheritLedger(
     ];
   };
   const [lan, gateway] = [lanId.safeParse(config.LanId).data, natGatewayId.safeParse(config.NatId).data];
-  // With a gateway of its own making, the block that it stores is the gateway's.
+  // When the Go driver made a gateway, the IP block in its config is the gateway's and not the server's.
   const blockKind = config.CreateNat === true && gateway ? 'gatewayIpBlock' : 'ipBlock';
   return {
     version: 1,
@@ -78,6 +78,7 @@ export function inheritLedger(
       keepDatacenter: config.KeepDatacenter === true,
     },
     phase: config.ServerId ? 'ready' : 'checked',
+    // A config with an owner id is ours and has lost its ledger. An unknown outcome makes the removal search.
     outcome: config.OwnerId ? undefined : config.ServerId ? 'succeeded' : 'failed',
     entries: [
       ...entry('datacenter', 'borrowed', within, nameAt('DatacenterName')),
@@ -131,7 +132,7 @@ export async function corroborate(ledger: LedgerData, config: MachineConfig, clo
 
   // Something that this machine certainly made, to compare makers and dates with.
   const reference = server ?? volume ?? block;
-  // 6.0 has no LanExists: it always makes a LAN, and names it after the machine.
+  // The Go driver 6.0 has no LanExists: it always makes a LAN, and names it after the machine.
   const madeLan =
     config.LanExists === undefined ? lan?.name === config.MachineName : config.LanExists === false;
   // NatExists came with 7.0.2, which writes false into an older config even when its gateway was borrowed.
@@ -145,9 +146,10 @@ export async function corroborate(ledger: LedgerData, config: MachineConfig, clo
     const entry = ledger.entries.find((candidate) => candidate.kind === kind);
     if (!entry || !live || !reference || !made || live.createdBy !== reference.createdBy) continue;
     const later = Date.parse(live.createdDate) - Date.parse(reference.createdDate);
-    // A LAN that is younger than the server is another one, which has reused the id.
+    // A LAN that is younger than the server is another one, which has reused the id. A gateway may follow the server,
+    // and the network may follow an IP block.
     const tooLate = kind === 'natGateway' || reference === block ? later > sameCreateMs : later > 0;
-    if (tooLate || !(later >= -sameCreateMs)) continue;
+    if (Number.isNaN(later) || tooLate || later < -sameCreateMs) continue;
     Object.assign(entry, {
       origin: 'created',
       createdDate: live.createdDate,

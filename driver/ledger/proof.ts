@@ -1,4 +1,4 @@
-/** The only source of proofs. remove/destroy.ts, the only caller of the client's deletes, takes nothing else. */
+/** The only source of proofs. remove/destroy.ts, which deletes all of a machine's resources, takes nothing else. */
 import type { DatacenterId, Label } from '../../cloud-client/index.ts';
 import type { Entry } from './format.ts';
 import { findLabel, keepKey, madeKey, type Shared } from './labels.ts';
@@ -49,7 +49,7 @@ export function proveOwn(entry: Entry, live: Live): Proof | undefined {
 export type LiveShared = Shared & Live & { state: string; description?: string };
 
 /** The mark or label in the cloud which shows that the driver made it, for whichever machine. */
-export function publicEvidence(shared: LiveShared, labels: readonly Label[]): string | undefined {
+export function evidenceInCloud(shared: LiveShared, labels: readonly Label[]): string | undefined {
   if (findLabel(labels, madeKey(shared))) return 'a label on the datacenter records it';
   const inDescription = shared.kind === 'datacenter';
   if (!readMark(inDescription ? (shared.description ?? '') : shared.name)) return undefined;
@@ -66,7 +66,7 @@ export function driverEvidence(
   const entries = ledger
     .open(shared.kind)
     .filter((entry) => (entry.datacenterId ?? entry.id) === datacenterId);
-  return publicEvidence(shared, labels) ?? entries.find((entry) => records(entry, shared))?.note;
+  return evidenceInCloud(shared, labels) ?? entries.find((entry) => records(entry, shared))?.note;
 }
 
 /** Why this machine must never delete it, whoever made it. */

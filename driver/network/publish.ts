@@ -3,7 +3,7 @@ import type { Label } from '../../cloud-client/index.ts';
 import { type DatacenterId, ipBlockId, type NatGateway } from '../../cloud-client/index.ts';
 import { findLabel, gatewayParts, gatewayValue, keepKey, madeKey } from '../ledger/labels.ts';
 import { isGatewayBlockName, readMark } from '../ledger/marks.ts';
-import { driverEvidence, type LiveShared, protection, publicEvidence } from '../ledger/proof.ts';
+import { driverEvidence, evidenceInCloud, type LiveShared, protection } from '../ledger/proof.ts';
 import type { Run } from '../run/run.ts';
 import { putLabel } from './labelling.ts';
 import { nouns } from './shared.ts';
@@ -68,5 +68,5 @@ export async function publish(
     );
     labels.push({ key: keepKey(shared), value: 'true' });
   }
-  if (!publicEvidence(shared, labels)) await labelAsMade(run, datacenter, shared, labels);
+  if (!evidenceInCloud(shared, labels)) await labelAsMade(run, datacenter, shared, labels);
 }

@@ -6,7 +6,7 @@ import { readPrices } from '../catalog/price-list.ts';
 import { addressUsage, gatewayUsage, heldUsage } from '../catalog/usage.ts';
 import { findLabel, madeKey, readGatewayValue } from '../ledger/labels.ts';
 import { isGatewayBlockName, readMark, unmarked } from '../ledger/marks.ts';
-import { publicEvidence } from '../ledger/proof.ts';
+import { evidenceInCloud } from '../ledger/proof.ts';
 import { type PowerState, powerState } from '../lifecycle/power.ts';
 import { asDatacenter, asGateway, asLan } from '../network/shared.ts';
 import type { Runtime } from '../runtime.ts';
@@ -111,7 +111,7 @@ function describeNetwork(
 ): Omit<MarkedNetwork, 'cost'>[] {
   const labels = scan.labels.filter(({ resourceId }) => resourceId === datacenter.id);
   const made = [asDatacenter(datacenter), ...lans.map(asLan), ...gateways.map(asGateway)].filter((shared) =>
-    publicEvidence(shared, labels),
+    evidenceInCloud(shared, labels),
   );
   const isBlockOf = (gateway: NatGateway, block: IpBlock): boolean =>
     isGatewayBlockName(block.name)

@@ -1,4 +1,4 @@
-/** Sorts a datacenter's closing labels by whose they are. See "Closing a shared network" in docs/ownership.md. */
+/** Groups a datacenter's closing labels by whose they are. See "Closing a shared network" in docs/ownership.md. */
 import type { Label } from '../../cloud-client/index.ts';
 import { type Clock, monotonicNow } from '../../support/clock.ts';
 import { type ClosingLabel, closingMs, closings, isSameOwner } from '../ledger/labels.ts';
@@ -29,7 +29,7 @@ export class LabelWatch {
     this.#author = author;
   }
 
-  sort(labels: readonly Label[]): SortedLabels {
+  classify(labels: readonly Label[]): SortedLabels {
     const sorted: SortedLabels = { own: [], ofOtherMachines: [], ofSameMachine: [], abandoned: [] };
     for (const label of closings(labels)) {
       const group = this.#groupOf(label);

@@ -53,7 +53,7 @@ async function assess(
     isThorough: thorough,
     isBusy: view.datacenter.state === 'BUSY',
     author: removal.closingAuthor,
-    labels: closing.labelWatch.sort(view.labels),
+    labels: closing.labelWatch.classify(view.labels),
     onlySpares,
     isDeletePending: (view.thorough?.requests ?? []).some(
       (request) => request.method === 'DELETE' && isPending(request) && hasTag(request, ledger.data.owner),
@@ -91,7 +91,8 @@ async function labelAsClosing(
   targets: Deletable[],
 ): Promise<void> {
   for (const { shared } of targets) {
-    // Once a gateway is gone, only its label leads another machine to its IP block. A spare's block bears our mark.
+    // Once a gateway is gone, only its label leads another machine to its IP block. A gateway that lost an election
+    // needs none: its block bears this machine's mark.
     if (shared.kind === 'natGateway' && !closing.limits.spares)
       await labelAsMade(removal, closing.id, shared, view.labels);
     const { key, value } = closingLabel(shared, removal.closingAuthor, removal.clock.now());
@@ -109,6 +110,7 @@ async function deleteShared(
   view: Survey,
   { proof }: Deletable,
 ): Promise<void> {
+  // From here until we know how it ended, the delete may take effect at any moment.
   closing.inDoubtUntil = Number.POSITIVE_INFINITY;
   try {
     await destroy(removal, proof);
@@ -147,6 +149,7 @@ async function takeStep(
       );
       return true;
     case 'unlink':
+      // Each link has a label, so this allows a few tries for each and still ends the loop.
       if (++closing.unlinks > mostFailures * view.labels.length) {
         throw new Error(`IONOS does not take LAN ${next.link.lan} off NAT gateway ${next.link.gateway.id}`);
       }
@@ -157,7 +160,8 @@ async function takeStep(
       // A label held through a long wait would only turn joiners away.
       if (closing.waitedMs >= longWaitMs && !isInDoubt) await withdraw(removal, closing, own);
       await waitUntilIdle(removal, closing, view);
-      return isInDoubt || own.length > 0 || !showsChange(view);
+      const needsThoroughSurvey = isInDoubt || own.length > 0 || !showsChange(view);
+      return needsThoroughSurvey;
     }
     case 'give-way':
       await withdraw(removal, closing, own);

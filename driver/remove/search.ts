@@ -23,7 +23,7 @@ import { possiblyUnseen } from './unseen.ts';
 
 /** A status can be 404 for a while after the 202; later, a 404 means that the log has dropped it. */
 const statusLagMs = 60_000;
-/** A datacenter that another machine made within this time of our create may be one that it joined. Allows for wrong clocks. */
+/** Our create may have joined a datacenter that another machine made within this time of it. Allows for wrong clocks. */
 const sameTimeMs = 2 * 3_600_000;
 
 /** False only when Create ended well at the first try, so that the ledger holds all it made. */
@@ -99,6 +99,7 @@ async function claimFromLog(removal: Removal): Promise<boolean> {
   for (const request of posts ?? []) {
     const [kind, id] = [kindMadeBy(request), madeBy(request)];
     if (!kind || !id || entries.some((entry) => entry.requestId === request.id)) continue;
+    // A LAN's id is reused, so one that is recorded as gone may since have been made again.
     if (kind !== 'lan' && entries.some((entry) => entry.id === id && entry.state === 'gone')) continue;
     const within = /^\/datacenters\/([^/]+)\//.exec(request.path)?.[1];
     const name = kind === 'server' || kind === 'ipBlock' ? machine : '';
@@ -268,6 +269,7 @@ export async function search(removal: Removal): Promise<void> {
     await searchRenamed(removal);
   }
   if (!hasLog && !removal.preview) await searchUntilIdle(removal);
-  // A credential that sees the machine's IP block can see the rest too. Any other must be checked.
+  // Finding nothing proves nothing if the credential is of another contract or lacks rights. Seeing the machine's
+  // IP block rules that out; otherwise this throws unless the credential could have seen the machine.
   if (!sawBlock) await removal.confirmAbsence();
 }

@@ -48,7 +48,7 @@ export async function waitForLabels(
   for (let round = firstLabelPoll; ; round++) {
     await removal.pause(round);
     const labels = await removal.cloud.labels.list({ kind: 'datacenter', id: closing.id });
-    const { ofOtherMachines, ofSameMachine } = closing.labelWatch.sort(labels);
+    const { ofOtherMachines, ofSameMachine } = closing.labelWatch.classify(labels);
     if (![...ofOtherMachines, ...ofSameMachine].some(({ key }) => awaited.some((one) => one.key === key)))
       return;
   }

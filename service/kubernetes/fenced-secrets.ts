@@ -117,6 +117,7 @@ export async function takeOverSecrets(connection: Connection, term: Term): Promi
       try {
         return await attempt();
       } catch (error) {
+        // After a retry even a refusal leaves the outcome unknown, since an earlier attempt may have been stored.
         if (!isTransient(error) && round === 0) throw error;
         if (!isTransient(error) || clock.now() >= giveUp) throw term.end(messageOf(error));
         await clock.sleep(backOffMs(round, { firstMs: 100, longestMs: 2000 }), term.ended);

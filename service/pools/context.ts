@@ -49,7 +49,7 @@ export interface Context {
   /** When each node was removed, by owner id and in monotonic time. The cloud's lists may show it a while longer. */
   recentlyGone: Map<string, number>;
   /** Whether this process may start work on the pool. */
-  works(pool: string): boolean;
+  isInCharge(pool: string): boolean;
   /** Has `stop()` wait for this. */
   track(work: Promise<unknown>): void;
   /** How many creates all pools together may run at once. */
@@ -80,7 +80,7 @@ const quiet = (): void => {};
 
 export async function createContext(
   options: EngineOptions,
-  own: Pick<Context, 'halt' | 'works' | 'track' | 'mostCreates'>,
+  own: Pick<Context, 'halt' | 'isInCharge' | 'track' | 'mostCreates'>,
 ): Promise<Context> {
   const { backend, storePath, cluster, passive = false, runtime: given = {} } = options;
   const { documents, ledgers, keys } = backend;

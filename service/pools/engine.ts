@@ -41,7 +41,7 @@ export async function startPools(options: EngineOptions): Promise<RunningPools> 
 
   const context: Context = await createContext(options, {
     halt: halt.signal,
-    works: (name) => !halt.signal.aborted && (!passive || driven.has(name)),
+    isInCharge: (name) => !halt.signal.aborted && (!passive || driven.has(name)),
     track(work) {
       pending.add(work);
       void work.finally(() => pending.delete(work));

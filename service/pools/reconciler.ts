@@ -68,16 +68,17 @@ export class Reconciler {
     const { pool } = this;
     this.#isWakeDue = false;
     if (this.#gone || this.#writers > 0) return;
-    const works = pool.context.works(pool.name) && pool.origin === 'stored';
+    const isInCharge = pool.context.isInCharge(pool.name) && pool.origin === 'stored';
     const upkeep = this.#upkeep();
-    if (works && upkeep && !this.#upkeepError) {
+    if (isInCharge && upkeep && !this.#upkeepError) {
       this.#doUpkeep();
       return;
     }
     const situation = pool.situation();
     const decision = decide(situation, this.#retries());
-    // Until the stored record is up to date, acting on it could carry a failed rollout on, or delete what was taken back.
-    const mayAct = works && !upkeep && !pool.recordIsBehind;
+    // Until the stored record is up to date, acting on it could carry a failed rollout on, or delete as surplus the
+    // nodes that were just found in the cloud.
+    const mayAct = isInCharge && !upkeep && !pool.recordIsBehind;
     const hasNews = this.#newlyRetired(decision).length + decision.callOff.length + decision.add > 0;
     if (mayAct) this.#carryOut(decision);
     const targets = this.balancers.review({ pool, inTurn: this.inTurn.bind(this) });
@@ -86,7 +87,7 @@ export class Reconciler {
     const { cloud, surveyed, surveyError } = pool.observed;
     const isFirstLook = !(surveyed || surveyError) || !(cloud.checkedAt || cloud.error);
     const hasWork =
-      (hasNews && !works) || isBusy || targets.isBusy || (upkeep !== undefined && !this.#upkeepError);
+      (hasNews && !isInCharge) || isBusy || targets.isBusy || (upkeep !== undefined && !this.#upkeepError);
     const awaitsReadings = decision.awaitsReadings || isFirstLook || this.#observer.isReading(pool);
     pool.setStatus({
       settled: pool.origin === 'lost' || !(hasWork || awaitsReadings),
@@ -103,6 +104,7 @@ export class Reconciler {
   }
 
   #isBackingOff(): boolean {
+    // After a failure, one trial node must succeed before the others follow.
     const { trial, waiting, failures } = this.pool.backOff;
     const isTrying = trial !== undefined && !trial.leaving && isPending(trial);
     return waiting || (failures > 0 && isTrying);
@@ -208,6 +210,7 @@ export class Reconciler {
     const mayCreate = (): boolean => {
       const { firstCreate } = pool;
       if (record.power === 'off' || !pool.observed.surveyed || this.#isBackingOff()) return false;
+      // The first node goes alone until it has made the network and pinned the image.
       if (firstCreate?.job?.kind === 'create' && !firstCreate.leaving) return false;
       lacksRoom = servers >= mostServers;
       return !lacksRoom && running.create < (record.template.parallel ?? defaultParallel);
@@ -217,7 +220,7 @@ export class Reconciler {
       if (!kind || (kind === 'create' ? !mayCreate() : running[kind] >= mostAtOnce[kind])) continue;
       // A drain would only be called off, or wait, without the readings that its reason rests on.
       if (node.leaving?.revocable && !isFresh(knowledge)) continue;
-      isBusy ||= mayAct || !pool.context.works(pool.name);
+      isBusy ||= mayAct || !pool.context.isInCharge(pool.name);
       if (!mayAct) continue;
       startJob(shared, node, kind);
       running[kind]++;
@@ -235,7 +238,7 @@ export class Reconciler {
     const { record, nodes, knowledge } = situation;
     if (pool.recordIsBehind) return knowledge.cloudIsFresh ? () => this.#storeTakeBack(situation) : undefined;
     if (record.removing) return nodes.length === 0 && !record.balancers ? () => this.#forget() : undefined;
-    // Only a service recycles: a command would do it unasked, and perhaps without a cluster to drain in.
+    // Only a service replaces nodes for their age: a command would do it unasked, and perhaps without a cluster to drain in.
     const change =
       advanceRollout(situation) ??
       (pool.context.passive ? undefined : beginRecycling(situation, pool.context.runtime.clock.now()));

@@ -55,7 +55,7 @@ function mayHaveTargets(pool: Pool): boolean {
 }
 
 function mayWork({ context, name, origin, recordIsBehind }: Pool): boolean {
-  return context.works(name) && origin === 'stored' && !recordIsBehind;
+  return context.isInCharge(name) && origin === 'stored' && !recordIsBehind;
 }
 
 function inputsByPlace(pool: Pool): Map<string, { place: Place; inputs: string }> {

@@ -55,7 +55,7 @@ function ownTargets(
   for (const { port, members } of recorded) {
     for (const [owner, { ip, state }] of Object.entries(members)) {
       const same = byAddress.get(ip)?.filter((target) => target.port === port) ?? [];
-      // A target stays ours when someone tunes it, but only while its node still has the address.
+      // A target stays ours when someone tunes it, but not once its server is missing and the address may be another's.
       const wasWritten = state === 'adding' ? justWritten : state !== 'theirs';
       const needsNoMark = wasWritten && candidates.get(owner)?.isMissing === false;
       const target = same.find((one) => isMarkedFor(owner, one)) ?? (needsNoMark ? same[0] : undefined);

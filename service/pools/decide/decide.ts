@@ -66,25 +66,25 @@ function hold(draft: Draft, reason: string): void {
   if (!draft.holds.includes(reason)) draft.holds.push(reason);
 }
 
-function retireVanished(draft: Draft, tooMany: string | undefined): void {
-  const waitMs = tooMany ? vanishedAfter.msWhenMany : vanishedAfter.ms;
+function retireVanished(draft: Draft, massFailure: string | undefined): void {
+  const waitMs = massFailure ? vanishedAfter.msWhenMany : vanishedAfter.ms;
   for (const node of draft.staying) {
     const { server } = node;
     if (!isBuilt(node) || server?.found !== false) continue;
     if (server.readings >= vanishedAfter.readings && server.forMs >= waitMs)
       retire(draft, node, 'vanished', 'its server has vanished');
-    else if (tooMany) hold(draft, tooMany);
+    else if (massFailure) hold(draft, massFailure);
     else draft.awaitsReadings = true;
   }
 }
 
-function retireUnhealthy(draft: Draft, tooMany: string | undefined): void {
+function retireUnhealthy(draft: Draft, massFailure: string | undefined): void {
   const { situation, policy } = draft;
   const { record, knowledge } = situation;
   for (const node of draft.staying) {
     const problem = node.server?.found !== false && problemOf(node, situation);
     if (!problem || unchangedForMs(node, knowledge) < policy.repairAfterMs) continue;
-    if (tooMany) hold(draft, tooMany);
+    if (massFailure) hold(draft, massFailure);
     else if (isProtected(node, record))
       hold(draft, `${node.record.name} is protected, so it is not repaired`);
     else retire(draft, node, 'unhealthy', `${problem}, and has been for ${policy.repairAfter}`);
@@ -92,31 +92,32 @@ function retireUnhealthy(draft: Draft, tooMany: string | undefined): void {
 }
 
 /** Retires the nodes that the rollout can spare, and leaves in `due` those that it cannot yet. */
-function retireReplaced(draft: Draft, due: Map<Node, string>, tooMany: string | undefined): void {
+function retireReplaced(draft: Draft, due: Map<Node, string>, massFailure: string | undefined): void {
   const { situation, policy, staying } = draft;
   const { record } = situation;
   // Only a rollout that is going well may take a node down before its replacement stands.
-  const least = record.target - (record.rollout?.paused || tooMany ? 0 : policy.unavailable);
+  const least = record.target - (record.rollout?.paused || massFailure ? 0 : policy.unavailable);
   const others = [...staying].filter((node) => !due.has(node));
   const unproven = others.filter((node) => !isProven(node, situation, policy.minReadyMs));
   const proven = others.length - unproven.length;
   let working = proven + [...due.keys()].filter((node) => isWorking(node, situation)).length;
   for (const node of leastUsefulFirst(new Set(due.keys()), staying, situation)) {
     const works = isWorking(node, situation);
-    // A broken node adds nothing to the working ones, but may recover, so it too waits for its replacement.
+    // A working node goes only if enough others work. A broken one may recover, so it goes only if enough are left
+    // when the old nodes, broken or not, are counted with the proven new ones.
     if ((works ? working : proven + due.size) <= least) continue;
-    const early = proven + due.size <= record.target;
+    const lacksReplacement = proven + due.size <= record.target;
     retire(
       draft,
       node,
       'replaced',
-      `${due.get(node)}, and ${early ? 'the rollout may do without it' : 'its replacement is ready'}`,
+      `${due.get(node)}, and ${lacksReplacement ? 'the rollout may do without it' : 'its replacement is ready'}`,
     );
     due.delete(node);
     if (works) working--;
   }
   if (due.size === 0 || record.rollout?.paused) return;
-  if (tooMany && policy.surge === 0) hold(draft, tooMany);
+  if (massFailure && policy.surge === 0) hold(draft, massFailure);
   draft.awaitsReadings ||= unproven.some((node) => isBuilt(node) && !awaitsBalancer(node, situation));
   for (const node of unproven.filter((other) => problemOf(other, situation)).slice(0, 5))
     draft.holds.push(`the rollout waits for ${node.record.name}: ${problemOf(node, situation)}`);
@@ -181,11 +182,12 @@ export function decide(situation: Situation, retries = 0): Decision {
   // Unknown is neither healthy nor unhealthy: what was leaving is not called back, and nothing more is judged.
   if (!fresh) for (const node of staying) if (node.leaving) staying.delete(node);
 
-  const tooMany = fresh ? tooManyUnhealthy(situation) : undefined;
-  if (fresh) retireVanished(draft, tooMany);
-  if (fresh && record.power === 'on') retireUnhealthy(draft, tooMany);
+  // Set, with the words for the status, when so many nodes look broken that the fault is more likely ours.
+  const massFailure = fresh ? tooManyUnhealthy(situation) : undefined;
+  if (fresh) retireVanished(draft, massFailure);
+  if (fresh && record.power === 'on') retireUnhealthy(draft, massFailure);
   const due = dueForReplacement(record, staying);
-  if (fresh && due.size > 0 && record.power === 'on') retireReplaced(draft, due, tooMany);
+  if (fresh && due.size > 0 && record.power === 'on') retireReplaced(draft, due, massFailure);
   const { wanted, allowed } = sizes(draft, due);
   retireSurplus(draft, allowed);
 

@@ -54,7 +54,7 @@ export function watchCluster(context: Context, cluster: Cluster, pools: () => Po
       else if (pool.observed.clusterIsFresh && pool.knowledge().cloudIsFresh)
         pool.observedMs += Math.max(0, gapMs);
       readNodes(!stale);
-      if (!stale && context.works(pool.name) && !pool.recordIsBehind)
+      if (!stale && context.isInCharge(pool.name) && !pool.recordIsBehind)
         for (const node of pool.nodes) tellAutoscaler(pool, node, now);
       pool.wake();
     }

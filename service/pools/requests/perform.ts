@@ -89,7 +89,7 @@ export function perform(
     const removed = record?.removed.filter(({ owner }) => !known.has(owner)).map(({ name }) => name) ?? [];
     if (removed.length > 0) pool.tell({ action: 'remove', detail: `asked to remove ${some(removed)}`, by });
     // Whoever waits for the pool to settle is told of the cloud as it is after the request.
-    if (context.works(pool.name)) context.track(observer.read([pool]).catch(() => {}));
+    if (context.isInCharge(pool.name)) context.track(observer.read([pool]).catch(() => {}));
     return performed;
   });
 }
