@@ -215,6 +215,7 @@ export class Machine {
         now: clock.now(),
         extraCloudConfig,
         locationIsBinding,
+        isPoolNode: pool !== undefined,
       }),
     );
     if (access && cloud) this.#checked = { plan, cloud };

@@ -34,6 +34,8 @@ interface CheckInputs {
   extraCloudConfig?: string;
   /** The user chose the location, and no existing datacenter may overrule it. */
   locationIsBinding?: boolean;
+  /** No host will connect to it. */
+  isPoolNode?: boolean;
 }
 
 const expiryNoticeMs = 7 * 86_400_000;
@@ -73,7 +75,7 @@ async function planInCloud(
   findings: Findings,
   cloud: Cloud,
   spec: MachineSpec,
-  { extraCloudConfig, locationIsBinding }: CheckInputs,
+  { extraCloudConfig, locationIsBinding, isPoolNode }: CheckInputs,
 ): Promise<Plan> {
   const [contracts, locations, datacenter] = await allEnded([
     unlessForbidden(cloud.contracts.list()),
@@ -91,7 +93,7 @@ async function planInCloud(
   const gateways = Number(network.usesGateway && !network.gateway);
   const addresses = Number(reservesAddress) + (spec.gateway.publicIps.length === 0 ? gateways : 0);
   checkQuota(findings, contracts?.[0]?.limits ?? {}, spec.server, { addresses, gateways });
-  checkAddressChoice(findings, spec, network);
+  checkAddressChoice(findings, spec, network, isPoolNode);
 
   const cpuFamilies = chooseCpuFamilies(findings, spec.server, place);
   const [image] = await allEnded([

@@ -15,7 +15,12 @@ import { unlessForbidden } from '../run/cloud-errors.ts';
 import type { Place } from './location.ts';
 import type { ExistingNetwork } from './network.ts';
 
-export function checkAddressChoice(findings: Findings, spec: MachineSpec, network: ExistingNetwork): void {
+export function checkAddressChoice(
+  findings: Findings,
+  spec: MachineSpec,
+  network: ExistingNetwork,
+  isPoolNode = false,
+): void {
   const lanIsPublic = [network.lanIsPublic, ...network.additionalLans.map((lan) => lan.public)];
   const needsPrivateLan = 'the machine is on no private LAN';
   if (spec.reportPrivateIp && !lanIsPublic.includes(false))
@@ -35,7 +40,7 @@ export function checkAddressChoice(findings: Findings, spec: MachineSpec, networ
       'waitForCloudInit',
       `would dial ${closed}; set ${findings.nameOf('hostAddress')}, or do not wait`,
     );
-  } else if (dialsGateway && !spec.userData.rancherFile) {
+  } else if (dialsGateway && !spec.userData.rancherFile && !isPoolNode) {
     findings.warn('hostAddress', `the host will dial ${closed}`);
   }
 }

@@ -43,8 +43,10 @@ export function checkTemplate(
   template: PoolTemplate,
   { pinned, strictLocation, hasNodes }: { pinned?: string; strictLocation?: boolean; hasNodes: boolean },
 ): Promise<TemplateCheck> {
+  // The name and the pool's id are stand-ins.
   const choices = {
     name: `${template.name}-${'x'.repeat(nameSuffixLength)}`,
+    pool: 'x',
     zone: template.zones?.[0],
     strictLocation,
   };
