@@ -13,6 +13,7 @@ export interface Outcome {
   record?: PoolRecord;
   /** What the request itself changes. What follows from that is for `decide` to say. */
   changes: Change[];
+  warnings?: string[];
   /** Nodes that the pool gains once the record is stored. */
   adopted?: Node[];
   /** The user has asked for another attempt, so back-offs end. */

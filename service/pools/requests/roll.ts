@@ -4,6 +4,7 @@ import { problemOf, type Situation } from '../decide/health.ts';
 import { policyOf } from '../decide/policy.ts';
 import { dueForReplacement } from '../decide/rollout.ts';
 import { isEstablished, isFailed, type Node } from '../state/node.ts';
+import { protectedWarnings } from '../state/view.ts';
 import type { PoolRecord } from '../store/records.ts';
 import { type Change, PoolError, type RollOptions } from '../types.ts';
 import { withoutPin, withTemplate } from './apply.ts';
@@ -56,7 +57,8 @@ function begin(situation: Situation, base: PoolRecord, rollout: Rollout, changes
   const rolling = { ...base, rollout: { ...rollout, paused: undefined, pausedBy: undefined } };
   const members = situation.nodes.filter(({ leaving }) => !leaving || leaving.revocable);
   const due = dueForReplacement(rolling, members);
-  if (due.size === 0) return { record: changes.length > 0 ? base : undefined, changes };
+  const warnings = rollout.chosenOnly ? [] : protectedWarnings({ record: base, nodes: members });
+  if (due.size === 0) return { record: changes.length > 0 ? base : undefined, changes, warnings };
   if (base.power === 'off')
     throw new PoolError('conflict', `${base.template.name} is stopped; start it first`);
   requireRoomForAddress(rolling, due.keys());
@@ -75,6 +77,7 @@ function begin(situation: Situation, base: PoolRecord, rollout: Rollout, changes
       ...changes,
       { action: 'roll', detail: `${plural(surge + unavailable, 'node')} at a time, ${order}` },
     ],
+    warnings,
     retry: true,
   };
 }
@@ -88,16 +91,21 @@ export function roll(situation: Situation, options: RollOptions): Outcome {
   if (options.pause) return pause(situation, options.by);
   if (options.batch !== undefined) requireCount(options.batch, 1, 'the batch');
   const batch = options.batch ?? record.rollout?.batch;
+  const { begunBy, paused } = record.rollout ?? {};
+  // An interrupted command is run again, and a request whose reply was lost is sent again. After a pause,
+  // though, `all` starts over, since the image may have been the cause.
+  const isRepeat = options.undo ? begunBy === 'undo' : begunBy === 'all' && !paused;
+  if (isRepeat || given.length === 0)
+    return begin(situation, record, { batch, chosen: record.rollout?.chosen, begunBy }, []);
   if (options.undo) {
     const undone = undo(situation);
-    return begin(situation, undone.record, { batch }, undone.changes);
+    return begin(situation, undone.record, { batch, begunBy: 'undo' }, undone.changes);
   }
-  if (!options.all) return begin(situation, record, { batch, chosen: record.rollout?.chosen }, []);
   const chosen = nodes
     .filter(({ leaving, record: { config } }) => config && (!leaving || leaving.revocable))
     .map(({ record: { owner } }) => ({ owner, reason: 'every node is being replaced' }));
   const unpinned = { action: 'update', detail: 'new nodes get the image that the template names today' };
-  return begin(situation, withoutPin(record), { batch, chosen }, [unpinned]);
+  return begin(situation, withoutPin(record), { batch, chosen, begunBy: 'all' }, [unpinned]);
 }
 
 export function replaceNode(situation: Situation, id: string): Outcome {

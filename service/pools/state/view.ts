@@ -21,7 +21,7 @@ export interface Observed {
   cloud: Reading;
   /** In monotonic time. */
   cloudFreshUntil: number;
-  /** The account has been searched for the pool's marks. Until then, nothing is made or deleted. */
+  /** The account has been searched for the pool's marks. Until then, no node is made. */
   surveyed?: boolean;
   surveyError?: string;
   strays: Stray[];
@@ -97,16 +97,20 @@ export function strayWarnings(strays: Stray[]): string[] {
   ].filter((warning) => warning !== false);
 }
 
-function warningsOf(situation: Situation, { strays }: Observed, { holds }: PoolStatus): string[] {
-  const { record, nodes } = situation;
+export function protectedWarnings({ record, nodes }: Pick<Situation, 'record' | 'nodes'>): string[] {
   const passedOver = nodes.filter((node) => isProtected(node, record) && isOutdated(node, record));
+  if (passedOver.length === 0) return [];
+  return [
+    `rollouts pass over the outdated but protected ${some(passedOver.map((node) => node.record.name))}`,
+  ];
+}
+
+function warningsOf(situation: Situation, { strays }: Observed, { holds }: PoolStatus): string[] {
   const tooMany = tooManyUnhealthy(situation);
   return [
     ...strayWarnings(strays),
     ...(tooMany && !holds.includes(tooMany) ? [tooMany] : []),
-    ...(passedOver.length > 0
-      ? [`rollouts pass over the outdated but protected ${some(passedOver.map((node) => node.record.name))}`]
-      : []),
+    ...protectedWarnings(situation),
   ];
 }
 

@@ -34,6 +34,8 @@ const poolRecord = z.object({
       chosen: z.array(z.object({ owner, reason: z.string() })).optional(),
       /** It leaves the other outdated nodes alone. */
       chosenOnly: z.boolean().optional(),
+      /** The option that began it. Given again meanwhile, that option resumes it and does not start over. */
+      begunBy: z.enum(['undo', 'all']).optional(),
     })
     .optional(),
   /** The pinned image of each revision in use. */
