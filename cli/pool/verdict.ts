@@ -12,10 +12,22 @@ function hasFailedRollout({ rollout }: PoolView): boolean {
   return rollout?.paused !== undefined && rollout.pausedBy === undefined;
 }
 
+/** A failed node that is kept for diagnosis no longer counts once the pool has given it up. */
+function isFaulty(node: NodeView): boolean {
+  if (node.keptUntil && node.state === 'deleting') return false;
+  return node.error !== undefined || mayStillBeBilled(node);
+}
+
+function isShort({ removing, recordLost, power, target, nodes, rollout }: PoolView): boolean {
+  if (removing || recordLost) return true;
+  const running = nodes.filter(({ state }) => state === 'running').length;
+  return power === 'on' && (running < target || (rollout !== undefined && !rollout.paused));
+}
+
 /** Nodes that share a cause share a line. */
 function nodeFaults(nodes: NodeView[]): string[] {
   const names = new Map<string, string[]>();
-  for (const node of nodes.filter((one) => one.error || mayStillBeBilled(one))) {
+  for (const node of nodes.filter(isFaulty)) {
     const note = noteOn(node).replace(/^not attempted, since \S+ failed: /, '');
     names.set(note, [...(names.get(note) ?? []), node.name]);
   }
@@ -23,7 +35,7 @@ function nodeFaults(nodes: NodeView[]): string[] {
 }
 
 function faultsOf(pool: PoolView): string[] {
-  const { nodes, rollout, cloud, cluster, holds = [], power, target } = pool;
+  const { nodes, rollout, cloud, cluster, holds = [] } = pool;
   const paused = hasFailedRollout(pool) ? oneLine(rollout?.paused ?? '') : undefined;
   const isPauseExplained = nodes.some(({ name, error }) => error && paused?.startsWith(`${name} failed`));
   const faults = [
@@ -33,8 +45,7 @@ function faultsOf(pool: PoolView): string[] {
     cluster?.error && `the cluster cannot be read: ${oneLine(cluster.error)}`,
     ...holds,
   ].filter((fault) => typeof fault === 'string');
-  const isShort = pool.removing || pool.recordLost || (power === 'on' && nodes.length < target);
-  return faults.length === 0 && isShort ? ['it is not as asked yet'] : faults;
+  return faults.length === 0 && isShort(pool) ? ['it is not as asked yet'] : faults;
 }
 
 /** Throws, with each cause once, unless every pool is as asked. */

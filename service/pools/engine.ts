@@ -9,7 +9,7 @@ import { defaultParallel } from './reconciler.ts';
 import { applyTemplate } from './requests/apply-request.ts';
 import { checkTemplate, withdrawnImage } from './requests/check.ts';
 import * as commands from './requests/commands.ts';
-import { look, perform, recentMs } from './requests/perform.ts';
+import { look, perform, recentMs, stopKeeping } from './requests/perform.ts';
 import { replaceNode, roll } from './requests/roll.ts';
 import type { Pool } from './state/pool.ts';
 import { loadState } from './store/load.ts';
@@ -150,13 +150,13 @@ export async function startPools(options: EngineOptions): Promise<RunningPools> 
         (situation) => commands.removeNodes(situation, ids),
         pool.record.removing ? 'any' : 'a record',
       );
-      const kept = given.keepFailed || given.dryRun ? [] : ids.flatMap((id) => context.index.get(id) ?? []);
-      for (const node of kept.filter(({ record }) => record.keptUntil))
-        pool.note(node, { keptUntil: undefined });
-      pool.wake();
-      return reply;
+      return given.keepFailed ? reply : stopKeeping(pool, ids, given, reply);
     },
-    replaceNode: (name, id, given) => request(name, given, (situation) => replaceNode(situation, id)),
+    async replaceNode(name, id, given = {}) {
+      const { pool } = directory.get(name);
+      const reply = await request(name, given, (situation) => replaceNode(situation, id));
+      return stopKeeping(pool, [id], given, reply);
+    },
     protectNode: (name, id, protect, given) =>
       request(name, given, (situation) => commands.protectNode(situation, id, protect)),
     setPower: (name, power, given) =>

@@ -203,8 +203,10 @@ export class Reconciler {
     // A create that is rolling back gives up its place at once.
     for (const { job, leaving } of nodes) if (job && (!leaving || job.kind === 'remove')) running[job.kind]++;
     let servers = nodes.filter(mayHaveServer).length;
-    // Without fresh readings a node cannot be seen to join, so waiting for that is not work.
-    let isBusy = nodes.some(({ job }) => job && (job.kind !== 'join' || isFresh(knowledge)));
+    // Waiting for a node to join is work only while its deadline runs, or a command would wait for ever.
+    let isBusy = nodes.some(
+      ({ job, joinIsOverdue }) => job && (job.kind !== 'join' || (isFresh(knowledge) && !joinIsOverdue)),
+    );
     let lacksRoom = false;
 
     const mayCreate = (): boolean => {
@@ -228,7 +230,9 @@ export class Reconciler {
     }
     if (mayAct) this.#releaseKept(lacksRoom);
     const full = `no node is made while ${plural(servers, 'server')} may exist, the most that max and the rollout's surge allow`;
-    return { isBusy, holds: lacksRoom ? [full] : [] };
+    const backsOff = pool.backOff.waiting && nodes.some((node) => isQueued(node) && !node.leaving);
+    const later = 'new nodes wait, since the pool is backing off after a failed one';
+    return { isBusy, holds: [...(lacksRoom ? [full] : []), ...(backsOff ? [later] : [])] };
   }
 
   /** A write of the pool's own record that its nodes call for. */

@@ -118,7 +118,10 @@ function retireReplaced(draft: Draft, due: Map<Node, string>, massFailure: strin
   }
   if (due.size === 0 || record.rollout?.paused) return;
   if (massFailure && policy.surge === 0) hold(draft, massFailure);
-  draft.awaitsReadings ||= unproven.some((node) => isBuilt(node) && !awaitsBalancer(node, situation));
+  // A node that is stuck for a reason of its own shows that reason, and no reading will change it.
+  const isStuck = (node: Node): boolean =>
+    Boolean(node.waitsToRetry || node.joinIsOverdue) || awaitsBalancer(node, situation);
+  draft.awaitsReadings ||= unproven.some((node) => isBuilt(node) && !isStuck(node));
   for (const node of unproven.filter((other) => problemOf(other, situation)).slice(0, 5))
     draft.holds.push(`the rollout waits for ${node.record.name}: ${problemOf(node, situation)}`);
 }
@@ -184,6 +187,7 @@ export function decide(situation: Situation, retries = 0): Decision {
 
   // Set, with the words for the status, when so many nodes look broken that the fault is more likely ours.
   const massFailure = fresh ? tooManyUnhealthy(situation) : undefined;
+  if (massFailure && nodes.some(({ joinIsOverdue }) => joinIsOverdue)) hold(draft, massFailure);
   if (fresh) retireVanished(draft, massFailure);
   if (fresh && record.power === 'on') retireUnhealthy(draft, massFailure);
   const due = dueForReplacement(record, staying);

@@ -6,17 +6,27 @@ import { announceReady, fail } from './outcome.ts';
 
 const pollMs = 1000;
 
+function isReady({ node }: Pick<Job, 'node'>): boolean {
+  return node.kubernetes?.state === 'ready';
+}
+
 /** In a rollout a node has joined once it has stayed ready, so that one which keeps falling over fails in time. */
 function hasJoined({ pool, node }: Job): boolean {
   const { record } = pool;
   const leastMs = record.rollout ? policyOf(record).minReadyMs : 0;
-  return node.kubernetes?.state === 'ready' && unchangedForMs(node, pool.knowledge()) >= leastMs;
+  return isReady({ node }) && unchangedForMs(node, pool.knowledge()) >= leastMs;
 }
 
 /** Whether fresh readings put the blame on this node, and not on the pool's view of the cluster. */
-function isToBlame({ pool, node }: Job): boolean {
-  const situation = pool.situation();
-  return isFresh(situation.knowledge) && node.kubernetes?.state !== 'ready' && !tooManyUnhealthy(situation);
+function isToBlame(job: Job): boolean {
+  const situation = job.pool.situation();
+  return isFresh(situation.knowledge) && !isReady(job) && !tooManyUnhealthy(situation);
+}
+
+function noteOverdue({ pool, node }: Job, joinIsOverdue: boolean): void {
+  if (joinIsOverdue === Boolean(node.joinIsOverdue)) return;
+  pool.update(node, { joinIsOverdue });
+  pool.wake();
 }
 
 export async function join(job: Job): Promise<void> {
@@ -27,7 +37,9 @@ export async function join(job: Job): Promise<void> {
   while (cluster && !hasJoined(job)) {
     if (pool.record.power === 'off' || node.record.state !== 'joining') return;
     const { joinTimeout, joinTimeoutMs } = policyOf(pool.record);
-    if (pool.observedMs - beganMs >= joinTimeoutMs && isToBlame(job)) {
+    const isLate = pool.observedMs - beganMs >= joinTimeoutMs;
+    noteOverdue(job, isLate && !isReady(job) && tooManyUnhealthy(pool.situation()) !== undefined);
+    if (isLate && isToBlame(job)) {
       await observer.read([pool]);
       signal.throwIfAborted();
       if (isToBlame(job)) {
@@ -41,6 +53,7 @@ export async function join(job: Job): Promise<void> {
     }
     await runtime.clock.sleep(pollMs, signal);
   }
+  noteOverdue(job, false);
   await pool.save(node, { state: 'running', awaitsJoin: false, error: undefined });
   announceReady(job);
 }

@@ -5,7 +5,7 @@ import type { Costs } from '../cost/index.ts';
 import type { Situation } from '../decide/health.ts';
 import type { Directory } from '../directory.ts';
 import type { Reconciler } from '../reconciler.ts';
-import { makesSameNodes, templateDigest } from '../store/revision.ts';
+import { canonical, makesSameNodes, templateDigest } from '../store/revision.ts';
 import { type ApplyOptions, PoolError, type Reply } from '../types.ts';
 import { add, adopt, update } from './apply.ts';
 import { checkTemplate, shapeOf, type TemplateCheck } from './check.ts';
@@ -78,7 +78,10 @@ export async function applyTemplate(
     );
   }
   // A pool that makes no node now may change its size or policies although, say, its join token is not at hand.
-  const mayPass = check.problems.length === 0 || (same && !rehearse(pool, request).plan.makesNodes);
+  const keepsBlocks =
+    canonical([template.machine, template.join]) ===
+    canonical([stored?.template.machine, stored?.template.join]);
+  const mayPass = check.problems.length === 0 || (keepsBlocks && !rehearse(pool, request).plan.makesNodes);
   const problems = [
     ...(mayPass ? [] : check.problems),
     ...(skipsChecks ? [] : await checkBalancers(pool, observer, template)),

@@ -114,7 +114,7 @@ export function adopt(
   const base = outcome.record ?? before;
   const record = {
     ...withNodesTakenBack(base, [...nodes, ...adopted]),
-    adopted: machines.map(({ owner }) => owner),
+    adopted: [...new Set([...base.adopted, ...machines.map(({ owner }) => owner)])],
   };
   const changes = machines.map(({ name, serverId }) => ({
     action: 'adopt',

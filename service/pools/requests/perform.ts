@@ -3,11 +3,12 @@ import { some } from '../../../support/text.ts';
 import type { Situation } from '../decide/health.ts';
 import type { Observer } from '../observe/observer.ts';
 import type { Reconciler } from '../reconciler.ts';
+import { idsOf } from '../state/node.ts';
 import type { Pool } from '../state/pool.ts';
 import { strayWarnings } from '../state/view.ts';
 import { PoolError, type Reply, type RequestOptions } from '../types.ts';
 import type { Outcome } from './commands.ts';
-import { type Plan, planFor, withoutClusterWarning } from './plan.ts';
+import { type Plan, planFor, withoutClusterWarnings } from './plan.ts';
 
 /** A command reads the cloud when it starts, and its requests need not do so again. */
 export const recentMs = 10_000;
@@ -19,22 +20,30 @@ export interface Performed extends Reply {
   planned: Situation;
 }
 
-/** Reads the cloud and the cluster, and rejects unless both could be read. */
+/** Reads the cloud and the cluster, and rejects unless the cloud could be read. */
 export async function look(observer: Observer, pool: Pool, maxAgeMs: number): Promise<void> {
   await observer.survey(maxAgeMs);
   await observer.read([pool], maxAgeMs);
-  const { cloud, cluster } = pool.view();
+  const { cloud } = pool.view();
   if (cloud?.error) throw new Error(`cannot read the cloud: ${cloud.error}`);
-  if (cluster?.error) throw new Error(`cannot read the cluster: ${cluster.error}`);
 }
 
-function warningsFor(pool: Pool, plan: Plan, { record = pool.record, adopted = [] }: Outcome): string[] {
+function clusterError(pool: Pool): string | undefined {
+  return pool.knowledge().cluster === 'stale' ? pool.observed.cluster?.error : undefined;
+}
+
+function warningsFor(pool: Pool, plan: Plan, outcome: Outcome): string[] {
+  const { record = pool.record, adopted = [], warnings = [] } = outcome;
+  const unread = record.removing && clusterError(pool);
   const { target, template } = record;
   const strays = pool.observed.strays.filter(
     ({ mark }) => !adopted.some((node) => node.record.owner === mark.owner),
   );
   return [
-    ...(pool.context.cluster ? [] : withoutClusterWarning(plan)),
+    ...warnings,
+    ...plan.holds,
+    ...(pool.context.cluster ? [] : withoutClusterWarnings(plan)),
+    ...(unread ? [`the cluster cannot be read (${unread}), so the nodes may go without a drain`] : []),
     ...strayWarnings(strays.filter(({ isOwn }) => !(isOwn && record.removing))),
     ...(target > template.max
       ? [`with the nodes that it took back, it has ${target}, more than max; pool scale brings it down`]
@@ -59,6 +68,22 @@ export function rehearse(pool: Pool, request: (situation: Situation) => Outcome)
   };
 }
 
+/** Lets a failed node that is kept for diagnosis go now, if `ids` name it. Returns `reply` with that change. */
+export function stopKeeping(pool: Pool, ids: string[], { dryRun }: RequestOptions, reply: Reply): Reply {
+  const kept = pool.nodes.find(
+    ({ record }) => record.keptUntil && idsOf(record).some((id) => ids.includes(id)),
+  );
+  if (!kept) return reply;
+  if (!dryRun) {
+    pool.note(kept, { keptUntil: undefined });
+    pool.setStatus({ settled: false, holds: [] });
+    pool.wake();
+  }
+  const { name } = kept.record;
+  const others = reply.changes.filter(({ action, node }) => action !== 'delete' || node !== name);
+  return { ...reply, changes: [...others, { action: 'delete', node: name, detail: 'it is no longer kept' }] };
+}
+
 function endBackOffs(pool: Pool): void {
   pool.backOff.reset();
   for (const node of pool.nodes.filter(({ waitsToRetry }) => waitsToRetry))
@@ -78,11 +103,16 @@ export function perform(
     const performed = rehearse(pool, request);
     const { record, changes, retry } = performed.outcome;
     if (dryRun) {
+      // Which nodes would go depends on their health, except when the whole pool goes.
+      const unread = !(record ?? pool.record).removing && clusterError(pool);
+      if (unread) throw new Error(`cannot read the cluster: ${unread}`);
       context.logger.info({ pool: pool.name, by, dryRun, changes }, 'a dry run, which changes nothing');
       return performed;
     }
     const known = new Set(pool.record.removed.map(({ owner }) => owner));
     if (record) await pool.store(record);
+    // Within the turn, or the pool would begin to make the nodes that it has just adopted.
+    pool.takeBack(performed.outcome.adopted?.map((node) => node.record) ?? []);
     if (retry) endBackOffs(pool);
     reconciler.balancers.recheck(pool);
     for (const change of changes) pool.tell({ ...change, by });

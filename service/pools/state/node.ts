@@ -46,6 +46,8 @@ export interface Node {
   drainingSinceMs?: number;
   /** Why its create cannot be finished, although the pool need not back off for it. */
   abandoned?: string;
+  /** It has not joined in time, and is spared only because too many nodes look broken. */
+  joinIsOverdue?: boolean;
   server?: ServerReading;
   kubernetes?: NodeReading;
   job?: RunningJob;

@@ -180,6 +180,11 @@ export function createSite({ cluster, ...options } = {}) {
       cloud.outsider().delete(`/datacenters/${datacenter.id}/servers/${serverId}`);
     },
 
+    powerOff({ serverId }) {
+      const [datacenter] = cloud.resources('datacenter');
+      cloud.outsider().call('POST', `/datacenters/${datacenter.id}/servers/${serverId}/stop`);
+    },
+
     /** The cloud holds exactly the pool's nodes, each with one disk and one address, and so does the store. */
     expectExactly(count) {
       const nodes = site.nodes();

@@ -1,0 +1,172 @@
+/** A dry run names what the real run does, and a request that is repeated does its work once. */
+import { describe, expect, it } from 'vitest';
+import { requireAsAsked } from '../../../cli/pool/verdict.ts';
+import { fakeCluster, join, minute, template, withPool } from './harness.ts';
+
+const cores = (site) => site.servers().map(({ properties }) => properties.cores);
+const actions = ({ changes }) => changes.map(({ action }) => action);
+const verdictOn = (site) => () => requireAsAsked(site.pools.list(), true);
+const dryRun = true;
+
+async function outdated(given = {}, options = {}) {
+  const site = await withPool({ size: 2, ...given }, options);
+  const wanted = template({ size: 2, ...given, machine: { cores: 4 } });
+  await site.do(site.pools.apply(wanted));
+  return { site, wanted };
+}
+
+describe('a settled pool is not as asked', () => {
+  it('while its nodes wait for the back-off of an earlier failure', async () => {
+    const site = await withPool();
+    site.cloud.exhaustCapacity();
+    await site.do(site.pools.setSize('web', 1));
+    await site.do(site.pools.setSize('web', 0));
+    await site.do(site.pools.setSize('web', 2));
+    expect(site.states()).toEqual(['creating', 'creating']);
+    expect(verdictOn(site)).toThrow(/0 of 2 running\n.*backing off/);
+  });
+
+  it('while a node that its rollout counts on cannot be started', async () => {
+    const { site } = await outdated();
+    await site.run(site.pools.roll('web'));
+    await site.until(() => cores(site).join() === '2,4');
+    site.cloud.inject({ when: { path: /start$/ }, kind: 'refused', times: Number.POSITIVE_INFINITY });
+    site.powerOff(site.nodes().find((node) => !node.outdated));
+    await site.until(() => site.view().settled, 10 * minute);
+    expect(verdictOn(site)).toThrow(/rolling\n.*start/);
+  });
+
+  it('while a node is overdue to join, and is spared because many look broken', async () => {
+    const cluster = fakeCluster();
+    const site = await withPool({ size: 2, join, joinTimeout: '1m' }, { cluster });
+    cluster.joins = () => false;
+    await site.run(site.pools.setSize('web', 3));
+    await site.until(() => site.view().settled, 5 * minute);
+    expect(verdictOn(site)).toThrow(/2 of 2 nodes look broken/);
+    expect(site.servers()).toHaveLength(3);
+  });
+});
+
+it('a pool is as asked while it keeps a failed node that has been replaced', async () => {
+  const cluster = Object.assign(fakeCluster(), { joins: () => false });
+  const site = await withPool({ size: 1, join, joinTimeout: '1m', keepFailed: '1h' }, { cluster });
+  expect(verdictOn(site)).toThrow(/its server is kept/);
+  cluster.joins = () => true;
+  await site.until(() => site.states().includes('running'));
+  await site.settle();
+  expect(site.servers()).toHaveLength(2);
+  expect(verdictOn(site)).not.toThrow();
+  expect(actions(await site.run(site.pools.setSize('web', 1, { dryRun })))).toEqual([]);
+  const { name } = site.nodes().find(({ keptUntil }) => keptUntil);
+  expect(await site.do(site.pools.removeNodes('web', [name]))).toMatchObject([
+    { action: 'delete', node: name },
+  ]);
+  site.expectExactly(1);
+});
+
+describe('a dry run', () => {
+  it('names the old node that a paused rollout will still delete', async () => {
+    const { site, wanted } = await outdated();
+    await site.run(site.pools.roll('web'));
+    await site.wait(10_000);
+    await site.run(site.pools.roll('web', { pause: true }));
+    const { changes } = await site.run(site.pools.apply(wanted, { dryRun }));
+    await site.settle();
+    expect(changes).toMatchObject([{ action: 'replace' }]);
+    expect([site.pools.findNode(changes[0].node), cores(site)]).toEqual([undefined, [2, 4]]);
+  });
+
+  it('of a stop during a rollout stops the old nodes, and replaces none', async () => {
+    const { site } = await outdated();
+    await site.run(site.pools.roll('web'));
+    expect(actions(await site.run(site.pools.setPower('web', 'off', { dryRun })))).toEqual([
+      'power',
+      'stop',
+      'stop',
+    ]);
+  });
+
+  it('warns of what protected nodes will hold up', async () => {
+    const { site } = await outdated({ size: 1 });
+    await site.do(site.pools.protectNode('web', site.nodes()[0].name, true));
+    const scaled = await site.run(site.pools.setSize('web', 0, { dryRun }));
+    expect(scaled.warnings).toContainEqual(expect.stringMatching(/stays 1 node above its target/));
+    const rolled = await site.run(site.pools.roll('web', { dryRun }));
+    expect(rolled.warnings).toContainEqual(expect.stringMatching(/outdated but protected/));
+  });
+
+  it('of a removal needs neither the cluster nor the join token', async () => {
+    const cluster = fakeCluster();
+    const { site } = await outdated({ size: 1, join }, { cluster });
+    site.cloud.inject({ when: { method: 'DELETE' }, kind: 'refused', times: Number.POSITIVE_INFINITY });
+    await site.do(site.pools.roll('web'));
+    cluster.outage = 'connection refused';
+    site.env.JOIN_TOKEN = '';
+    await site.restart();
+    const reply = await site.run(site.pools.remove('web', { dryRun }));
+    expect(actions(reply)).toEqual(['remove', 'delete', 'delete']);
+    expect(reply.warnings).toEqual([expect.stringMatching(/connection refused.*without a drain/)]);
+  });
+
+  it('warns that a Node will stay cordoned when there is no cluster to undo its drain in', async () => {
+    const cluster = fakeCluster();
+    const site = await withPool({ size: 1, join }, { cluster });
+    cluster.onDrain = (_id, signal) => site.clock.sleep(Number.POSITIVE_INFINITY, signal);
+    await site.run(site.pools.setSize('web', 0));
+    await site.until(() => cluster.cordoned.size > 0);
+    await site.restart({ cluster: undefined, passive: true });
+    const { warnings } = await site.run(site.pools.setSize('web', 1, { dryRun }));
+    expect(warnings).toContainEqual(expect.stringMatching(/will stay cordoned/));
+  });
+
+  it('checks the create that a missing server will need', async () => {
+    const site = await withPool({ size: 1, join });
+    site.vanish(site.nodes()[0]);
+    site.env.JOIN_TOKEN = '';
+    await site.restart();
+    await site.until(() => site.nodes()[0].health === 'unhealthy');
+    await expect(site.run(site.pools.setSize('web', 1, { dryRun }))).rejects.toThrow(/JOIN_TOKEN/);
+  });
+});
+
+describe('an apply', () => {
+  it('that moves the join token to where there is none is refused', async () => {
+    const site = await withPool({ join });
+    const moved = template({ join: { ...join, tokenEnv: 'UNSET' } });
+    await expect(site.run(site.pools.apply(moved))).rejects.toThrow(/UNSET/);
+  });
+
+  it('is stored while the cluster cannot be read', async () => {
+    const cluster = fakeCluster();
+    const site = await withPool({ join }, { cluster });
+    cluster.outage = 'connection refused';
+    await site.do(site.pools.apply(template({ join, max: 20 })));
+    expect(site.view().max).toBe(20);
+    expect(verdictOn(site)).toThrow(/the cluster cannot be read/);
+  });
+
+  it('gives no warning about the address that a host would dial', async () => {
+    const site = await withPool();
+    const machine = { privateLan: true, createNat: true, nicDhcp: true };
+    expect((await site.run(site.pools.apply(template({ machine }), { dryRun }))).warnings).toEqual([]);
+  });
+});
+
+describe('a roll that is asked for again while it is under way', () => {
+  it('does not undo its own undo', async () => {
+    const { site } = await outdated();
+    await site.do(site.pools.roll('web'));
+    await site.run(site.pools.roll('web', { undo: true }));
+    await site.restart();
+    await site.do(site.pools.roll('web', { undo: true }));
+    expect(cores(site)).toEqual([2, 2]);
+  });
+
+  it('does not replace the replacements of all', async () => {
+    const site = await withPool({ size: 2 });
+    await site.run(site.pools.roll('web', { all: true }));
+    await site.until(() => site.states().includes('deleting'));
+    await site.do(site.pools.roll('web', { all: true }));
+    expect(site.serversEverMade()).toHaveLength(4);
+  });
+});
