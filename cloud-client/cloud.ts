@@ -11,7 +11,7 @@ import { type Locations, locations } from './resources/locations.ts';
 import { type NatGateways, natGateways } from './resources/nat-gateways.ts';
 import { type NetworkBalancers, networkBalancers } from './resources/network-balancers.ts';
 import { type Nics, nics } from './resources/nics.ts';
-import type { Prices } from './resources/prices.ts';
+import { type Prices, prices } from './resources/prices.ts';
 import { listRequests, type Requests, requests, statusOf } from './resources/requests.ts';
 import { type SecurityGroups, securityGroups } from './resources/security-groups.ts';
 import { type Servers, servers } from './resources/servers.ts';
@@ -135,11 +135,7 @@ function view(shared: Shared, scope: Scope): Cloud {
     natGateways: natGateways(api),
     networkBalancers: networkBalancers(api),
     nics: nics(api),
-    prices: {
-      // Loaded on use, since the plugin never reads prices.
-      list: async (contract) =>
-        (await import('./resources/prices.ts')).listPrices(openBilling(), scope, contract),
-    },
+    prices: prices(openBilling, scope),
     securityGroups: securityGroups(api),
     servers: servers(api),
     snapshots: snapshots(api),

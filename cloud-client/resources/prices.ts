@@ -22,18 +22,19 @@ export interface Prices {
   list(contractNumber: string): Promise<Product[]>;
 }
 
-const unitCost = z.object({ quantity: optional(z.union([z.string(), z.number()])), unit: text });
-
-const product: z.ZodType<Product> = z
-  .object({
+/** The schema is built on use, since the plugin loads this file and never reads prices. */
+function parseProducts(json: unknown): Product[] {
+  const unitCost = z.object({ quantity: optional(z.union([z.string(), z.number()])), unit: text });
+  const product = z.object({
     meterId: text,
     meterDesc: text,
     unit: text,
     deprecated: flag,
     term: optional(z.number()),
     unitCost: optional(unitCost),
-  })
-  .transform(({ meterId, meterDesc, unit, deprecated, term, unitCost: cost }) => ({
+  });
+  const { products } = z.object({ products: z.array(product) }).parse(json);
+  return products.map(({ meterId, meterDesc, unit, deprecated, term, unitCost: cost }) => ({
     meterId,
     description: meterDesc,
     unit,
@@ -42,14 +43,11 @@ const product: z.ZodType<Product> = z
     deprecated,
     termMonths: term || undefined,
   }));
-
-const priceList = z.object({ products: z.array(product) });
-
-export function listPrices(billing: Transport, scope: Scope, contractNumber: string): Promise<Product[]> {
-  const path = `/billing/${segment(contractNumber, 'contract number')}/products`;
-  return billing.call(
-    { method: 'GET', path, retries: 0 },
-    scope,
-    ({ json }) => priceList.parse(json).products,
-  );
 }
+
+export const prices = (openBilling: () => Transport, scope: Scope): Prices => ({
+  async list(contractNumber) {
+    const path = `/billing/${segment(contractNumber, 'contract number')}/products`;
+    return openBilling().call({ method: 'GET', path, retries: 0 }, scope, ({ json }) => parseProducts(json));
+  },
+});
