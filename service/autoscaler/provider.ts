@@ -2,6 +2,7 @@
 import { quote } from '../../support/text.ts';
 import { type NodeView, PoolError, type Pools, type PoolView } from '../pools/types.ts';
 import { type Group, groupOf } from './group.ts';
+import { nodePrice, podPrice } from './pricing.ts';
 import { templateNode } from './template-node.ts';
 
 interface NodeRef {
@@ -108,6 +109,9 @@ export function createProvider(
       const node = templateNode(poolNamed(id));
       return { nodeInfo: node, nodeBytes: node };
     },
+
+    PricingNodePrice: (request) => nodePrice(pools(), request),
+    PricingPodPrice: (request) => podPrice(pools(), request),
 
     async NodeGroupIncreaseSize({ id, delta }: Resize) {
       checkScalable(id);

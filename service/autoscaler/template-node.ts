@@ -13,9 +13,9 @@ for (const [index, prefix] of [...'KMGTPE'].entries()) {
   multiples[`${prefix}i`] = 1024 ** (index + 1);
 }
 
-/** A quantity or a percentage, which the template has checked. */
-function amountOf(text: string | undefined, whole: number): number {
-  const [, digits = '0', unit = ''] = /^([\d.]+)(.*)$/.exec(text ?? '') ?? [];
+/** A quantity or a percentage, which the template or Kubernetes has checked. */
+export function amountOf(text: string | undefined, whole: number): number {
+  const [, digits = '0', unit = ''] = /^([\d.]+(?:e-?\d+)?)(.*)$/.exec(text ?? '') ?? [];
   return Number(digits) * (unit === '%' ? whole / 100 : (multiples[unit] ?? 1));
 }
 

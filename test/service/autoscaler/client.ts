@@ -19,12 +19,13 @@ export function decode(bytes = Buffer.alloc(0)) {
   while (reader.pos < reader.len) {
     const tag = reader.uint32();
     if (!fields.has(tag >> 3)) fields.set(tag >> 3, []);
-    fields.get(tag >> 3).push((tag & 7) === 0 ? reader.int32() : reader.bytes());
+    fields.get(tag >> 3).push(reader[['int32', 'double', 'bytes'][tag & 7]]());
   }
   const bytesAt = (field) => fields.get(field)?.at(-1);
   return {
     bytes: bytesAt,
     int: (field) => bytesAt(field) ?? 0,
+    double: (field) => bytesAt(field) ?? 0,
     text: (field) => String(bytesAt(field) ?? ''),
     one: (field) => decode(bytesAt(field)),
     all: (field) => (fields.get(field) ?? []).map(decode),

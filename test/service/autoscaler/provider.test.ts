@@ -172,14 +172,12 @@ describe('what is refused', () => {
     expect(await target('web')).toBe(0);
   });
 
-  it('has no GPUs, and leaves prices and options to the autoscaler', async () => {
+  it('has no GPUs, and leaves options to the autoscaler', async () => {
     const { autoscaler } = await serve();
     for (const method of ['GPULabel', 'GetAvailableGPUTypes', 'Cleanup'])
       expect((await autoscaler.call(method)).bytes(1)).toBeUndefined();
-    for (const method of ['NodeGroupGetOptions', 'PricingNodePrice', 'PricingPodPrice']) {
-      const call = autoscaler.call(method, [1, 'web'], [2, encode([3, 'a'], [8, 'b'])]);
-      await expect(call).rejects.toMatchObject({ code: status.UNIMPLEMENTED });
-    }
+    const call = autoscaler.call('NodeGroupGetOptions', [1, 'web'], [2, encode([3, 'a'], [8, 'b'])]);
+    await expect(call).rejects.toMatchObject({ code: status.UNIMPLEMENTED });
   });
 });
 
