@@ -2,15 +2,22 @@
  * Deletes what a live run made. It does not use the driver's removal, lists without filters and reads no label,
  * because those are what the run tests. Its proof is the run's random id at the start of a name.
  */
-import { type Cloud, type Datacenter, hasKind, type RequestId } from '../../cloud-client/index.ts';
-import type { Clock } from '../../support/clock.ts';
+import {
+  type Cloud,
+  type Datacenter,
+  hasKind,
+  type IpBlock,
+  type RequestId,
+} from '../../cloud-client/index.ts';
+import { type Clock, monotonicNow } from '../../support/clock.ts';
 import { withDeadline } from '../../support/deadline.ts';
 import { quote } from '../../support/text.ts';
 import { absenceCheck } from '../account/identity.ts';
 import type { LedgerData } from '../ledger/format.ts';
-import { despite } from '../run/cloud-errors.ts';
-import { isPending } from '../run/request-log.ts';
-import { settleMs } from '../run/run.ts';
+import { despite, unlessForbidden } from '../run/cloud-errors.ts';
+import { isPending, logFailures } from '../run/request-log.ts';
+import { busyWithoutLogMs, settleMs } from '../run/run.ts';
+import { type IsOurs, readContents } from './contents.ts';
 import { isNameOf, nameOf } from './names.ts';
 import type { Report } from './report.ts';
 
@@ -32,51 +39,91 @@ const requestHorizonMs = 3_600_000;
 /** Waits for the run's unfinished requests, whose results may be in no list yet. True when there were any. */
 async function awaitPendingRequests({ runId, cloud, clock }: CleanUp): Promise<boolean> {
   const filter = { headers: runId, createdAfter: clock.now() - requestHorizonMs };
-  const pending = (await despite(['forbidden', 'unavailable'], cloud.requests.list(filter)))?.filter(
-    isPending,
-  );
-  for (const { id } of pending ?? []) await despite(['request-failed'], cloud.requests.wait(id));
+  const pending = (await despite(logFailures, cloud.requests.list(filter)))?.filter(isPending);
+  for (const { id } of pending ?? [])
+    await despite(['request-failed', 'request-vanished'], cloud.requests.wait(id));
   return Boolean(pending?.length);
 }
 
-/** Deleting a datacenter destroys all that is in it, so it must hold no server or disk of anyone else's. */
-async function refuseForeignContents(
-  { runId, cloud, madeIds }: CleanUp,
-  datacenter: Datacenter,
-): Promise<void> {
-  const contents = await Promise.all([cloud.servers.list(datacenter.id), cloud.volumes.list(datacenter.id)]);
-  const foreign = contents.flat().find(({ id, name }) => !isNameOf(runId, name) && !madeIds?.has(id));
-  if (foreign)
-    throw new Error(`datacenter ${datacenter.name} holds ${quote(foreign.name)}, which the run did not make`);
+/** What a running request makes, someone else's too, may be in no list until a moment after it has ended. */
+async function awaitIdle({ cloud, clock, signal }: CleanUp, { id, name }: Datacenter): Promise<void> {
+  const giveUpAt = monotonicNow(clock) + busyWithoutLogMs;
+  for (let wasBusy = false; ; ) {
+    const isBusy = (await cloud.datacenters.get(id))?.state === 'BUSY';
+    if (!isBusy && !wasBusy) return;
+    if (monotonicNow(clock) > giveUpAt) throw new Error(`datacenter ${name} stays busy`);
+    wasBusy = isBusy;
+    await clock.sleep(settleMs, signal);
+  }
 }
 
-/** One pass over the lists. Adds to `deleted`, and resolves with whether there was nothing to do. */
-async function deleteListed(job: CleanUp, deleted: string[]): Promise<boolean> {
-  const { runId, cloud, madeIds } = job;
-  const isOurs = ({ id, name }: { id: string; name: string }): boolean =>
-    isNameOf(runId, name) || Boolean(madeIds?.has(id));
-  const werePending = await awaitPendingRequests(job);
-  const datacenters = (await cloud.datacenters.list()).filter(isOurs);
-  const blocks = (await cloud.ipBlocks.list()).filter(isOurs);
+/** One pass over the lists. One thing that cannot be deleted must not keep the others billed, so errors are collected. */
+class Pass {
+  readonly errors: unknown[] = [];
+  readonly #job: CleanUp;
+  readonly #deleted: string[];
 
-  // One that cannot be deleted must not keep the others billed, so errors wait until the end.
-  const errors: unknown[] = [];
-  async function attempt(what: string, send: () => Promise<RequestId>): Promise<void> {
-    try {
-      await cloud.requests.wait(await send());
-      deleted.push(what);
-    } catch (error) {
-      if (!hasKind(error, 'absent')) errors.push(error);
+  constructor(job: CleanUp, deleted: string[]) {
+    this.#job = job;
+    this.#deleted = deleted;
+  }
+
+  readonly isOurs: IsOurs = ({ id, name }) =>
+    isNameOf(this.#job.runId, name) || Boolean(this.#job.madeIds?.has(id));
+
+  async attempt<Value>(work: Promise<Value>): Promise<Value | undefined> {
+    return work.catch((error: unknown) => void this.errors.push(error));
+  }
+
+  async #delete(what: string, sent: Promise<RequestId>): Promise<void> {
+    const finish = async (): Promise<void> => {
+      await this.#job.cloud.requests.wait(await sent);
+      this.#deleted.push(what);
+    };
+    await this.attempt(despite(['absent'], finish()));
+  }
+
+  /** Deleting a datacenter destroys all that is in it. One that holds anything else loses only the run's billed things. */
+  async deleteDatacenter(datacenter: Datacenter): Promise<void> {
+    const { cloud } = this.#job;
+    const { id, name } = datacenter;
+    await awaitIdle(this.#job, datacenter);
+    const { servers, volumes, gateways, foreign } = await readContents(cloud, id, this.isOurs);
+    if (!foreign) return this.#delete(`datacenter ${name}`, cloud.datacenters.delete(id));
+
+    this.errors.push(new Error(`datacenter ${name} holds ${foreign}, which the run did not make`));
+    for (const server of servers)
+      await this.#delete(`server ${server.id}`, cloud.servers.delete(id, server.id));
+    for (const volume of volumes) {
+      const isLent = volume.bootServer && !servers.some((server) => server.id === volume.bootServer);
+      if (!isLent) await this.#delete(`volume ${volume.id}`, cloud.volumes.delete(id, volume.id));
     }
+    for (const gateway of gateways)
+      await this.#delete(`NAT gateway ${gateway.id}`, cloud.natGateways.delete(id, gateway.id));
   }
-  for (const datacenter of datacenters) {
-    await attempt(`datacenter ${datacenter.name}`, async () => {
-      await refuseForeignContents(job, datacenter);
-      return cloud.datacenters.delete(datacenter.id);
-    });
+
+  async deleteIpBlock({ id, consumers }: IpBlock): Promise<void> {
+    const { cloud } = this.#job;
+    for (const { datacenterId, serverId } of consumers) {
+      const user = datacenterId && serverId && (await cloud.servers.get(datacenterId, serverId));
+      if (user && !this.isOurs(user)) throw new Error(`server ${quote(user.name)} uses IP block ${id}`);
+    }
+    await this.#delete(`IP block ${id}`, cloud.ipBlocks.delete(id));
   }
-  for (const { id } of blocks) await attempt(`IP block ${id}`, () => cloud.ipBlocks.delete(id));
-  if (errors.length > 0) throw errors[0];
+}
+
+/** Adds to `deleted`, and resolves with whether there was nothing to do. */
+async function deleteListed(job: CleanUp, deleted: string[]): Promise<boolean> {
+  const { cloud } = job;
+  const pass = new Pass(job, deleted);
+  const werePending = await awaitPendingRequests(job);
+  const datacenters = (await pass.attempt(cloud.datacenters.list()))?.filter(pass.isOurs) ?? [];
+  for (const datacenter of datacenters)
+    await pass.attempt(despite(['absent'], pass.deleteDatacenter(datacenter)));
+  // A user who may not list IP blocks has probably made none. `cleanUpRun` warns of it.
+  const blocks = (await pass.attempt(unlessForbidden(cloud.ipBlocks.list())))?.filter(pass.isOurs) ?? [];
+  for (const block of blocks) await pass.attempt(pass.deleteIpBlock(block));
+  if (pass.errors.length > 0) throw pass.errors[0];
   return datacenters.length + blocks.length === 0 && !werePending;
 }
 
@@ -112,10 +159,21 @@ export async function cleanUpRun(report: Report, job: CleanUp): Promise<string[]
   const check = `nothing is left of run ${job.runId}`;
   try {
     const deleted = await deleteRun(job);
-    report.add('ok', check, deleted.length > 0 ? `deleted ${deleted.join(', ')}` : undefined);
+    const cloud = job.cloud.with({ signal: job.signal });
+    if (await unlessForbidden(cloud.ipBlocks.list({ name: job.runId })))
+      report.add('ok', check, deleted.length > 0 ? `deleted ${deleted.join(', ')}` : undefined);
+    else {
+      const advice = `An administrator can make sure with ionos-machine doctor --clean-up ${job.runId}`;
+      report.add(
+        'warning',
+        check,
+        'its datacenters are gone, but this credential may not list IP blocks',
+        advice,
+      );
+    }
     return deleted;
   } catch (error) {
-    const byHand = `delete the datacenters and IP blocks whose names start with ${nameOf(job.runId, '')}`;
+    const byHand = `look at the datacenters and IP blocks whose names start with ${nameOf(job.runId, '')}`;
     report.fail(check, error, `Run ionos-machine doctor --clean-up ${job.runId}, or ${byHand}`);
     return undefined;
   }

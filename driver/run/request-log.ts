@@ -3,7 +3,7 @@
  * travels as tags in its User-Agent: the owner id, what it makes, which election it is for, which LANs it joins.
  */
 import { createHash } from 'node:crypto';
-import type { Cloud, LoggedRequest, RequestFilter } from '../../cloud-client/index.ts';
+import type { Cloud, CloudErrorKind, LoggedRequest, RequestFilter } from '../../cloud-client/index.ts';
 import { type Clock, monotonicNow } from '../../support/clock.ts';
 import type { Entry } from '../ledger/format.ts';
 import { despite } from './cloud-errors.ts';
@@ -15,6 +15,9 @@ const madeKinds = ['datacenter', 'lan', 'ipBlock', 'server', 'natGateway', 'gate
 const restMs = 60_000;
 const restingUntil = new WeakMap<Cloud, number>();
 
+/** The ways in which listing the log can fail without anything else being wrong. */
+export const logFailures: CloudErrorKind[] = ['forbidden', 'unavailable', 'refused', 'absent'];
+
 /** Undefined when the log cannot be read. Every caller must be able to go on without it. */
 export type ReadLog = (filter: RequestFilter) => Promise<LoggedRequest[] | undefined>;
 
@@ -22,10 +25,7 @@ export type ReadLog = (filter: RequestFilter) => Promise<LoggedRequest[] | undef
 export function logReader(client: Cloud, scoped: Cloud, clock: Clock): ReadLog {
   return async (filter) => {
     if (monotonicNow(clock) < (restingUntil.get(client) ?? Number.NEGATIVE_INFINITY)) return undefined;
-    const requests = await despite(
-      ['forbidden', 'unavailable', 'refused', 'absent'],
-      scoped.requests.list(filter),
-    );
+    const requests = await despite(logFailures, scoped.requests.list(filter));
     if (!requests) restingUntil.set(client, monotonicNow(clock) + restMs);
     return requests;
   };

@@ -25,8 +25,9 @@ export async function probeGateway(probe: DatacenterProbe, lan: Lan): Promise<vo
     }),
   );
   if (!posted) return report.add('untested', 'NAT gateways', 'the credential may not make one');
-  await cloud.requests.wait(posted.requestId);
   const { id } = posted.resource;
+  probe.madeIds.add(id);
+  await cloud.requests.wait(posted.requestId);
   const read = async (): Promise<NatGateway> =>
     existing('gateway', await cloud.natGateways.get(datacenter, id));
   const update = async (lans?: NatLan[]): Promise<NatGateway> => {

@@ -130,15 +130,18 @@ describe('a live run', () => {
 });
 
 describe('the clean-up', () => {
-  async function leftovers() {
-    const world = quickWorld();
+  async function leftovers(settings = {}) {
+    const world = quickWorld(settings);
     const { machine } = await world.run(
-      world.create(nameOf(runId, 'dhcp'), { datacenterName: nameOf(runId, 'machines') }),
+      world.create(nameOf(runId, 'dhcp'), {
+        datacenterName: nameOf(runId, 'machines'),
+        lanName: nameOf(runId, 'public'),
+      }),
     );
     const { account: maker } = await machine.ledger();
-    async function cleanUp(token = world.cloud.token) {
+    async function cleanUp(token = world.cloud.token, intercept = undefined) {
       const report = new Report();
-      const cloud = world.process().connect({ endpoint, credentials: [{ token }] });
+      const cloud = world.process({ intercept }).connect({ endpoint, credentials: [{ token }] });
       await world.run(cleanUpRun(report, { runId, cloud, clock: world.clock, maker }));
       return report.results[0];
     }
@@ -164,5 +167,53 @@ describe('the clean-up', () => {
       detail: expect.stringContaining('holds "web1"'),
     });
     expect(world.inventory()).toContain('server web1');
+  });
+
+  test.each([
+    ['lans', { public: false }],
+    ['securitygroups', {}],
+    ['applicationloadbalancers', { listenerLan: 1, targetLan: 1 }],
+    ['servers', { cores: 1, ram: 1024 }],
+  ])(
+    "keeps what someone else is adding to its %s, and deletes the run's billed things",
+    async (collection, properties) => {
+      const { world, cleanUp } = await leftovers({
+        unknowns: { newResourceVisible: 'when-done' },
+        delays: { create: 30_000 },
+      });
+      const [{ path }] = world.cloud.resources('datacenter');
+      world.cloud
+        .outsider({ instant: false })
+        .create(`${path}/${collection}`, { name: 'theirs', ...properties });
+      expect((await cleanUp()).detail).toContain('which the run did not make');
+      expect(
+        world
+          .inventory()
+          .map((line) => line.replace(nameOf(runId, ''), ''))
+          .filter((line) => !line.endsWith(' theirs')),
+      ).toEqual(['datacenter machines', 'lan public']);
+      expect(world.inventory().join()).toContain(' theirs');
+    },
+  );
+
+  test("keeps an address that someone else's server has come to use", async () => {
+    const { world, cleanUp } = await leftovers({ unknowns: { deleteIpBlockInUse: 'allowed' } });
+    world.cloud.outsider().delete(world.cloud.resources('server')[0].path);
+    await world.run(world.create('web1', { nicIps: world.cloud.resources('ipblock')[0].properties.ips }));
+    expect((await cleanUp()).detail).toContain('server "web1" uses IP block');
+    expect(world.cloud.resources('ipblock')).toHaveLength(1);
+  });
+
+  test.each([
+    ['/requests?', 400, 'ok'],
+    ['/ipblocks?', 403, 'warning'],
+    ['/ipblocks?', 500, 'failed'],
+  ])('deletes the datacenter although %s answers %d', async (list, status, verdict) => {
+    const { world, cleanUp } = await leftovers();
+    const body = JSON.stringify({ httpStatus: status, messages: [{ message: 'no' }] });
+    const refusing = async (request, deliver) =>
+      request.url.includes(list) ? { status, headers: {}, body } : deliver(request);
+    expect((await cleanUp(world.cloud.token, refusing)).verdict).toBe(verdict);
+    expect(world.cloud.resources('datacenter')).toEqual([]);
   });
 });
