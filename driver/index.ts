@@ -9,6 +9,7 @@ export type { LedgerStore } from './ledger/store.ts';
 export { CreateError } from './lifecycle/lifecycle.ts';
 export { type PowerChange, type PowerState, ServerGoneError } from './lifecycle/power.ts';
 export {
+  type Cancellable,
   type CreateOptions,
   Machine,
   type MachineDefinition,

@@ -64,7 +64,7 @@ export interface Preview {
   userData?: string;
 }
 
-interface Cancellable {
+export interface Cancellable {
   signal?: AbortSignal;
 }
 
