@@ -38,7 +38,7 @@ export type { Users } from './resources/users.ts';
 export type { Volume, Volumes } from './resources/volumes.ts';
 export type { Accepted } from './transport/api.ts';
 export type { Credential } from './transport/credentials.ts';
-export { proxyFor } from './transport/proxy.ts';
+export { type ProxyServer, proxyFor } from './transport/proxy.ts';
 export type { CallOutcome, CallReport } from './transport/reporting-send.ts';
 export type { Environment, HttpReply, HttpRequest, Method, Send } from './transport/send.ts';
 export type { Logger, Scope } from './transport/transport.ts';
