@@ -45,14 +45,23 @@ function volumesIfAllAttached({ contents }: Datacenter, servers: Server[]): Volu
   return found.length === ids.length ? found : undefined;
 }
 
-async function readContents(cloud: Cloud, datacenter: Datacenter): Promise<Contents> {
+export interface ScanOptions {
+  /** Takes IP blocks, gateways and labels that the account may not list for none. Machines can be made without them. */
+  skipsForbidden?: boolean;
+}
+
+async function listIfAllowed<Item>(list: Promise<Item[]>, { skipsForbidden }: ScanOptions): Promise<Item[]> {
+  return (await despite(skipsForbidden ? ['forbidden'] : [], list)) ?? [];
+}
+
+async function readContents(cloud: Cloud, datacenter: Datacenter, options: ScanOptions): Promise<Contents> {
   const { id, contents } = datacenter;
   const list = async <Item>(collection: string, read: () => Promise<Item[]>): Promise<Item[]> =>
     contents?.[collection]?.length === 0 ? [] : ((await despite(['absent'], read())) ?? []);
   const [servers, lans, gateways] = await Promise.all([
     list('servers', () => cloud.servers.list(id)),
     list('lans', () => cloud.lans.list(id)),
-    list('natgateways', () => cloud.natGateways.list(id)),
+    list('natgateways', () => listIfAllowed(cloud.natGateways.list(id), options)),
   ]);
   const volumes =
     volumesIfAllAttached(datacenter, servers) ?? (await list('volumes', () => cloud.volumes.list(id)));
@@ -66,15 +75,15 @@ async function readContents(cloud: Cloud, datacenter: Datacenter): Promise<Conte
   };
 }
 
-export async function scanAccount(cloud: Cloud): Promise<Scan> {
+export async function scanAccount(cloud: Cloud, options: ScanOptions = {}): Promise<Scan> {
   const [listed, blocks, labels] = await Promise.all([
     cloud.datacenters.list({ depth: 2 }),
-    cloud.ipBlocks.list(),
-    cloud.labels.listAll({ key: labelPrefix }),
+    listIfAllowed(cloud.ipBlocks.list(), options),
+    listIfAllowed(cloud.labels.listAll({ key: labelPrefix }), options),
   ]);
   const limit = pLimit(datacentersAtOnce);
   const datacenters = await limit
-    .map(listed, (datacenter) => readContents(cloud, datacenter))
+    .map(listed, (datacenter) => readContents(cloud, datacenter, options))
     .finally(() => limit.clearQueue());
   return { datacenters, blocks, labels: labels.filter(({ key }) => key.startsWith(labelPrefix)) };
 }

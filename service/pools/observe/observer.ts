@@ -89,10 +89,10 @@ export function createObserver(context: Context, pools: () => Pool[], onStrays: 
 
   const surveyLimit = { clock, ms: surveyLimitMs, what: "searching for the pools' marks", signal: halt };
   const holdings = sharingRuns(() =>
-    withDeadline(
-      surveyLimit,
-      async (signal) => (await takeInventory((await connect(context)).with({ signal }))).holdings,
-    ),
+    withDeadline(surveyLimit, async (signal) => {
+      const cloud = (await connect(context)).with({ signal });
+      return (await takeInventory(cloud, { skipsForbidden: true })).holdings;
+    }),
   );
 
   const surveyNow = sharingRuns(async () => {

@@ -1,7 +1,7 @@
 /** Nothing billed is out of sight, whatever happens to the store. */
 import { describe, expect, it } from 'vitest';
 import { memoryLedgers } from '../../support/world.ts';
-import { minute, template, withPool } from './harness.ts';
+import { createSite, minute, template, withPool } from './harness.ts';
 
 const serverIds = (site) => site.servers().map(({ id }) => id);
 
@@ -65,6 +65,19 @@ describe.each([
     await site.do(site.pools.apply(template({ size: 1 })));
     expect([site.view().power, site.servers()[0].properties.vmState]).toEqual(['off', 'SHUTOFF']);
   });
+});
+
+it('searches what it can with an account that may not list IP blocks or gateways', async () => {
+  const site = createSite();
+  const body = '{"httpStatus":403,"messages":[{"errorCode":"451","message":"Access Denied"}]}';
+  site.wrongReply = ({ url }) =>
+    /\/(ipblocks|natgateways)\b/.test(url) ? { status: 403, headers: {}, body } : undefined;
+  await site.start();
+  await site.do(site.pools.apply(template({ size: 1, machine: { privateLan: true } })));
+  expect(site.states()).toEqual(['running']);
+  await restartAfter(site, () => [site.documents, site.ledgers.files].map((store) => store.clear()));
+  await site.do(site.pools.remove('web'));
+  expect(site.servers()).toEqual([]);
 });
 
 describe('when the whole store is lost', () => {
