@@ -71,9 +71,16 @@ function retireVanished(draft: Draft, massFailure: string | undefined): void {
   for (const node of draft.staying) {
     const { server } = node;
     if (!isBuilt(node) || server?.found !== false) continue;
-    if (server.readings >= vanishedAfter.readings && server.forMs >= waitMs)
+    // A Node stops being ready within a minute or so of its server's end. One that does not contradicts the API.
+    const isReady = node.kubernetes?.state === 'ready';
+    if (!isReady && server.readings >= vanishedAfter.readings && server.forMs >= waitMs)
       retire(draft, node, 'vanished', 'its server has vanished');
     else if (massFailure) hold(draft, massFailure);
+    else if (isReady && server.forMs >= vanishedAfter.msWhenMany)
+      hold(
+        draft,
+        `the API shows no server for ${node.record.name}, yet its Node is ready; pool node replace deletes it`,
+      );
     else draft.awaitsReadings = true;
   }
 }

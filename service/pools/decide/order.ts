@@ -6,11 +6,14 @@ function usefulness(node: Node, situation: Situation): number {
   const outdated = isOutdated(node, situation.record);
   // It has lost some of its pods already.
   const isDrained = node.leaving ?? node.record.retirement;
+  const isDown =
+    situation.record.power === 'on' && ['stopping', 'stopped', 'starting'].includes(node.record.state);
   const firstToGo = [
     isFailed(node),
     isQueued(node),
     node.record.state === 'creating',
     problemOf(node, situation),
+    isDown,
     isPending(node),
     outdated && isDrained,
     outdated,

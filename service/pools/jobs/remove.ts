@@ -1,5 +1,6 @@
 /** The one place that deletes a node's machine. */
 import { keyPathOf } from '../../../driver/internal.ts';
+import { messageOf } from '../../../support/errors.ts';
 import { openMachine } from '../context.ts';
 import { decide } from '../decide/decide.ts';
 import { isFresh } from '../decide/health.ts';
@@ -73,7 +74,10 @@ export async function remove(job: Job): Promise<void> {
     signal.throwIfAborted();
     await openMachine(context, node, say).remove({ signal });
     // After the server, or its kubelet would register the Node again.
-    if (serverId) await context.cluster?.deleteNode(providerIdOf(serverId));
+    if (serverId)
+      await context.cluster?.deleteNode(providerIdOf(serverId)).catch((cause: unknown) => {
+        throw new Error(`its server is gone, but its Node cannot be deleted: ${messageOf(cause)}`, { cause });
+      });
     await context.keys.discard?.(keyPathOf(context.machinesPath, name));
   }
   if (!node.leaving) return pool.save(node, { config: undefined, address: undefined });

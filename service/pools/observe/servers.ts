@@ -84,10 +84,12 @@ function applyReading({ pool, node, record }: CheckedNode, server: Server | unde
   if (!server || node.record !== record || node.job?.kind === 'power') return;
   const power = powerState(server);
   const isOff = power === 'Stopped' || power === 'Error';
-  if (power === 'Running' && record.state === 'stopped')
-    pool.note(node, { state: record.awaitsJoin ? 'joining' : 'running' });
-  else if (isOff && (record.state === 'running' || record.state === 'joining'))
-    pool.note(node, { state: 'stopped' });
+  const wasStarted = power === 'Running' && record.state === 'stopped';
+  const wasStopped = isOff && (record.state === 'running' || record.state === 'joining');
+  if (!wasStarted && !wasStopped) return;
+  pool.note(node, { state: wasStopped ? 'stopped' : record.awaitsJoin ? 'joining' : 'running' });
+  const detail = `its server is ${wasStopped ? 'stopped' : 'running'}, which the pool did not ask for`;
+  pool.tell({ action: 'notice', node: record.name, detail }, 'warn');
 }
 
 function byDatacenter(pools: Pool[]): CheckedNode[][] {

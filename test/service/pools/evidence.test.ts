@@ -38,6 +38,17 @@ describe('a server that seems to have vanished', () => {
     expect(site.view().cloud.error).toMatch(/lists no server.*yet a disk is attached/);
   });
 
+  it('stays for as long as its Node is ready', async () => {
+    const cluster = fakeCluster();
+    const site = await withPool({ size: 1, join }, { cluster });
+    site.wrongReply = denial({ volumes: true });
+    await site.wait(6 * minute);
+    expect([deletes(site), site.view().holds]).toEqual([
+      [],
+      [expect.stringMatching(/yet its Node is ready/)],
+    ]);
+  });
+
   it('is waited for longer when many are, and is replaced in the end', async () => {
     const site = await withPool({ size: 3 });
     const gone = site.nodes().slice(0, 2);
@@ -182,6 +193,27 @@ describe('an unhealthy Node', () => {
     await site.do(site.pools.setSize('web', 2));
     expect([cluster.drained, cluster.deleted]).toEqual([ids, ids]);
   });
+});
+
+it('logs an unhealthy node once, and keeps an event for a server that someone stopped', async () => {
+  const cluster = fakeCluster();
+  const site = await withPool({ size: 2, join }, { cluster });
+  const [broken, stopped] = site.nodes();
+  cluster.joins = (id) => id !== broken.providerId;
+  site.powerOff(stopped);
+  await site.wait(2 * minute);
+  expect(site.warnings.filter((warning) => warning === 'nodes are unhealthy')).toHaveLength(1);
+  expect(site.pools.events('web').at(-1)).toMatchObject({ action: 'notice', node: stopped.name });
+});
+
+it('scales down a node that cannot be started before one that works', async () => {
+  const site = await withPool({ size: 2 });
+  const [down, working] = site.nodes();
+  site.cloud.inject({ when: { path: /start$/ }, kind: 'refused', times: Number.POSITIVE_INFINITY });
+  site.powerOff(down);
+  await site.wait(minute);
+  await site.do(site.pools.setSize('web', 1));
+  expect(site.nodes()).toMatchObject([{ name: working.name }]);
 });
 
 it('makes no more servers than max and the surge while failed ones cannot be deleted', async () => {
