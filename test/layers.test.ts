@@ -51,3 +51,14 @@ test.each(Object.entries(mayImport))('%s imports only the layers below it', (fol
   expect(files.flatMap(importsOf)).not.toEqual([]);
   expect(forbidden).toEqual([]);
 });
+
+test('the plugin starts without the catalog, the search for orphans, the commands or the service', () => {
+  const loaded = new Set(['driver/plugin.ts']);
+  for (const file of loaded) {
+    const source = readFileSync(join(root, file), 'utf8');
+    for (const [, path] of source.matchAll(/^(?:import|export) (?!type )[^;]*?from '(\.[^']+)';/gm))
+      loaded.add(join(dirname(file), path));
+  }
+  expect(loaded).toContain('cloud-client/cloud.ts');
+  expect([...loaded].filter((file) => /^(driver\/(catalog|orphans)|cli|service)\//.test(file))).toEqual([]);
+});

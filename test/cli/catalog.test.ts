@@ -113,6 +113,25 @@ describe('cost', () => {
     );
   });
 
+  it('is marked as made up by every command that shows one', async () => {
+    const cli = createCli();
+    const file = join(cli.home, 'pool.yaml');
+    writeFileSync(file, 'name: db\nmin: 1\nmax: 1\n');
+    const { owner } = await cli.json('create web');
+    const other = { MACHINE_STORAGE_PATH: join(cli.home, 'other') };
+    const lines = [
+      'create db --dry-run',
+      `pool apply ${file} --dry-run`,
+      'inventory',
+      `gc --owner ${owner}`,
+      'gc',
+    ];
+    for (const line of lines) {
+      expect((await cli.run(line, { env: other })).stdout).toContain(madeUp);
+      expect((await cli.run(`${line} --json`, { env: other })).stdout).toMatch(/"madeUp": ?true/);
+    }
+  });
+
   it('of a pool is in its plan', async () => {
     const cli = createCli();
     const file = join(cli.home, 'pool.yaml');

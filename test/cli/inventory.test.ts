@@ -75,6 +75,15 @@ test('it costs five calls, and two for each datacenter with machines', async () 
   expect(world.cloud.callCount - before).toBe(9);
 });
 
+test('five datacenters with gateways take 20 calls, the prices included', async () => {
+  const world = createWorld();
+  const create = (site) => world.create(site, { datacenterName: site, privateLan: true, createNat: true });
+  await world.run(Promise.all([...'abcde'].map(create)));
+  const before = world.cloud.callCount;
+  expect((await overviewOf(world)).cost.atLeast).toBeGreaterThan(0);
+  expect(world.cloud.callCount - before).toBe(20);
+});
+
 test('an age is given in its largest unit, and is never negative', () => {
   expect([-5000, 59_999, 60_000, 7_199_000, 7_200_000, 172_800_000].map(formatAge)).toEqual(
     '0s 59s 1m 119m 2h 2d'.split(' '),

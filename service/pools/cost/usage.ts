@@ -60,15 +60,11 @@ export function nodesUsage(tariff: Tariff, nodes: readonly Node[], power?: PoolR
   return [...groups.values()].flatMap(({ usage, count }) => times(count, usage));
 }
 
-/** An existing datacenter and LAN overrule the template's location and `privateLan`. A node that is built shows both. */
+/** An existing datacenter overrules the default location, and an existing LAN `privateLan`. A built node shows both. */
 export function newNodeUsage({ cpuFamilies }: Tariff, record: PoolRecord, nodes: readonly Node[]): Usage {
   const options = { ...defaultOptions, ...record.template.machine };
   const sibling = nodes.find((node) => isBuilt(node) && node.record.revision === record.revision);
-  const location = sibling
-    ? configText(sibling, 'Location')
-    : options.datacenterId
-      ? undefined
-      : options.location;
+  const location = sibling ? configText(sibling, 'Location') : record.template.machine.location;
   const reserves = sibling ? hasAddress(sibling) : !options.privateLan && options.nicIps.length === 0;
   const offered = cpuFamilies.get(location ?? '') ?? [...cpuFamilies.values()].flat();
   return [

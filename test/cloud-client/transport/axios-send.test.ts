@@ -90,3 +90,30 @@ test('a reply that is too large or too late is cut off', async () => {
   await expect(get('/large', 60_000)).rejects.toThrow(/100 exceeded/);
   await expect(get('/late', 10)).rejects.toThrow(/no whole reply within/);
 });
+
+test.each([
+  [ENDPOINT, 'http://127.0.0.1:1', ''],
+  ['https://localhost:1', 'https://localhost:1', ''],
+  ['cloud.example.test/ionos/cloudapi/v6/', 'https://cloud.example.test', '/ionos'],
+])(
+  "the prices of %s are never asked of IONOS's host, whatever it answers",
+  async (endpoint, origin, prefix) => {
+    const path = '/billing/31700/products';
+    const ionos = nock('https://api.ionos.com').get(path).reply(200, { products: [] });
+    const pricesAt = (at) => createCloud({ endpoint: at, credentials: [{ token: TOKEN }], env: {} }).prices;
+    for (const status of [200, 302, 401, 404, 503]) {
+      const own = nock(origin)
+        .get(prefix + path)
+        .reply(status, { products: [] }, { Location: `https://api.ionos.com${path}` });
+      const [outcome] = await Promise.allSettled([pricesAt(endpoint).list('31700')]);
+      expect([outcome.status === 'fulfilled', own.isDone(), ionos.isDone()]).toEqual([
+        status === 200,
+        true,
+        false,
+      ]);
+    }
+    // Only the default endpoint leads to that mock.
+    await pricesAt('').list('31700');
+    expect(ionos.isDone()).toBe(true);
+  },
+);

@@ -63,6 +63,11 @@ describe("a pool's cost", () => {
     );
   });
 
+  it("does not take the default location's CPU families for a datacenter that may be elsewhere", async () => {
+    const site = await pricedPool({ min: 0, machine: {} });
+    expect(site.view().cost.newNode.unknown).toContain('no meter is known for INTEL_SIERRAFOREST cores');
+  });
+
   it('says that a shared gateway is not in it', async () => {
     const site = await pricedPool({ machine: { ...machine, privateLan: true, createNat: true } });
     expect(describeStatus(site.view(), 0)).toContain(
@@ -85,7 +90,38 @@ describe("a pool's cost", () => {
     expect([site.view().cost.newNode.monthly, attempts]).toEqual([36.8, 1]);
   });
 
-  it('holds up no request while the Billing API is silent', async () => {
+  it('adds no call to an idle hour, however often it is looked at', async () => {
+    const idleCalls = async (costs) => {
+      const site = createSite();
+      await site.start({ costs });
+      await site.do(site.pools.apply(template({ min: 1, machine })));
+      const before = site.cloud.callCount;
+      for (let minutes = 0; minutes < 60; minutes++) {
+        site.pools.list();
+        await site.wait(minute);
+      }
+      return site.cloud.callCount - before;
+    };
+    expect(await idleCalls(true)).toBe(await idleCalls(false));
+  });
+
+  it.each([
+    [403, 4],
+    [404, 12],
+  ])('is asked for seldom where the answer is always %i', async (status, callsInDay) => {
+    const site = createSite();
+    let attempts = 0;
+    site.wrongReply = ({ url }) =>
+      url.includes('/billing') && ++attempts ? { status, headers: {}, body: '' } : undefined;
+    await site.start({ costs: true, passive: true });
+    for (let minutes = 0; minutes < 24 * 60; minutes += 2) {
+      site.pools.unitPrices();
+      await site.wait(2 * minute);
+    }
+    expect(attempts).toBe(callsInDay);
+  });
+
+  it('holds up no request, and no stop, while the Billing API is silent', async () => {
     const timeToApply = async (costs) => {
       const site = createSite();
       site.wrongReply = ({ url, signal }) =>
@@ -93,6 +129,7 @@ describe("a pool's cost", () => {
       await site.start({ costs });
       const startedAt = site.clock.now();
       await site.run(site.pools.apply(template({ min: 1, machine })));
+      await site.run(site.pools.stop());
       return site.clock.now() - startedAt;
     };
     expect(await timeToApply(true)).toBeLessThan((await timeToApply(false)) + 100);
