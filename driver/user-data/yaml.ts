@@ -1,5 +1,6 @@
 /** Reads users' YAML within limits that bound the work, and with errors that never quote it. */
-import { Composer, CST, type Document, isAlias, isCollection, isNode, isPair, Lexer, Parser } from 'yaml';
+import { Composer, CST, type Document, Lexer, Parser } from 'yaml';
+import { expandedSize, withoutStackTraces } from '../../support/yaml.ts';
 import { UserDataError } from './error.ts';
 
 const maxDepth = 64;
@@ -30,24 +31,11 @@ function* parseWithinLimits(text: string, source: string): Generator<CST.Token> 
   yield* parser.end();
 }
 
-/** Follows each alias once. The library's own guard walks the whole document again for each. */
 function checkAliases(document: Document, source: string): void {
-  const sizes = new Map<string, number>();
-  function sizeOf(node: unknown): number {
-    if (isPair(node)) return sizeOf(node.key) + sizeOf(node.value);
-    if (!isNode(node)) return 0;
-    if (isAlias(node)) {
-      const size = sizes.get(node.source);
-      if (size) return size;
-      throw new UserDataError(`${source} has a YAML alias without an anchor, or inside its own anchor`);
-    }
-    if (node.anchor) sizes.delete(node.anchor);
-    const items: unknown[] = isCollection(node) ? node.items : [];
-    const size = items.reduce((sum: number, item) => sum + sizeOf(item), 1);
-    if (node.anchor && !sizes.has(node.anchor)) sizes.set(node.anchor, size);
-    return size;
-  }
-  if (sizeOf(document.contents) > maxValues)
+  const { size, brokenAlias } = expandedSize(document);
+  if (brokenAlias)
+    throw new UserDataError(`${source} has a YAML alias without an anchor, or inside its own anchor`);
+  if (size > maxValues)
     throw new UserDataError(`${source} is too large: its aliases stand for more than ${maxValues} values`);
 }
 
@@ -74,16 +62,5 @@ export function readYaml(text: string, source: string): unknown {
     throw new UserDataError(
       `${source} has a YAML merge (<<) of something that is no mapping, or a broken !!omap`,
     );
-  }
-}
-
-/** The library makes an Error for every fault in the text, and their traces cost far more than the parsing. */
-function withoutStackTraces<Value>(work: () => Value): Value {
-  const { stackTraceLimit } = Error;
-  Error.stackTraceLimit = 0;
-  try {
-    return work();
-  } finally {
-    Error.stackTraceLimit = stackTraceLimit;
   }
 }

@@ -13,14 +13,19 @@ import {
   Parser,
 } from 'yaml';
 import { messageOf } from '../../support/errors.ts';
+import { expandedSize, withoutStackTraces } from '../../support/yaml.ts';
 import { TemplateError } from './error.ts';
 import type { Path } from './values.ts';
 
 export const limits = { bytes: 256 * 1024, depth: 20, values: 10_000, aliases: 100 } as const;
 
 export const tooLarge = `is larger than the limit of ${limits.bytes / 1024} KiB`;
+export const notUtf8 = 'is not UTF-8 text; save it as UTF-8';
 const tooDeep = `is nested deeper than the limit of ${limits.depth} levels`;
 const tooMany = `has more than the limit of ${limits.values} keys and values`;
+
+/** No file within the limits comes near this many marks, such as commas and tags, or keys and values before merging. */
+const mostPieces = 5 * limits.values;
 
 export interface Located {
   value: unknown;
@@ -51,16 +56,21 @@ function* tokensWithinLimits(
   at: (offset: number) => string,
 ): Generator<CST.Token> {
   const parser = new Parser(lines.addNewLine);
-  const counts = { values: 0, aliases: 0 };
+  const counts = { values: 0, aliases: 0, pieces: 0 };
   lines.addNewLine(0);
   for (const lexeme of new Lexer().lex(text)) {
-    yield* parser.next(lexeme);
+    for (const token of parser.next(lexeme)) {
+      yield token;
+      // The composer puts a stray token among its document's errors, so nothing after it is needed.
+      if (token.type === 'error') return;
+    }
     const type = CST.tokenType(lexeme) ?? '';
     if (/scalar$|-start$|^seq-item-ind$/.test(type)) counts.values++;
     if (type === 'alias') counts.aliases++;
+    if (!['', 'space', 'newline', 'comment'].includes(type)) counts.pieces++;
     const problem =
       (parser.stack.length > limits.depth + 2 && tooDeep) ||
-      (counts.values > limits.values && tooMany) ||
+      ((counts.values > limits.values || counts.pieces > mostPieces) && tooMany) ||
       (counts.aliases > limits.aliases && `has more than the limit of ${limits.aliases} aliases`);
     if (problem) throw new TemplateError([`${at(parser.offset)}: the file ${problem}`]);
   }
@@ -81,10 +91,29 @@ function offsetOf(document: Document, path: Path, atKey: boolean): number {
   return offset;
 }
 
+function plainValue(document: Document, at: (offset: number) => string): unknown {
+  const refusal = (message: string, offset = offsetOf(document, [], false)): TemplateError =>
+    new TemplateError([`${at(offset)}: ${message}`]);
+  const error = document.errors[0] ?? document.warnings.find(({ code }) => code === 'TAG_RESOLVE_FAILED');
+  if (error) throw refusal(error.message, error.pos[0]);
+  const { size, brokenAlias } = expandedSize(document);
+  if (brokenAlias)
+    throw refusal('this alias has no anchor above it, or is inside its own', brokenAlias.range?.[0]);
+  if (size > mostPieces) throw refusal(`with its aliases followed, the file ${tooMany}`);
+  let value: unknown;
+  try {
+    value = document.toJS({ maxAliasCount: -1 });
+  } catch (cause) {
+    throw refusal(messageOf(cause));
+  }
+  const problem = limitProblem(value);
+  if (problem) throw refusal(`with its aliases followed, the file ${problem}`);
+  return value;
+}
+
 export function readDocuments(saved: string, source: string): Located[] {
   if (Buffer.byteLength(saved) > limits.bytes) throw new TemplateError([`${source}: the file ${tooLarge}`]);
-  if (/[\0\uFFFD]/.test(saved))
-    throw new TemplateError([`${source}: the file is not UTF-8 text; save it as UTF-8`]);
+  if (/[\0\uFFFD]/.test(saved)) throw new TemplateError([`${source}: the file ${notUtf8}`]);
   const text = saved.replace(/^\uFEFF/, '').replace(/\r\n?/g, '\n');
   const lines = new LineCounter();
   const at = (offset: number): string => {
@@ -93,21 +122,14 @@ export function readDocuments(saved: string, source: string): Located[] {
   };
   // Every scalar stays text until its field says what it is, so a label of 1.10 does not become 1.1.
   const composer = new Composer({ schema: 'failsafe', customTags: ['null'], merge: true, logLevel: 'error' });
-  return [...composer.compose(tokensWithinLimits(text, lines, at))].flatMap((document) => {
-    const [error] = [
-      ...document.errors,
-      ...document.warnings.filter(({ code }) => code === 'TAG_RESOLVE_FAILED'),
-    ];
-    if (error) throw new TemplateError([`${at(error.pos[0])}: ${error.message}`]);
-    const place = (path: Path, atKey = false): string => at(offsetOf(document, path, atKey));
-    let value: unknown;
-    try {
-      value = document.toJS({ maxAliasCount: limits.values });
-    } catch (cause) {
-      throw new TemplateError([`${place([])}: ${messageOf(cause)}`]);
+  const located: Located[] = [];
+  // One document at a time, so that the first fault ends the work and empty documents are not kept.
+  withoutStackTraces(() => {
+    for (const document of composer.compose(tokensWithinLimits(text, lines, at), true)) {
+      const value = plainValue(document, at);
+      if (value !== null)
+        located.push({ value, place: (path, atKey = false) => at(offsetOf(document, path, atKey)) });
     }
-    const problem = limitProblem(value);
-    if (problem) throw new TemplateError([`${place([])}: with its aliases followed, the file ${problem}`]);
-    return value === null ? [] : [{ value, place }];
   });
+  return located;
 }

@@ -31,15 +31,32 @@ async function readLimited(stream: Readable, source: string): Promise<string> {
   return new TextDecoder().decode(Buffer.concat(chunks));
 }
 
+/** User data is often kept beside its pool file, and in a ConfigMap it has to be. */
+const isUserData = (text: string): boolean => /^\s*(#cloud-config|## *template: *jinja)/i.test(text);
+
 /** A folder stands for its YAML and JSON files. Hidden ones are left out: editors and mounted ConfigMaps make those. */
-async function filesAt(path: string): Promise<string[]> {
+async function* textsAt(
+  path: string,
+  stdin?: () => Readable,
+): AsyncGenerator<{ file: string; text: string }> {
+  const read = async (file: string, stream: Readable = createReadStream(file)) => ({
+    file,
+    text: await readLimited(stream, file),
+  });
+  if (path === '-' && stdin) return yield read('(standard input)', stdin());
   const names = await stat(path)
     .then((found) => (found.isDirectory() ? readdir(path) : undefined))
     .catch((error: unknown) => Promise.reject(unreadable(path, error)));
-  if (!names) return [path];
-  const files = names.filter((name) => /^[^.].*\.(ya?ml|json)$/i.test(name)).sort();
-  if (files.length === 0) throw new TemplateError([`${path}: the folder has no .yaml, .yml or .json file`]);
-  return files.map((name) => join(path, name));
+  if (!names) return yield read(path);
+  let hasPoolFile = false;
+  for (const name of names.filter((other) => /^[^.].*\.(ya?ml|json)$/i.test(other)).sort()) {
+    const found = await read(join(path, name));
+    if (isUserData(found.text)) continue;
+    hasPoolFile = true;
+    yield found;
+  }
+  if (!hasPoolFile)
+    throw new TemplateError([`${path}: the folder has no .yaml, .yml or .json file of pools`]);
 }
 
 /** False when there is no path, or one is a pipe, which gives its text only once. */
@@ -56,12 +73,8 @@ export async function readPoolFiles(
 ): Promise<PoolTemplate[]> {
   const pools = new Map<string, PoolTemplate>();
   for (const path of paths) {
-    const isStdin = path === '-' && stdin;
-    for (const file of isStdin ? ['(standard input)'] : await filesAt(path)) {
-      const { templates, warnings } = parsePoolFile(
-        await readLimited(isStdin ? stdin() : createReadStream(file), file),
-        file,
-      );
+    for await (const { file, text } of textsAt(path, stdin)) {
+      const { templates, warnings } = parsePoolFile(text, file);
       for (const warning of warnings) warn(warning);
       for (const template of templates) {
         if (pools.has(template.name))

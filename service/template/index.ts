@@ -3,9 +3,10 @@ import { homedir } from 'node:os';
 import { dirname, isAbsolute, resolve } from 'node:path';
 import type { Options } from '../../driver/internal.ts';
 import { type Join, readJoin } from '../join/schema.ts';
+import { cloudInitReader, inlineCloudInit, type ReadCloudInit } from './cloud-init-file.ts';
 import { limitProblem, readDocuments } from './document.ts';
 import { TemplateError } from './error.ts';
-import { machineFields, type Report, readMachine } from './machine.ts';
+import { machineKeys, type Report, readMachine } from './machine.ts';
 import { type Policies, policyFields, readPolicies } from './policies.ts';
 import { membersOf, poolNameFor, readExport } from './rancher.ts';
 import { longestName, poolFields } from './schema.ts';
@@ -27,6 +28,12 @@ export interface PoolTemplate extends Policies {
   join?: Join;
 }
 
+/** What a template may use because it comes from a file. One from a request or from the store has none of it. */
+interface PoolFile {
+  resolve(typedPath: string): string;
+  readCloudInit: ReadCloudInit;
+}
+
 /** An export says nothing of size, so it starts empty: nothing is billed until someone scales it. */
 const exportedMax = 10;
 const poolKeys = [...Object.keys(poolFields), 'machine', 'join', ...Object.keys(policyFields)];
@@ -46,12 +53,17 @@ function readExported(value: unknown, name: string, at: Path, report: Report): P
   return { name, min: 0, max, machine };
 }
 
-function readWritten(value: Record<string, unknown>, at: Path, report: Report): PoolTemplate {
+function readWritten(
+  value: Record<string, unknown>,
+  at: Path,
+  report: Report,
+  file: PoolFile | undefined,
+): PoolTemplate {
   const { problems } = report;
   const refuse = (key: string, message: string): void => void problems.push({ path: [...at, key], message });
   for (const key of Object.keys(value)) {
     if (poolKeys.includes(key) || key === '$schema') continue;
-    const misplaced = machineFields.some(({ name }) => name === key);
+    const misplaced = machineKeys.includes(key);
     problems.push(
       misplaced
         ? { path: [...at, key], atKey: true, message: 'belongs under machine' }
@@ -72,7 +84,8 @@ function readWritten(value: Record<string, unknown>, at: Path, report: Report): 
       refuse('size', `must be from min to max (${min} to ${max})`);
   }
   const parallel = count('parallel');
-  const { machine, at: machineAt } = readMachine(value.machine, [...at, 'machine'], report);
+  const fields = inlineCloudInit(value.machine, [...at, 'machine'], problems, file?.readCloudInit);
+  const { machine, at: machineAt } = readMachine(fields, [...at, 'machine'], report);
   if (machine.nicIps && max > 1) {
     const message = `would give each of up to ${max} nodes the same address; remove it, or set max to 1`;
     problems.push({ path: [...machineAt, 'nicIps'], atKey: true, message });
@@ -93,12 +106,12 @@ function readWritten(value: Record<string, unknown>, at: Path, report: Report): 
 /** The service may run in another folder, so a path is resolved while its pool file is known. */
 function anchorPaths(
   { machine, join }: PoolTemplate,
-  folder: string | undefined,
+  file: PoolFile | undefined,
   at: Path,
   report: Report,
 ): void {
   const anchored = (typed: string, ...path: string[]): string => {
-    if (folder !== undefined) return resolve(folder, typed.replace(/^~(?=\/)/, homedir));
+    if (file) return file.resolve(typed);
     if (!isAbsolute(typed))
       report.problems.push({ path: [...at, ...path], message: 'must be an absolute path' });
     return typed;
@@ -111,7 +124,7 @@ function readPool(
   value: unknown,
   at: Path,
   report: Report,
-  { folder, name }: { folder?: string; name?: string },
+  { file, name }: { file?: PoolFile; name?: string },
 ): PoolTemplate | undefined {
   if (!isMapping(value)) {
     report.problems.push({ path: at, message: 'a pool must be a mapping with name, max and machine' });
@@ -120,8 +133,11 @@ function readPool(
   const exported = readExport(value);
   const template = exported
     ? readExported(value, name ?? poolNameFor(exported.name, longestName), at, report)
-    : readWritten({ name, ...value }, at, report);
-  anchorPaths(template, folder, at, report);
+    : readWritten({ name, ...value }, at, report, file);
+  anchorPaths(template, file, at, report);
+  // User data from a file may take it past the limits, which hold again whenever it is sent or read from the store.
+  const excess = file && limitProblem(template);
+  if (excess) report.problems.push({ path: at, message: `with its user data, the pool ${excess}` });
   return template;
 }
 
@@ -141,10 +157,13 @@ export function parsePoolFile(
   const templates: PoolTemplate[] = [];
   const problems: string[] = [];
   const warnings: string[] = [];
+  const resolveTyped = (typed: string): string =>
+    resolve(dirname(source), typed.replace(/^~(?=\/)/, homedir));
+  const file = { resolve: resolveTyped, readCloudInit: cloudInitReader(resolveTyped) };
   for (const { value, place } of readDocuments(text, source)) {
     const report: Report = { problems: [], warnings: [] };
     for (const [member, at] of membersOf(value)) {
-      const template = readPool(member, at, report, { folder: dirname(source) });
+      const template = readPool(member, at, report, { file });
       if (template?.name && templates.some(({ name }) => name === template.name)) {
         report.problems.push({
           path: [...at, 'name'],

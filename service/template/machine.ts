@@ -41,6 +41,8 @@ export const machineFields: readonly Option[] = optionTable.filter(
   (option) => !isCredential(option) && !isForRancherOnly(option),
 );
 
+export const machineKeys: readonly string[] = [...machineFields.map(({ name }) => name), 'cloudInitFile'];
+
 const schemas = {
   string: text,
   int: whole(0, 2 ** 31 - 1),
@@ -81,11 +83,7 @@ function readFields(
     if (exported && isBlank(value)) continue;
     if (!option) {
       report.problems.push(
-        unknownKey(
-          at,
-          key,
-          machineFields.map(({ name }) => name),
-        ),
+        unknownKey(at, key, exported ? machineFields.map(({ name }) => name) : machineKeys),
       );
     } else if (isCredential(option)) {
       const instead =

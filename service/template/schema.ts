@@ -22,10 +22,8 @@ export const poolFields = {
   parallel: whole(1, 100).optional().describe('Most nodes to make at once'),
 };
 
-const machineSchema = closed(
-  Object.fromEntries(
-    machineFields.map((option) => [option.name, fieldSchema(option).optional().describe(option.usage)]),
-  ),
+const machineShape = Object.fromEntries(
+  machineFields.map((option) => [option.name, fieldSchema(option).optional().describe(option.usage)]),
 );
 
 const exportSchema: z.ZodType = z
@@ -35,20 +33,26 @@ const exportSchema: z.ZodType = z
   ])
   .describe('An IonoscloudConfig or a nodeTemplate, as Rancher exports it');
 
+const poolWith = (machine: z.ZodRawShape): z.ZodType =>
+  closed({
+    $schema: z.string().optional(),
+    ...poolFields,
+    machine: z
+      .union([closed(machine), exportSchema])
+      .optional()
+      .describe("Each node's options, by Rancher's field names"),
+    join: joinSchema.optional().describe('The Kubernetes cluster that each node joins'),
+    ...policyFields,
+  });
+
 /** The shape alone. `readTemplate` also judges the values, and how they go together. */
-export const poolTemplateSchema: z.ZodType = closed({
-  $schema: z.string().optional(),
-  ...poolFields,
-  machine: z
-    .union([machineSchema, exportSchema])
-    .optional()
-    .describe("Each node's options, by Rancher's field names"),
-  join: joinSchema.optional().describe('The Kubernetes cluster that each node joins'),
-  ...policyFields,
-});
+export const poolTemplateSchema: z.ZodType = poolWith(machineShape);
 
 export function poolFileJsonSchema(): object {
-  const pool = z.union([poolTemplateSchema, exportSchema]).meta({ id: 'pool' });
+  const cloudInitFile = text
+    .optional()
+    .describe("A file with the user data, from this file's folder, in place of cloudInit");
+  const pool = z.union([poolWith({ ...machineShape, cloudInitFile }), exportSchema]).meta({ id: 'pool' });
   const file = z.union([pool, z.array(pool)]).meta({ title: 'ionos-machine pool file' });
   return z.toJSONSchema(file, { io: 'input', target: 'draft-7' });
 }

@@ -4,6 +4,7 @@ import { defaultOptions } from '../../../driver/options/table.ts';
 import { unusedOptions } from '../../../driver/options/unused.ts';
 import { parsePoolFile, readTemplate } from '../../../service/template/index.ts';
 import { poolFileJsonSchema } from '../../../service/template/schema.ts';
+import { mergesOfNothing } from '../../limits/texts.ts';
 
 const parse = (text) => parsePoolFile(text, '/pools/p.yaml');
 const pool = (rest) => `name: a\nmax: 3\n${rest}`;
@@ -144,7 +145,12 @@ test.each(
     ['['.repeat(100_000), 'limit of 20 levels'],
     [`[${'a,'.repeat(20_000)}]`, 'limit of 10000 keys and values'],
     [`- &a x\n${'- *a\n'.repeat(101)}`, 'limit of 100 aliases'],
-    ['&a [*a]', 'limit of 20 levels'],
+    ['&a [*a]', ':1:5: this alias has no anchor above it, or is inside its own'],
+    [pool('machine: *m'), ':3:10: this alias has no anchor above it'],
+    ['}'.repeat(250_000), ':1:1: Unexpected flow-map-end'],
+    [`${pool('')}---\n]\n${pool('')}`, ':4:1: Unexpected flow-seq-end'],
+    [`[${','.repeat(60_000)}]`, 'limit of 10000 keys and values'],
+    [mergesOfNothing, 'with its aliases followed, the file has more than the limit of 10000'],
   ].map(([text, message]) => ({ text, message })),
 )('a file is refused with $message', ({ text, message }) => {
   expect(() => parse(text)).toThrow(message);

@@ -1,0 +1,95 @@
+import { mkdirSync, writeFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { Readable } from 'node:stream';
+import { gzipSync } from 'node:zlib';
+import { expect, test } from 'vitest';
+import { revisionOf } from '../../../service/pools/store/revision.ts';
+import { readPoolFiles } from '../../../service/template/files.ts';
+import { readTemplate } from '../../../service/template/index.ts';
+import { scratch } from '../../cli/support.ts';
+
+const userData = '#cloud-config\nruncmd:\n\n  - echo Grüße\n';
+const pool = (machine, name = 'web') => `name: ${name}\nmax: 1\nmachine:\n  ${machine}\n`;
+
+function folderWith(files) {
+  const folder = scratch();
+  for (const [name, content] of Object.entries(files)) {
+    mkdirSync(dirname(join(folder, name)), { recursive: true });
+    writeFileSync(join(folder, name), content);
+  }
+  return folder;
+}
+
+const read = (path, stdin?) => readPoolFiles([path], () => {}, stdin && (() => Readable.from([stdin])));
+
+test.each([
+  ['as it is', userData],
+  ['with a BOM and CRLF', `\uFEFF${userData.replaceAll('\n', '\r\n')}`],
+  ['without a last line end', userData.trimEnd()],
+  ['with blank lines at its end', `${userData}\n\n`],
+])('a cloudInitFile saved %s gives the pool and the revision of the same text inline', async (_, saved) => {
+  const folder = folderWith({
+    'pools/from-file.yaml': pool('cloudInitFile: ../boot/my data'),
+    'boot/my data': saved,
+    'inline.yaml': pool(`cloudInit: |\n${userData.replace(/^(?=.)/gm, '    ')}`),
+  });
+  const [[fromFile], [inline]] = [await read(`${folder}/pools`), await read(`${folder}/inline.yaml`)];
+  expect(fromFile).toEqual({ name: 'web', min: 0, max: 1, machine: { cloudInit: userData } });
+  expect(revisionOf(fromFile)).toBe(revisionOf(inline));
+});
+
+test('on standard input, a cloudInitFile starts at the working folder', async () => {
+  const [{ machine }] = await read('-', pool('cloudInitFile: test/monitoring/install.sh'));
+  expect(machine.cloudInit).toMatch(/^#!\/bin\/sh\n/);
+});
+
+test('user data in a folder of pool files is not taken for a pool, nor does it count as one', async () => {
+  const folder = folderWith({ 'boot.yaml': userData, 'web.yaml': pool('cloudInitFile: boot.yaml') });
+  expect(await read(folder)).toMatchObject([{ name: 'web', machine: { cloudInit: userData } }]);
+  // With --prune, an empty result would remove every pool.
+  await expect(read(folderWith({ 'boot.yaml': userData }))).rejects.toThrow(
+    'no .yaml, .yml or .json file of pools',
+  );
+});
+
+const script = (bytes) => `#!/bin/sh\n${'#'.repeat(bytes - 11)}\n`;
+const named = pool('cloudInitFile: data');
+
+test.each([
+  [/pool\.yaml:4:18: machine\.cloudInitFile: ".*\/other" does not exist/, pool('cloudInitFile: other'), ''],
+  [/is not a regular file/, pool('cloudInitFile: .'), ''],
+  [/is empty/, named, ' \n'],
+  [/is not UTF-8 text/, named, Buffer.from(userData, 'utf16le')],
+  [/is not UTF-8 text/, named, Buffer.from(userData, 'latin1')],
+  [/is not UTF-8 text/, named, gzipSync(userData)],
+  [/data" is larger than the limit of 256 KiB/, named, script(256 * 1024 + 1)],
+  [/with its user data, the pool is larger than the limit/, named, script(256 * 1024)],
+  [
+    /limit of 4 MiB/,
+    Array.from({ length: 21 }, (_, n) => pool('cloudInitFile: data', `p${n}`)).join('---\n'),
+    script(200_000),
+  ],
+  [/cannot go with cloudInit;/, `${named}  cloudInit: "#!/bin/sh"`, userData],
+  [/cannot go with cloudInitB64;/, `${named}  cloudInitB64: IyEv`, userData],
+  [/cloudInitFile: must be text/, pool('cloudInitFile: [a, b]'), ''],
+  [/did you mean "cloudInitFile"/, pool('cloudinitFile: data'), ''],
+  [/cloudInitFile: belongs under machine/, 'name: web\nmax: 1\ncloudInitFile: data', ''],
+])('a cloudInitFile is refused with %s', async (message, text, data) => {
+  await expect(read(`${folderWith({ 'pool.yaml': text, data })}/pool.yaml`)).rejects.toThrow(message);
+});
+
+test('a template that is not from a pool file can name no cloudInitFile, nor learn whether one exists', () => {
+  const folder = folderWith({ data: userData });
+  for (const cloudInitFile of [`${folder}/data`, `${folder}/none`]) {
+    expect(() => readTemplate({ max: 1, machine: { cloudInitFile } }, 'web')).toThrow(
+      /^machine.cloudInitFile: works only in a pool file; send the file's text as cloudInit$/,
+    );
+    for (const exported of [
+      { kind: 'IonoscloudConfig', cloudInitFile },
+      { ionoscloudConfig: { cloudInitFile } },
+    ]) {
+      for (const sent of [exported, { max: 1, machine: exported }])
+        expect(() => readTemplate(sent, 'web')).toThrow('cloudInitFile: is not a valid key');
+    }
+  }
+});
