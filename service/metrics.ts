@@ -44,6 +44,7 @@ function addPoolGauges(gauge: AddGauge, { pools, now }: MetricSources): void {
   perPool('target_nodes', 'Nodes wanted', ({ target }) => target);
   perPool('min_nodes', 'Fewest nodes allowed', ({ min }) => min);
   perPool('max_nodes', 'Most nodes allowed', ({ max }) => max);
+  perPool('powered_on', '0 after pool stop, until pool start', ({ power }) => power === 'on');
   labelled('nodes', 'Nodes by state', ['state'], (pool) =>
     nodeStates.map((state) => [{ state }, count(pool, (node) => node.state === state)]),
   );

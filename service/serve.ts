@@ -6,6 +6,7 @@ import { onAbort } from '../support/abort.ts';
 import { systemClock } from '../support/clock.ts';
 import { messageOf } from '../support/errors.ts';
 import { watchCloud } from './cloud-health.ts';
+import { logHealth } from './health-log.ts';
 import { createApp, createMetricsApp } from './http/app.ts';
 import { publishRecord, serviceToken, withdrawRecord } from './http/discovery.ts';
 import { type Address, listen } from './http/listen.ts';
@@ -62,10 +63,11 @@ export async function serve(options: ServeOptions): Promise<void> {
     const waiting = new AbortController();
     const unwatch = onAbort(term, () => waiting.abort());
     clock.sleep(readyWithinMs, waiting.signal).then(becomeReady, () => {});
+    void logHealth(running, clock, logger, term);
     await files.keepApplied(running, term, (invalid) => {
       waiting.abort();
       // An invalid file fails the start, where someone is watching. It never ends a service that is running.
-      if (invalid && !hasBeenReady) throw invalid;
+      if (invalid && !hasBeenReady && files.templates === options.templates) throw invalid;
       becomeReady();
     });
     unwatch();

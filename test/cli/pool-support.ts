@@ -71,7 +71,7 @@ export function createPoolCli(cloudOptions = {}) {
           throw new Error(`it ended: ${output.stderr}`);
       }
     }
-    return { ended, stop, says };
+    return { ended, stop, says, output };
   }
 
   async function serve(files = '', options = {}) {

@@ -1,7 +1,9 @@
-import { rmSync } from 'node:fs';
+import { rmSync, writeFileSync } from 'node:fs';
+import { dirname } from 'node:path';
 import { build } from 'esbuild';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { startSandbox } from '../../sandbox/index.ts';
+import { rereadMs } from '../../service/pool-files.ts';
 import { systemClock } from '../../support/clock.ts';
 import { built } from '../support/built.ts';
 import { createPoolCli } from './pool-support.ts';
@@ -94,6 +96,75 @@ test('commands find a service again that has taken a wiped store back', async ()
   await says('"ready"', 2);
   expect((await run('pool scale web 1')).code).toBe(0);
   expect((await call('GET', '/v1/pools/web')).body.target).toBe(1);
+});
+
+test('a change to a cloudInitFile is applied, a lost one is reported, and no request can name one', async () => {
+  const { serve, file, clock } = createPoolCli();
+  clock.skipsUpToMs = rereadMs;
+  const poolFile = file('name: web\nmax: 1\nmachine: {cloudInitFile: boot.sh}');
+  const cloudInitFile = `${dirname(poolFile)}/boot.sh`;
+  writeFileSync(cloudInitFile, '#!/bin/sh\necho one\n');
+  const { says, call } = await serve(poolFile);
+  await says('applied the pool file');
+  writeFileSync(cloudInitFile, '#!/bin/sh\necho two\n');
+  await says('applied the pool file', 2);
+  expect(await call('PUT', '/v1/pools/other', { max: 1, machine: { cloudInitFile } })).toMatchObject({
+    status: 400,
+    body: { error: { message: expect.stringContaining('works only in a pool file') } },
+  });
+  rmSync(cloudInitFile);
+  await says('keeping the last good ones');
+  expect((await call('GET', '/metrics')).body).toContain('ionos_machine_pool_files_valid 0');
+  expect((await call('GET', '/v1/pools')).body).toMatchObject([
+    { template: { machine: { cloudInit: '#!/bin/sh\necho two\n' } } },
+  ]);
+});
+
+test('a service that starts with an expired token says so, and works once its token file is rotated', async () => {
+  const { serve, file, clock } = createPoolCli();
+  const { cloud, endpoint, close } = await startSandbox({ guests: false, now: clock.now });
+  onTestFinished(close);
+  const [expired, fresh] = [-60, 86_400].map((ttlSeconds) =>
+    cloud.accounts.issueToken(undefined, { ttlSeconds }),
+  );
+  const expiry = Math.floor(clock.now() / 1000) + 86_400;
+  const tokenFile = `${scratch()}/token`;
+  writeFileSync(tokenFile, expired);
+  // The pauses between attempts to apply the file are to pass.
+  clock.skipsUpToMs = 45_000;
+  const { says, call, stop } = await serve(file('name: web\nmax: 1'), {
+    env: { IONOSCLOUD_TOKEN: '', IONOS_TOKEN_FILE: tokenFile, IONOSCLOUD_ENDPOINT: endpoint },
+    runtime: { clock },
+  });
+  const metrics = async () => (await call('GET', '/metrics')).body;
+  await says('cannot apply the pool file yet');
+  expect((await call('GET', '/readyz')).body).toEqual({ status: 'ready', cloud: 'credential-refused' });
+  expect(await metrics()).toMatch(
+    /credential_refused 1.*pool_file_applied{pool="web"} 0.*outcome="unauthorized"} [1-9]/s,
+  );
+
+  writeFileSync(tokenFile, `${fresh}\n`);
+  await says('applied the pool file');
+  expect((await call('GET', '/readyz')).body.cloud).toBe('ok');
+  expect(await metrics()).toMatch(
+    /credential_refused 0.*pool_file_applied{pool="web"} 1.*outcome="ok"} [1-9]/s,
+  );
+  expect(await metrics()).toContain(`credential_expiry_timestamp_seconds ${expiry}\n`);
+  const { stdout } = await stop();
+  expect(stdout).toMatch(/IONOS refuses the credential.*IONOS accepts the credential again/s);
+  for (const token of [expired, fresh]) expect(stdout).not.toContain(token);
+});
+
+test('the listener for Prometheus needs no token, and serves nothing but the metrics', async () => {
+  const { serve, file } = createPoolCli();
+  const { output, token } = await serve(`${file('name: web\nmax: 1')} --metrics-listen 127.0.0.1:0`);
+  const [, url] = /"(http:[^"]+)\/metrics"/.exec(output.stdout);
+  expect(await (await fetch(`${url}/metrics`)).text()).toContain(
+    'ionos_machine_pool_max_nodes{pool="web"} 1',
+  );
+  const headers = { authorization: `Bearer ${token}` };
+  for (const method of ['GET', 'DELETE'])
+    expect((await fetch(`${url}/v1/pools/web`, { method, headers })).status).toBe(404);
 });
 
 test("neither the plugin nor the command line's start loads anything of service/", async () => {

@@ -3,7 +3,7 @@ import { expect, test } from 'vitest';
 import { watchCloud } from '../../service/cloud-health.ts';
 import { createMetrics } from '../../service/metrics.ts';
 import { PoolFiles } from '../../service/pool-files.ts';
-import { createSite, fakeCluster, join, minute, template } from './pools/harness.ts';
+import { createSite, fakeCluster, join, minute, template, withPool } from './pools/harness.ts';
 
 function metricsOf(site) {
   const logger = pino({ level: 'silent' });
@@ -41,4 +41,33 @@ test("the age of clean-ups counts a failed node's server until it is gone, and f
   refusal.release();
   await site.until(() => site.states().join() === 'running');
   expect(await age()).toBe(0);
+});
+
+test('a Node that is not ready, or gone, counts as unhealthy, and as unknown while the cluster cannot be read', async () => {
+  const cluster = fakeCluster();
+  const site = await withPool({ size: 3, join }, { cluster });
+  const { registry } = metricsOf(site);
+  const value = async (name, labels = '') =>
+    Number(new RegExp(`_pool_${name}{pool="web"${labels}} (.*)`).exec(await registry.metrics())[1]);
+  const health = async () => [await value('unhealthy_nodes'), await value('unknown_health_nodes')];
+  const checkAge = async () =>
+    site.clock.now() / 1000 - (await value('last_check_timestamp_seconds', ',source="cloud"'));
+  expect(await health()).toEqual([0, 0]);
+
+  const [notReady, gone] = site.nodes();
+  cluster.joins = (id) => id !== notReady.providerId;
+  cluster.exists = (id) => id !== gone.providerId;
+  await site.wait(2 * minute);
+  expect(await health()).toEqual([2, 0]);
+  expect(await checkAge()).toBeLessThan(35);
+
+  cluster.outage = 'no route';
+  await site.wait(minute);
+  expect(await health()).toEqual([0, 3]);
+  expect(await value('check_failing', ',source="cluster"')).toBe(1);
+
+  site.cloud.accounts.revokeToken(site.cloud.token);
+  await site.wait(5 * minute);
+  expect(await value('check_failing', ',source="cloud"')).toBe(1);
+  expect(await checkAge()).toBeGreaterThanOrEqual(300);
 });

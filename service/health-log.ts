@@ -1,0 +1,31 @@
+/** Logs each change of a node's health, since a pool without `repair` takes no decision that would show it. */
+import type { Logger } from 'pino';
+import type { Clock } from '../support/clock.ts';
+import type { Pools } from './pools/types.ts';
+
+/** Also bounds how often a flapping Node is logged. */
+const everyMs = 60_000;
+
+/** Runs until the signal aborts. */
+export async function logHealth(
+  pools: Pools,
+  clock: Clock,
+  logger: Logger,
+  signal: AbortSignal,
+): Promise<void> {
+  let logged = new Map<string, string>();
+  for (;;) {
+    await clock.sleep(everyMs, signal).catch(() => {});
+    if (signal.aborted) return;
+    const before = logged;
+    logged = new Map();
+    for (const { pool, name: node, health, problem } of pools.list().flatMap(({ nodes }) => nodes)) {
+      const earlier = before.get(node);
+      // An outage of the cloud or the cluster is no news about the node.
+      const current = health === 'unknown' ? earlier : problem;
+      if (current) logged.set(node, current);
+      if (current && current !== earlier) logger.warn({ pool, node, problem }, 'a node is unhealthy');
+      else if (earlier && health === 'healthy') logger.info({ pool, node }, 'a node is healthy again');
+    }
+  }
+}

@@ -1,0 +1,111 @@
+import { expect, test } from 'vitest';
+import { PoolFiles, rereadMs, settleMs } from '../../service/pool-files.ts';
+import { parsePoolFile } from '../../service/template/index.ts';
+import { createSite, minute } from './pools/harness.ts';
+
+const noticeMs = rereadMs + settleMs + 5000;
+
+/** A service whose one pool file holds `disk.text`. */
+async function serving(text, site = createSite()) {
+  const disk = { text, onRead() {} };
+  const log = [];
+  const record = (...args) => log.push(JSON.stringify(args));
+  const parse = () => parsePoolFile(disk.text, 'pools.yaml').templates;
+  const files = new PoolFiles(parse(), site.clock, { info: record, warn: record, error: record });
+  const stop = new AbortController();
+  void files.follow(async () => {
+    const templates = parse();
+    disk.onRead();
+    return templates;
+  }, stop.signal);
+
+  let term: AbortController;
+  async function lead() {
+    term?.abort();
+    term = new AbortController();
+    void files.keepApplied(await (site.pools ? site.restart() : site.start()), term.signal, () => {});
+    await site.wait(5000);
+  }
+  async function write(next) {
+    disk.text = next;
+    await site.wait(noticeMs);
+  }
+  async function end() {
+    term.abort();
+    stop.abort();
+  }
+  await lead();
+  const logged = (words) => log.filter((line) => line.includes(words));
+  return { site, files, disk, logged, lead, write, end };
+}
+
+test('a changed file is applied, and one that did not change does not undo a request', async () => {
+  const { site, write, files } = await serving('[{name: web, max: 1}, {name: db, max: 1}]');
+  await site.do(site.pools.apply({ name: 'db', min: 0, max: 7, machine: {} }));
+  await write('[{name: web, max: 2}, {name: db, max: 1}, {name: new, max: 3}] # edited');
+  expect(['web', 'db', 'new'].map((name) => site.view(name).max)).toEqual([2, 7, 3]);
+  expect(site.pools.events('web').at(-1).by).toBe('pool file');
+  expect(files.status().map(({ applied }) => applied)).toEqual([true, true, true]);
+});
+
+test('the last good file stands in for a bad one, for a new leader too, until it is mended', async () => {
+  const { site, write, files, logged, lead } = await serving('{name: web, max: 1}');
+  await write('{name: web, max: 2, mxa: 3}');
+  await site.wait(minute);
+  expect(logged('keeping the last good ones')).toEqual([expect.stringContaining('pools.yaml:1:21: mxa')]);
+  await lead();
+  expect(site.view().max).toBe(1);
+  expect(files.error).toContain('mxa');
+  await write('{name: web, max: 1}');
+  expect(files.error).toBeUndefined();
+});
+
+test('a file that is read while half written is not applied', async () => {
+  const whole = 'name: web\nmax: 1\nmachine: {cores: 4}\n';
+  const { site, disk, write, logged } = await serving(whole);
+  disk.onRead = () => Object.assign(disk, { text: whole });
+  await write('name: web\nmax: 1\n');
+  expect(disk.text).toBe(whole);
+  expect(logged('applied the pool file')).toHaveLength(1);
+  expect(site.view().template.machine.cores).toBe(4);
+});
+
+test('a change that cannot be applied leaves its pool as it is, holds no other up, and is tried again', async () => {
+  const { site, write, files, logged } = await serving('[{name: web, max: 1}, {name: db, max: 1}]');
+  const outage = site.cloud.inject({ when: () => true, kind: 'refused', times: Infinity });
+  await write('[{name: web, max: 2, machine: {serverType: CUBE}}, {name: db, max: 2}]');
+  await site.until(() => logged('cannot apply the pool file yet').length > 1);
+  expect([site.view().max, site.view('db').max]).toEqual([1, 2]);
+  expect(files.status()).toEqual([
+    { pool: 'web', applied: false },
+    { pool: 'db', applied: true },
+  ]);
+  outage.release();
+  await site.wait(3 * minute);
+  expect(site.view().max).toBe(2);
+});
+
+test('a pool that is taken out of the file keeps its nodes', async () => {
+  const { site, write, logged } = await serving('[{name: web, size: 1}, {name: db, max: 1}]');
+  await site.settle();
+  await write('{name: db, max: 1}');
+  site.expectExactly(1);
+  expect(logged('no pool file names this pool')).toHaveLength(1);
+});
+
+test('a removed pool stays removed through other changes, a new leader and a restart, until its own text changes', async () => {
+  const first = await serving('[{name: web, size: 1}, {name: db, max: 1}]');
+  const { site } = first;
+  await site.settle();
+  await site.ask(site.pools.remove('web'));
+  await first.lead();
+  await site.until(() => !site.view());
+  await first.write('[{name: web, size: 1}, {name: db, max: 2}]');
+  await first.end();
+  const second = await serving(first.disk.text, site);
+  await site.wait(minute);
+  expect([site.view(), site.view('db').max, site.serversEverMade().length]).toEqual([undefined, 2, 1]);
+  expect(second.logged('removed on purpose')).toHaveLength(1);
+  await second.write('[{name: web, max: 2}, {name: db, max: 2}]');
+  expect(site.view().max).toBe(2);
+});
