@@ -96,7 +96,8 @@ export class Session {
   /** Resolves when the user agrees, and throws otherwise. The caller skips it under --yes. */
   async confirm(question: string): Promise<void> {
     const { stdin, stderr } = this.surroundings;
-    if (!stdin.isTTY)
+    // `pool apply -` reads standard input to its end, after which no answer can come.
+    if (!stdin.isTTY || stdin.readableEnded)
       throw new CliError('there is no terminal to ask on; confirm with --yes', exitCodes.usage);
     const { createInterface } = await import('node:readline');
     stderr.write(`${printable(question)} [y/N] `);
