@@ -1,9 +1,9 @@
 /** What each request to replace nodes means for a pool's record. */
-import { plural } from '../../../support/text.ts';
+import { plural, some } from '../../../support/text.ts';
 import { problemOf, type Situation } from '../decide/health.ts';
 import { policyOf } from '../decide/policy.ts';
 import { dueForReplacement } from '../decide/rollout.ts';
-import { isEstablished, isFailed, type Node } from '../state/node.ts';
+import { isEstablished, isFailed, isProtected, type Node } from '../state/node.ts';
 import { protectedWarnings } from '../state/view.ts';
 import type { PoolRecord } from '../store/records.ts';
 import { type Change, PoolError, type RollOptions } from '../types.ts';
@@ -105,7 +105,10 @@ export function roll(situation: Situation, options: RollOptions): Outcome {
     .filter(({ leaving, record: { config } }) => config && (!leaving || leaving.revocable))
     .map(({ record: { owner } }) => ({ owner, reason: 'every node is being replaced' }));
   const unpinned = { action: 'update', detail: 'new nodes get the image that the template names today' };
-  return begin(situation, withoutPin(record), { batch, chosen, begunBy: 'all' }, [unpinned]);
+  const outcome = begin(situation, withoutPin(record), { batch, chosen, begunBy: 'all' }, [unpinned]);
+  const passedOver = nodes.filter((node) => isProtected(node, record)).map((node) => node.record.name);
+  const warnings = passedOver.length > 0 ? [`the rollout passes over the protected ${some(passedOver)}`] : [];
+  return { ...outcome, warnings };
 }
 
 export function replaceNode(situation: Situation, id: string): Outcome {

@@ -93,6 +93,8 @@ describe('a dry run', () => {
     expect(scaled.warnings).toContainEqual(expect.stringMatching(/stays 1 node above its target/));
     const rolled = await site.run(site.pools.roll('web', { dryRun }));
     expect(rolled.warnings).toContainEqual(expect.stringMatching(/outdated but protected/));
+    const all = await site.run(site.pools.roll('web', { dryRun, all: true }));
+    expect(all.warnings).toContainEqual(expect.stringMatching(/passes over the protected/));
   });
 
   it('of a removal needs neither the cluster nor the join token', async () => {
