@@ -63,13 +63,14 @@ function remoteControl(url: string, token: string, signal?: AbortSignal): PoolCo
     options: ApplyOptions = {},
   ): Promise<Reply> {
     const { dryRun = false, by, adopt } = options;
-    const params = { dryRun, by, adopt: adopt || undefined };
-    const {
-      changes,
-      warnings = [],
-      cost,
-    } = await call(changesSchema, method, `${pathOf(name)}${part}`, data, params);
-    return { changes, warnings, cost };
+    const path = `${pathOf(name)}${part}`;
+    const params = { dryRun, adopt: adopt || undefined };
+    const reply = await call(changesSchema, method, path, data, { ...params, by }).catch((error: unknown) => {
+      // A service of 0.1.0 keeps no events, and refuses a request that says who asks.
+      if (!(error instanceof PoolError && error.message === 'query: Unrecognized key: "by"')) throw error;
+      return call(changesSchema, method, path, data, params);
+    });
+    return { ...reply, warnings: reply.warnings ?? [] };
   }
   const nodePath = (id: string): string => `/nodes/${encodeURIComponent(id)}`;
   return {
