@@ -65,7 +65,7 @@ export async function startPools(options: EngineOptions): Promise<RunningPools> 
   const costs = options.costs ? createCosts(context) : undefined;
   const viewOf = (pool: Pool): PoolView => costs?.viewOf(pool) ?? pool.view();
 
-  /** A real run finds these out when it makes a node, so a dry run must too. */
+  /** A real run checks the template when it makes a node, so a dry run that would make one checks it too. */
   async function checkAsCreateWould(
     { template, images, revision }: PoolRecord,
     hasNodes: boolean,
@@ -128,7 +128,7 @@ export async function startPools(options: EngineOptions): Promise<RunningPools> 
       throw new PoolError('conflict', `${node.record.name} has no ledger, since it has nothing in the cloud`);
     },
     apply(template, given = {}) {
-      // A new pool has no turn of its own yet, so applies take turns among themselves.
+      // Applies run one at a time, or two of them could both add the same new pool.
       const done = applying(() =>
         directory.withPool(template.name, (reconciler) =>
           applyTemplate(directory, reconciler, template, given, costs),

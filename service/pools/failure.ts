@@ -5,7 +5,7 @@ import type { NodeError } from './types.ts';
 
 const longestMessage = 2000;
 
-/** IONOS has no codes for these, so its words decide. Every kind backs off alike: a wrong guess is a wrong label. */
+/** IONOS has no error codes for a full quota or a lack of capacity, so the kind is read from the message. */
 function kindOf(error: unknown): NodeError['kind'] {
   if (error instanceof CreateError) return kindOf(error.cause);
   if (error instanceof CheckError) return error.problems.every(({ quota }) => quota) ? 'quota' : 'other';

@@ -15,7 +15,7 @@ import { describeEntry, mayHaveTarget, type Place } from './records.ts';
 import { keyOf, type Participant, syncPlace } from './sync.ts';
 import { lacksReading, placeOf, targetChanges, wantedOf } from './wanted.ts';
 
-/** How one pool stands in one datacenter. */
+/** The state of one pool's syncs in one datacenter. */
 interface Standing {
   participant: Participant;
   /** All that a sync depends on, as text. */
@@ -28,6 +28,7 @@ interface Standing {
   isUnsearched: boolean;
 }
 
+/** One datacenter, with the pools that may have targets in it. */
 interface Site {
   place: Place;
   standings: Map<Pool, Standing>;

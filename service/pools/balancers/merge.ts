@@ -5,6 +5,7 @@ import { digest } from '../store/revision.ts';
 import { isSameEntry, type Member, type Membership, type Place } from './records.ts';
 import type { Wanted } from './wanted.ts';
 
+/** A node that is, or could be, a target. */
 export interface Candidate {
   wanted: Wanted;
   /** On the balancer's target LAN, when that is known. */

@@ -102,7 +102,7 @@ function retireUnhealthy(draft: Draft, massFailure: string | undefined): void {
 function retireReplaced(draft: Draft, due: Map<Node, string>, massFailure: string | undefined): void {
   const { situation, policy, staying } = draft;
   const { record } = situation;
-  // Only a rollout that is going well may take a node down before its replacement stands.
+  // `rollout.unavailable` does not apply while the rollout is paused, or many nodes look broken.
   const least = record.target - (record.rollout?.paused || massFailure ? 0 : policy.unavailable);
   const others = [...staying].filter((node) => !due.has(node));
   const unproven = others.filter((node) => !isProven(node, situation, policy.minReadyMs));

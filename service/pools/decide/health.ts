@@ -1,4 +1,4 @@
-/** What the readings say of a node. Where they are old, they say nothing. */
+/** A node's health, by the latest readings. With old readings it is unknown. */
 import { isTarget } from '../balancers/records.ts';
 import { isBuilt, isEstablished, joinsCluster, type Node } from '../state/node.ts';
 import type { PoolRecord } from '../store/records.ts';

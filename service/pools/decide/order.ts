@@ -2,6 +2,7 @@
 import { isFailed, isOutdated, isPending, isQueued, type Node } from '../state/node.ts';
 import { problemOf, type Situation } from './health.ts';
 
+/** Lower goes first: the index of the first description that fits the node. */
 function usefulness(node: Node, situation: Situation): number {
   const outdated = isOutdated(node, situation.record);
   // It has lost some of its pods already.

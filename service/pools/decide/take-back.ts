@@ -2,8 +2,8 @@ import type { Node } from '../state/node.ts';
 import type { PoolRecord } from '../store/records.ts';
 
 /**
- * The pool's record, made to agree with nodes that it did not know of. It may be an old backup, so nothing that it
- * says is a reason to delete or to stop a server that is there.
+ * The pool's record, made to agree with nodes that it did not know of. It may be an old backup, so its target and
+ * power give way to the servers that are there, and its rollout pauses.
  */
 export function withNodesTakenBack(record: PoolRecord, nodes: readonly Node[]): PoolRecord {
   const serial = nodes.reduce((latest, node) => Math.max(latest, node.record.poolSerial ?? 0), record.serial);

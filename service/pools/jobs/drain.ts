@@ -8,10 +8,10 @@ const pollMs = 1000;
 /** After this long the job reports what holds the drain up, so that a command can end, and then goes on. */
 const attemptMs = 10 * 60_000;
 /** When the whole pool goes, its pods may have nowhere to go, so they only get the time to shut down. */
-const withPoolMs = 60_000;
+const poolRemovalLimitMs = 60_000;
 
 /** Resolves with why the drain is given up, or rejects when this attempt has lasted long enough. */
-async function limitOf({ pool, node }: Job, heldBy: () => string, signal: AbortSignal): Promise<string> {
+async function waitForLimit({ pool, node }: Job, heldBy: () => string, signal: AbortSignal): Promise<string> {
   const { clock } = pool.context.runtime;
   const began = monotonicNow(clock);
   node.drainingSinceMs ??= pool.observedMs;
@@ -19,7 +19,7 @@ async function limitOf({ pool, node }: Job, heldBy: () => string, signal: AbortS
     await clock.sleep(pollMs, signal);
     const { record } = pool;
     const elapsedMs = monotonicNow(clock) - began;
-    if (record.removing && elapsedMs >= withPoolMs) return 'its pool is being removed';
+    if (record.removing && elapsedMs >= poolRemovalLimitMs) return 'its pool is being removed';
     if (pool.observedMs - node.drainingSinceMs >= policyOf(record).drainTimeoutMs)
       return `drainTimeout (${record.template.drainTimeout}) has passed`;
     if (elapsedMs < attemptMs) continue;
@@ -47,7 +47,7 @@ export async function drain(job: Job): Promise<void> {
       if (!pool.record.removing) throw error;
     });
   try {
-    const givenUp = await Promise.race([draining, limitOf(job, () => heldBy, signal)]);
+    const givenUp = await Promise.race([draining, waitForLimit(job, () => heldBy, signal)]);
     if (givenUp)
       pool.tell(
         { action: 'force', node: name, detail: `the drain is given up, since ${givenUp}: ${heldBy}` },

@@ -10,7 +10,7 @@ import type { Retirement } from '../store/records.ts';
 import { drain } from './drain.ts';
 import type { Job } from './job.ts';
 
-/** A scale-down rests on a request and not on the readings, which only choose the node, so its nodes may share one. */
+/** A scale-down was asked for, and readings only choose its nodes. So its deletes may reuse a reading of this age. */
 const surplusReadingMs = 15_000;
 
 function retirementOf({ node: { leaving } }: Job): Retirement | undefined {

@@ -6,7 +6,7 @@ import { isProtected, type Node, providerIdOf } from '../state/node.ts';
 import type { Pool } from '../state/pool.ts';
 import type { Cluster } from '../types.ts';
 
-/** A view of the cluster that is older than this says nothing. */
+/** Once the view of the cluster is older than this, the Nodes' health counts as unknown. */
 const staleAfterMs = 30_000;
 const roundMs = 5000;
 const annotateAgainMs = 60_000;

@@ -12,13 +12,13 @@ import { findStrays, isRecentlyGone } from './marks.ts';
 import { readServers } from './servers.ts';
 
 const roundMs = 30_000;
-/** While a server is missing, or the cloud cannot be read. */
+/** The time between rounds while a server is missing, or the cloud cannot be read. */
 const hurriedRoundMs = 15_000;
 /** With many datacenters the rounds are further apart, to stay near twenty calls a minute. */
 const msPerCall = 3000;
 /** A reading stays fresh until this long after the next was due. */
 const graceMs = 60_000;
-/** However many requests and deletes ask for one. */
+/** The shortest time between two readings, however many requests and deletes ask for one. */
 const leastGapMs = 1000;
 const readingLimitMs = 2 * 60_000;
 const surveyLimitMs = 10 * 60_000;

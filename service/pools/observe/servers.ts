@@ -80,7 +80,7 @@ function readingOf(
 function applyReading({ pool, node, record }: CheckedNode, server: Server | undefined, now: number): void {
   const reading = readingOf(server, node.server, now);
   if (JSON.stringify(reading) !== JSON.stringify(node.server)) pool.update(node, { server: reading });
-  // A job that changed the node's power meanwhile knows better.
+  // If a job has changed the node since the reading began, the reading's power state may be out of date.
   if (!server || node.record !== record || node.job?.kind === 'power') return;
   const power = powerState(server);
   const isOff = power === 'Stopped' || power === 'Error';

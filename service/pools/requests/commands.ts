@@ -115,7 +115,7 @@ export function removeNodes(situation: Situation, ids: string[]): Outcome {
   );
   const changes = resized(record.target, target);
   let { rollout } = record;
-  // The autoscaler may give up on a replacement before the pool does. Another would only share its fate.
+  // The autoscaler may give up on a replacement before the pool does. The next would be deleted too, so the rollout pauses.
   const [givenUp] = unproven;
   if (rollout && !rollout.paused && givenUp && due.size > 0) {
     const { name, error } = givenUp.record;

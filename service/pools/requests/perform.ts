@@ -111,7 +111,7 @@ export function perform(
     }
     const known = new Set(pool.record.removed.map(({ owner }) => owner));
     if (record) await pool.store(record);
-    // Within the turn, or the pool would begin to make the nodes that it has just adopted.
+    // Before the pool next decides, or it would begin to make nodes for the target that the adopted ones fill.
     pool.takeBack(performed.outcome.adopted?.map((node) => node.record) ?? []);
     if (retry) endBackOffs(pool);
     reconciler.balancers.recheck(pool);

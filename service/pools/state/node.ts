@@ -11,7 +11,7 @@ export interface RunningJob {
 }
 
 export interface Leaving extends Retirement {
-  /** The pool decides anew at each turn whether it is to go, until just before its server is deleted. */
+  /** Its departure can still be called off. That ends just before its server is deleted. */
   revocable: boolean;
 }
 

@@ -107,7 +107,7 @@ export class Pool {
     this.#view = undefined;
   }
 
-  /** Nothing changes in memory unless the store took it. The caller holds the pool's turn. */
+  /** Nothing changes in memory unless the store took it. Call it inside `Reconciler.inTurn`. */
   async store(changed: PoolRecord): Promise<void> {
     const takeBacks = this.#takeBacks.all;
     const record = { ...changed, serial: changed.serial + 1 };

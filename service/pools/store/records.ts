@@ -16,7 +16,7 @@ const shape = z.object({ cores: z.number(), ramMb: z.number(), diskGb: z.number(
 
 const poolRecord = z.object({
   version,
-  /** Travels in the marks of the pool's machines. */
+  /** Part of the marks of the pool's machines. */
   id: z.string().regex(/^[a-z0-9]{1,16}$/),
   template: z.unknown(),
   revision: z.string(),
