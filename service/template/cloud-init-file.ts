@@ -32,11 +32,12 @@ function readFile(path: string): ReturnType<ReadCloudInit> {
   return { text: `${lines.slice(0, lines.findLastIndex((line) => line !== '') + 1).join('\n')}\n` };
 }
 
-/** For one pool file. `resolve` finds a path that is written in it. */
-export function cloudInitReader(resolve: (typedPath: string) => string): ReadCloudInit {
+/** For one pool file. `resolve` finds a path that is written in it, and each is added to `named`. */
+export function cloudInitReader(resolve: (typedPath: string) => string, named: Set<string>): ReadCloudInit {
   let bytes = 0;
   return (typedPath) => {
     const path = resolve(typedPath);
+    named.add(path);
     if (bytes > mostBytesInAll) return tooMuch;
     const read = readFile(path);
     if ('problem' in read) return { problem: `${JSON.stringify(path)} ${read.problem}` };

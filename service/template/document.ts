@@ -11,6 +11,7 @@ import {
   Lexer,
   LineCounter,
   Parser,
+  type YAMLError,
 } from 'yaml';
 import { messageOf } from '../../support/errors.ts';
 import { expandedSize, withoutStackTraces } from '../../support/yaml.ts';
@@ -91,11 +92,23 @@ function offsetOf(document: Document, path: Path, atKey: boolean): number {
   return offset;
 }
 
-function plainValue(document: Document, at: (offset: number) => string): unknown {
+/** What pasting leaves in a line, and for which the library's message names only a consequence. */
+const pastedFaults: [RegExp, string][] = [
+  [/^\s*```/, 'this line is a Markdown fence; remove it'],
+  [/^\s*\/[/*]/, 'a comment must start with #'],
+  [/^ *\u00A0|[:-]\u00A0/, 'this line has a no-break space; type an ordinary one in its place'],
+];
+
+function syntaxProblem({ message, pos: [offset] }: YAMLError, text: string): string {
+  const [line = ''] = text.slice(text.lastIndexOf('\n', offset - 1) + 1).split('\n', 1);
+  return pastedFaults.find(([pattern]) => pattern.test(line))?.[1] ?? message;
+}
+
+function plainValue(document: Document, text: string, at: (offset: number) => string): unknown {
   const refusal = (message: string, offset = offsetOf(document, [], false)): TemplateError =>
     new TemplateError([`${at(offset)}: ${message}`]);
   const error = document.errors[0] ?? document.warnings.find(({ code }) => code === 'TAG_RESOLVE_FAILED');
-  if (error) throw refusal(error.message, error.pos[0]);
+  if (error) throw refusal(syntaxProblem(error, text), error.pos[0]);
   const { size, brokenAlias } = expandedSize(document);
   if (brokenAlias)
     throw refusal('this alias has no anchor above it, or is inside its own', brokenAlias.range?.[0]);
@@ -126,7 +139,7 @@ export function readDocuments(saved: string, source: string): Located[] {
   // One document at a time, so that the first fault ends the work and empty documents are not kept.
   withoutStackTraces(() => {
     for (const document of composer.compose(tokensWithinLimits(text, lines, at), true)) {
-      const value = plainValue(document, at);
+      const value = plainValue(document, text, at);
       if (value !== null)
         located.push({ value, place: (path, atKey = false) => at(offsetOf(document, path, atKey)) });
     }

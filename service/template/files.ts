@@ -1,7 +1,7 @@
 /** Pool files on disk: single files, whole folders, and standard input. */
 import { createReadStream } from 'node:fs';
 import { readdir, stat } from 'node:fs/promises';
-import { join } from 'node:path';
+import { join, resolve } from 'node:path';
 import type { Readable } from 'node:stream';
 import { errorCode } from '../../support/errors.ts';
 import { limits, tooLarge } from './document.ts';
@@ -72,16 +72,31 @@ export async function readPoolFiles(
   stdin?: () => Readable,
 ): Promise<PoolTemplate[]> {
   const pools = new Map<string, PoolTemplate>();
+  const cloudInitFiles = new Set<string>();
+  const refused: { file: string; error: TemplateError }[] = [];
+  function add(file: string, text: string): void {
+    const { templates, warnings, cloudInitFiles: named } = parsePoolFile(text, file);
+    for (const path of named) cloudInitFiles.add(path);
+    for (const warning of warnings) warn(warning);
+    for (const template of templates) {
+      if (pools.has(template.name))
+        throw new TemplateError([`${file}: an earlier file also has a pool named "${template.name}"`]);
+      pools.set(template.name, template);
+    }
+  }
   for (const path of paths) {
     for await (const { file, text } of textsAt(path, stdin)) {
-      const { templates, warnings } = parsePoolFile(text, file);
-      for (const warning of warnings) warn(warning);
-      for (const template of templates) {
-        if (pools.has(template.name))
-          throw new TemplateError([`${file}: an earlier file also has a pool named "${template.name}"`]);
-        pools.set(template.name, template);
+      try {
+        add(file, text);
+      } catch (error) {
+        if (!(error instanceof TemplateError)) throw error;
+        refused.push({ file, error });
       }
     }
   }
+  // User data without a header is known as such only once a valid pool file has named it.
+  const faults = refused.filter(({ file }) => !cloudInitFiles.has(resolve(file)));
+  if (faults.length === 1) throw faults[0]?.error;
+  if (faults.length > 1) throw new TemplateError(faults.flatMap(({ error }) => error.problems));
   return [...pools.values()];
 }

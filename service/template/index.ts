@@ -153,13 +153,14 @@ function describe({ path, message }: Problem): string {
 export function parsePoolFile(
   text: string,
   source: string,
-): { templates: PoolTemplate[]; warnings: string[] } {
+): { templates: PoolTemplate[]; warnings: string[]; cloudInitFiles: Set<string> } {
   const templates: PoolTemplate[] = [];
   const problems: string[] = [];
   const warnings: string[] = [];
   const resolveTyped = (typed: string): string =>
     resolve(dirname(source), typed.replace(/^~(?=\/)/, homedir));
-  const file = { resolve: resolveTyped, readCloudInit: cloudInitReader(resolveTyped) };
+  const cloudInitFiles = new Set<string>();
+  const file = { resolve: resolveTyped, readCloudInit: cloudInitReader(resolveTyped, cloudInitFiles) };
   for (const { value, place } of readDocuments(text, source)) {
     const report: Report = { problems: [], warnings: [] };
     for (const [member, at] of membersOf(value)) {
@@ -179,7 +180,7 @@ export function parsePoolFile(
   }
   if (problems.length > 0) throw new TemplateError(problems);
   if (templates.length === 0) throw new TemplateError([`${source}: the file describes no pool`]);
-  return { templates, warnings };
+  return { templates, warnings, cloudInitFiles };
 }
 
 /** One pool, from JSON. Reading its own result changes nothing. `name` is for an export, or a pool without one. */

@@ -52,6 +52,15 @@ test('user data in a folder of pool files is not taken for a pool, nor does it c
   );
 });
 
+test('user data without a header is passed over once a valid pool names it, and no other fault is', async () => {
+  const files = { 'boot.yaml': 'packages: [jq]', 'web.yaml': pool('cloudInitFile: boot.yaml') };
+  expect(await read(folderWith(files))).toMatchObject([{ machine: { cloudInit: 'packages: [jq]\n' } }]);
+  const namesItself = `${pool('cloudInitFile: db.yaml', 'db')}mxa: 1`;
+  await expect(read(folderWith({ ...files, 'db.yaml': namesItself, 'z.json': '{' }))).rejects.toThrow(
+    /^2 problems:.*db\.yaml:5:1: mxa.*z\.json:1/s,
+  );
+});
+
 const script = (bytes) => `#!/bin/sh\n${'#'.repeat(bytes - 11)}\n`;
 const named = pool('cloudInitFile: data');
 
