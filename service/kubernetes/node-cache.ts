@@ -30,6 +30,7 @@ function statusOf(nodes: ClusterNode[] = []): NodeStatus | undefined {
   return {
     ready: nodes.some(({ health }) => health === 'ready'),
     keptFromAutoscaler: nodes.every(({ kept, isScaleDownDisabled }) => kept && isScaleDownDisabled),
+    cordoned: nodes.some(({ cordonedBy }) => cordonedBy === 'us') || undefined,
   };
 }
 

@@ -4,6 +4,8 @@ export interface NodeStatus {
   ready: boolean;
   /** `keepFromAutoscaler` is in effect. */
   keptFromAutoscaler: boolean;
+  /** A cordon that `drain` set is in effect. */
+  cordoned?: boolean;
 }
 
 export interface Cluster {

@@ -78,8 +78,8 @@ export class Directory {
     const strays = this.observer
       .strays()
       .filter(({ mark }) => !index.has(mark.owner) && !recentlyGone.has(mark.owner));
-    for (const { record, isOwn, hasServer } of strays)
-      if (isOwn && hasServer && !this.#reconcilers.has(record.pool)) this.#open(record.pool, 'lost');
+    for (const { record, isOwn } of strays)
+      if (isOwn && !this.#reconcilers.has(record.pool)) this.#open(record.pool, 'lost');
     for (const { pool } of this.#reconcilers.values()) {
       const { record } = pool;
       const its = strays

@@ -173,16 +173,19 @@ export class Reconciler {
       this.pool.tell({ action: 'delete', detail: `${reason}: ${some(names)}` });
   }
 
-  /** A failed node's server is kept until its time is up, its pool goes, or a new node needs its place. */
-  #releaseKept(isRoomNeeded: boolean): void {
+  /** A failed node's server is kept until its time is up, its pool goes, or a new node needs its place. Says whether one was let go. */
+  #releaseKept(isRoomNeeded: boolean): boolean {
     const { pool } = this;
+    let isReleased = false;
     for (const node of pool.nodes) {
       const { keptUntil } = node.record;
       if (keptUntil && (isRoomNeeded || pool.record.removing || keptUntil <= timestamp(pool.context))) {
         pool.note(node, { keptUntil: undefined });
         pool.wake();
+        isReleased = true;
       }
     }
+    return isReleased;
   }
 
   /** Starts what is due if `mayAct`. `isBusy` says whether a job is running or could be. */
@@ -232,7 +235,7 @@ export class Reconciler {
       running[kind]++;
       if (kind === 'create') servers++;
     }
-    if (mayAct) this.#releaseKept(lacksRoom);
+    if (mayAct && this.#releaseKept(lacksRoom)) isBusy = true;
     const full = `no node is made while ${plural(servers, 'server')} may exist, the most that max and the rollout's surge allow`;
     const backsOff = pool.backOff.waiting && nodes.some((node) => isQueued(node) && !node.leaving);
     const later = 'new nodes wait, since the pool is backing off after a failed one';

@@ -1,7 +1,7 @@
 /** A node's health, by the latest readings. With old readings it is unknown. */
 import { isTarget } from '../balancers/records.ts';
 import { isBuilt, isEstablished, joinsCluster, type Node } from '../state/node.ts';
-import type { PoolRecord } from '../store/records.ts';
+import { type PoolRecord, unknownRevision } from '../store/records.ts';
 import type { Health } from '../types.ts';
 import { mostUnhealthy } from './policy.ts';
 
@@ -46,6 +46,8 @@ export function healthOf(node: Node, circumstances: Circumstances): Health | und
   const { cloudIsFresh, cluster } = circumstances.knowledge;
   if (problemOf(node, circumstances)) return 'unhealthy';
   if (node.record.state !== 'running') return undefined;
+  // With its own record and its pool's lost, nothing says whether it should have a Node.
+  if (node.record.joins === undefined && circumstances.record.revision === unknownRevision) return 'unknown';
   const isSeenInCluster = cluster === 'fresh' && node.kubernetes;
   return cloudIsFresh && (isSeenInCluster || !isWatchedInCluster(node, circumstances))
     ? 'healthy'

@@ -63,5 +63,6 @@ export async function undrain({ pool, node, signal, say }: Job): Promise<void> {
   const { serverId } = node.record;
   say('Calling the drain off');
   if (serverId) await pool.context.cluster?.undrain(providerIdOf(serverId), signal);
+  node.foundCordoned = false;
   await pool.save(node, { retirement: undefined, error: undefined });
 }

@@ -5,7 +5,7 @@ import { openMachine } from '../context.ts';
 import { decide } from '../decide/decide.ts';
 import { isFresh } from '../decide/health.ts';
 import { confirmGone } from '../observe/servers.ts';
-import { providerIdOf } from '../state/node.ts';
+import { joinsCluster, providerIdOf } from '../state/node.ts';
 import type { Retirement } from '../store/records.ts';
 import { drain } from './drain.ts';
 import type { Job } from './job.ts';
@@ -40,6 +40,13 @@ async function reasonStillHolds(job: Job): Promise<boolean> {
   });
 }
 
+/** A create that was cut short, or whose rollback failed, may have left a server that has joined and runs pods. */
+async function findServer({ pool, node, observer }: Job): Promise<void> {
+  if (node.record.serverId || !pool.context.cluster || !joinsCluster(node, pool.record)) return;
+  const [home] = (await observer.holdings()).get(node.record.owner)?.servers ?? [];
+  if (home) pool.note(node, { serverId: home.server.id });
+}
+
 /** Resolves with false when the node is not to be deleted after all. */
 async function prepare(job: Job): Promise<boolean> {
   const { pool, node } = job;
@@ -67,8 +74,10 @@ async function prepare(job: Job): Promise<boolean> {
 export async function remove(job: Job): Promise<void> {
   const { pool, node, signal, say } = job;
   const { context } = pool;
-  const { name, owner, serverId, config } = node.record;
+  const { name, owner, config } = node.record;
   if (config) {
+    await findServer(job);
+    const { serverId } = node.record;
     await job.balancers.awaitRemoval(job);
     if (!(await prepare(job))) return;
     signal.throwIfAborted();

@@ -22,7 +22,7 @@ export function neededJob(node: Node, pool: PoolRecord): JobKind | undefined {
   if (node.takenBack) return 'recover';
   if (state === 'failed') return config && 'remove';
   if (state === 'creating') return config ? 'recover' : 'create';
-  if (retirement) return 'undrain';
+  if (retirement || node.foundCordoned) return 'undrain';
   if (node.server?.found === false) return undefined;
   if (pool.power === 'off') return state === 'stopped' ? undefined : 'power';
   if (state === 'joining') return 'join';

@@ -1,5 +1,5 @@
 /** One reading of the nodes' servers, with one list for each datacenter. */
-import { type Cloud, datacenterId, type Server } from '../../../cloud-client/index.ts';
+import { type Cloud, datacenterId, type Server, serverId } from '../../../cloud-client/index.ts';
 import { despite, powerState, ServerGoneError, serverMark } from '../../../driver/internal.ts';
 import { monotonicNow } from '../../../support/clock.ts';
 import { type Context, connect, openMachine } from '../context.ts';
@@ -127,6 +127,15 @@ export async function readServers(
     result.calls += 1 + servers.length / serversPerCall;
     const byId = new Map<string | undefined, Server>(servers.map((server) => [server.id, server]));
     const stillBuilt = checked.filter(({ node }) => isBuilt(node));
+    // A list may lag behind a server that has only just been built.
+    const unlisted = stillBuilt.filter(({ node, record }) => !node.server && !byId.has(record.serverId));
+    for (const { record } of unlisted.slice(0, mostAskedById)) {
+      const server = await despite(
+        ['absent'],
+        cloud.servers.get(datacenter, serverId.parse(record.serverId)),
+      );
+      if (server) byId.set(server.id, server);
+    }
     await corroborate(
       context,
       cloud,

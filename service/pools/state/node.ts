@@ -50,6 +50,8 @@ export interface Node {
   joinIsOverdue?: boolean;
   server?: ServerReading;
   kubernetes?: NodeReading;
+  /** An earlier process left its Node cordoned, which a lost or restored record would not say. Unset until that is read. */
+  foundCordoned?: boolean;
   job?: RunningJob;
   /** Its last job failed, and is not due again yet. */
   waitsToRetry?: boolean;

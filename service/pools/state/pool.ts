@@ -150,6 +150,7 @@ export class Pool {
     if (!cluster || !serverId) return;
     const isWatched = this.#observed.clusterIsFresh && (state === 'running' || state === 'joining');
     const status = cluster.node(providerIdOf(serverId));
+    if (this.#observed.clusterIsFresh) node.foundCordoned ??= status?.cordoned === true;
     const seen = isWatched ? (status ? (status.ready ? 'ready' : 'not ready') : 'missing') : undefined;
     if (seen === node.kubernetes?.state) return;
     // Observed time runs up to the cluster's last confirmation, and the change may be as late as now.

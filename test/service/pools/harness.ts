@@ -28,7 +28,11 @@ export function fakeCluster() {
     refresh: async () => reachable(),
     node: (id) =>
       cluster.exists(id)
-        ? { ready: !cluster.outage && cluster.joins(id), keptFromAutoscaler: cluster.kept.has(id) }
+        ? {
+            ready: !cluster.outage && cluster.joins(id),
+            keptFromAutoscaler: cluster.kept.has(id),
+            cordoned: cluster.cordoned.has(id),
+          }
         : undefined,
     onChange: () => () => {},
     async drain(id, signal, onWait) {

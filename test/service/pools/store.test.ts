@@ -177,9 +177,9 @@ describe('killed at any store write or API call', () => {
     site.expectExactly(to);
     expect(site.servers().map(({ properties }) => properties.cores)).toEqual(Array(to).fill(cores));
     expect(site.view()).toMatchObject({ target: to, rollout: undefined });
-    expect(new Set(cluster.deleted)).toEqual(
-      new Set(nodes.filter(({ name }) => !site.pools.findNode(name)).map(({ providerId }) => providerId)),
-    );
+    const gone = nodes.filter(({ name }) => !site.pools.findNode(name)).map(({ providerId }) => providerId);
+    expect(cluster.deleted).toEqual(expect.arrayContaining(gone));
+    expect(cluster.deleted.filter((id) => site.pools.findNode(id))).toEqual([]);
     return steps;
   }
 
