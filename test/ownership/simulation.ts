@@ -3,21 +3,13 @@ import { collectGarbage, type HostStore, Machine } from '../../driver/index.ts';
 import { faultKinds, unknownChoices } from '../../sandbox/index.ts';
 import { defects, describeEntry, leftovers, wrongfulDeletions } from '../support/judge.ts';
 import { mortal } from '../support/mortal.ts';
-import { createWorld, endpoint, memoryLedgers, seededRandom } from '../support/world.ts';
+import { type Dice, dice } from '../support/schedules.ts';
+import { createWorld, endpoint, memoryLedgers } from '../support/world.ts';
 import { actAsOutsider, withdrawOutsider } from './outsider.ts';
 
 const passingFaults = faultKinds.filter((kind) => kind !== 'held');
 
-function dice(seed: number) {
-  const random = seededRandom(seed);
-  return {
-    chance: (odds: number) => random() < odds,
-    between: (least: number, most: number) => Math.round(least + random() * (most - least)),
-    oneOf: <Item>(items: readonly Item[]) => items[Math.floor(random() * items.length)],
-  };
-}
-
-function drawUnknowns({ oneOf }: ReturnType<typeof dice>) {
+function drawUnknowns({ oneOf }: Dice) {
   // Without the log, half of the other unknowns have no effect, so that reading is drawn less often.
   const choices = { ...unknownChoices, requestList: ['served', 'served', ...unknownChoices.requestList] };
   return Object.fromEntries(Object.entries(choices).map(([key, values]) => [key, oneOf<unknown>(values)]));

@@ -1,0 +1,98 @@
+/** The operator's commands, each with the request that the judge hears. */
+import type { PoolView } from '../../../service/pools/types.ts';
+import type { PoolTemplate } from '../../../service/template/index.ts';
+import type { createPoolFile } from './pool-file.ts';
+import type { Stage } from './schedule.ts';
+import { poolName } from './site.ts';
+import type { Command } from './terminal.ts';
+
+export const apply = (template: PoolTemplate, adopt = false): Command => ({
+  request: { kind: 'apply', template, adopt },
+  send: (pools, options) => pools.apply(template, { ...options, adopt }),
+});
+
+export const remove: Command = {
+  request: { kind: 'remove' },
+  send: (pools, options) => pools.remove(poolName, options),
+};
+
+export const roll = (given = {}, all?: string[]): Command => ({
+  request: given.pause ? { kind: 'pause' } : { kind: 'roll', ...given, all },
+  send: (pools, options) => pools.roll(poolName, { ...options, ...given, by: 'operator' }),
+});
+
+export const scale = (size: number): Command => ({
+  request: { kind: 'scale', size },
+  send: (pools, options) => pools.setSize(poolName, size, options),
+});
+
+const setPower = (power: 'on' | 'off'): Command => ({
+  request: { kind: 'power', power },
+  send: (pools, options) => pools.setPower(poolName, power, options),
+});
+
+const protect = (name: string, protect: boolean): Command => ({
+  request: { kind: 'protect', name, protect },
+  send: (pools, options) => pools.protectNode(poolName, name, protect, options),
+});
+
+/** What the operator may do on seeing this status, by name, each with how often it is drawn. */
+export function choicesFor({ site }: Stage, file: ReturnType<typeof createPoolFile>, pool: PoolView) {
+  const { oneOf, between } = site;
+  const { nodes, rollout, power, min, max } = pool;
+  const node = oneOf(nodes);
+  const ifNode = (weight: number) => (node ? weight : 0);
+  const edited = (edit: () => void) => {
+    edit();
+    return apply(file.read());
+  };
+  const choices: Record<string, [number, () => Command[]]> = {
+    'apply, unchanged': [2, () => [apply(file.read())]],
+    'apply, another size': [1, () => [edited(file.changeSize)]],
+    'apply, other policies': [1, () => [edited(file.changePolicies)]],
+    'apply, another machine': [rollout ? 3 : 1, () => [edited(file.changeMachine)]],
+    'apply, a wrong image': [1, () => [apply(file.read({ image: 'plan9:latest' }))]],
+    'apply and roll': [
+      5,
+      () => [edited(file.changeMachine), roll({ batch: oneOf([undefined, undefined, 2]) })],
+    ],
+    roll: [rollout?.paused || nodes.some(({ outdated }) => outdated) ? 4 : 0, () => [roll()]],
+    'roll --pause': [rollout ? 4 : 0, () => [roll({ pause: true })]],
+    'roll --undo': [rollout ? 4 : 0, () => [roll({ undo: true })]],
+    'roll --all': [
+      1,
+      () => [
+        roll(
+          { all: true },
+          nodes.map(({ name }) => name),
+        ),
+      ],
+    ],
+    scale: [5, () => [scale(between(min, max))]],
+    'scale down and up': [2, () => [scale(Math.max(min, pool.target - 1)), scale(pool.target)]],
+    stop: [power === 'on' ? 2 : 0, () => [setPower('off')]],
+    start: [power === 'off' ? 12 : 0, () => [setPower('on')]],
+    'node rm': [
+      ifNode(2),
+      () => [
+        {
+          request: { kind: 'delete', names: [node.name], count: 1 },
+          send: (pools, options) => pools.removeNodes(poolName, [node.name], options),
+        },
+      ],
+    ],
+    'node replace': [
+      ifNode(3),
+      () => [
+        {
+          request: { kind: 'replace', name: node.name },
+          send: (pools, options) => pools.replaceNode(poolName, node.name, options),
+        },
+      ],
+    ],
+    'node protect': [ifNode(3), () => [protect(node.name, true)]],
+    'node unprotect': [node?.protected ? 3 : 0, () => [protect(node.name, false)]],
+    rm: [1, () => [remove]],
+  };
+  return choices;
+}

@@ -1,0 +1,109 @@
+/** The computer that runs the pools: a service that is restarted when it dies, or one command at a time. */
+import { type RunningPools, startPools } from '../../../service/pools/engine.ts';
+import { endpoint } from '../../support/world.ts';
+import type { Stage } from './schedule.ts';
+import { second } from './site.ts';
+
+export interface Process {
+  pools: RunningPools;
+  alive: AbortSignal;
+  kill(): void;
+}
+
+/** A `reader` is a dry run or a status beside the store's writer. */
+type Role = 'service' | 'command' | 'reader';
+
+export function createHost({ site, store, wire, cluster, disturbances, judge }: Omit<Stage, 'host'>) {
+  const { world, cloud, hostClock, between, oneOf } = site;
+  const stopping: Promise<void>[] = [];
+  let endDowntime = disturbances.begin('no process');
+  let restartAt = 0;
+
+  const say = (fields: { node?: string; error?: unknown }, message: string) =>
+    site.tell?.(
+      `    pool: ${fields.action ?? ''} ${fields.node ?? ''} ${message} ${JSON.stringify(fields.error) ?? ''}`,
+    );
+
+  async function start(role: Role): Promise<Process> {
+    const life = new AbortController();
+    const alive = life.signal;
+    const writes = role !== 'reader';
+    const kill = () => life.abort(new Error('the process was killed'));
+
+    function step(what?: string) {
+      if (!alive.aborted && writes && --host.stepsToLive === 0) {
+        site.count('trouble: killed in mid-work', what);
+        kill();
+      }
+      alive.throwIfAborted();
+      if (what && !writes) judge.readerWrote(what);
+    }
+
+    async function intercept(request, deliver) {
+      const change = request.method === 'GET' ? undefined : request.method;
+      const reply = await wire.send(request, deliver, () => {
+        step(change);
+        cluster.update();
+        if (change) judge.beforeWrite(request);
+      });
+      if (change) {
+        site.tell?.(
+          `  ${change} ${request.url.slice(30)} ${request.headers['user-agent'].slice(20)}: ${reply.status}`,
+        );
+        cluster.update();
+        judge.afterWrite(request);
+        step(change);
+      }
+      return reply;
+    }
+
+    const pools = await startPools({
+      backend: store.open({ alive, step }),
+      storePath: '/store',
+      cluster: site.joins ? cluster.connect({ alive, step }) : undefined,
+      runtime: world.process({
+        intercept,
+        clock: hostClock,
+        env: { JOIN_TOKEN: 'K10abc::server:sesame' },
+        say() {},
+      }),
+      access: { token: cloud.token, endpoint },
+      logger: { debug() {}, info: say, warn: say },
+      passive: role !== 'service',
+    });
+    alive.addEventListener('abort', () => {
+      stopping.push(pools.stop());
+      if (!writes) return;
+      host.writer = undefined;
+      endDowntime = disturbances.begin('no process');
+      restartAt = site.now() + oneOf([1, 1, between(1, 90)]) * second;
+    });
+    const process = { pools, alive, kill };
+    if (writes) {
+      site.tell?.(`a ${role} starts`);
+      endDowntime();
+      host.writer = process;
+    }
+    return process;
+  }
+
+  const host = {
+    start,
+    /** The process that holds the store's lock. */
+    writer: undefined as Process | undefined,
+    /** The writer is killed after this many more calls and writes. */
+    stepsToLive: Number.POSITIVE_INFINITY,
+    keepsServiceUp: site.hasService,
+
+    async restartIfDue() {
+      if (host.keepsServiceUp && !host.writer && site.now() >= restartAt) await start('service');
+    },
+
+    async shutDown() {
+      host.keepsServiceUp = false;
+      host.writer?.kill();
+      await Promise.all(stopping.splice(0));
+    },
+  };
+  return host;
+}

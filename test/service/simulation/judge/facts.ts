@@ -1,0 +1,60 @@
+/** What the judge's rules share: the records of the sandbox, the cluster and the requests, and questions about them. */
+import type { Stage } from '../schedule.ts';
+import type { Server } from '../servers.ts';
+import { second } from '../site.ts';
+import { Timeline } from '../timeline.ts';
+import { noWishes, type Wishes } from './wishes.ts';
+
+/** From a pool's last check to the call that it leads to, when nothing holds it up. */
+export const usualLagMs = 6 * second;
+/** From a server being built, or its Node being ready, until its pool has seen that. */
+export const noticeMs = 15 * second;
+
+export type Records = Pick<Stage, 'site' | 'servers' | 'cluster' | 'disturbances'>;
+
+export function gatherFacts({ site, servers, cluster, disturbances }: Records) {
+  const violations = new Set<string>();
+  const nodeOf = (server: Server) => cluster.kubeletOf(server).state;
+
+  const facts = {
+    site,
+    servers,
+    cluster,
+    disturbances,
+    violations,
+    nodeOf,
+    /** More than one while a request is under way, and after one whose process died before it answered. */
+    wishes: new Timeline<Wishes[]>(site.now, [noWishes]),
+    /** When the pool began to delete each server, and by which of the judge's reasons. */
+    removals: new Map<Server, { at: number; reason?: string }>(),
+    storeLostAt: Number.NEGATIVE_INFINITY,
+    /** Every offset that the host's date has had from the true one. */
+    clockOffsets: [0],
+
+    /** Counts that a rule was applied, and notes when it is broken. */
+    check(rule: string, holds: unknown, what: string) {
+      site.count(`rule: ${rule}`, holds ? '' : `IS BROKEN: ${what}`);
+      if (!holds) violations.add(`${rule}: ${what}`);
+    },
+
+    isWorking: (server: Server, time: number) =>
+      server.state.at(time) === 'running' && (!site.joins || nodeOf(server).at(time) === 'ready'),
+
+    /** The first result of `test` for a second from now back to `since`, and the wishes that may have held then. */
+    atSomeMoment<Result>(since: number, test: (time: number, wishes: Wishes) => Result) {
+      for (let time = site.now(); time >= since; time -= second / 2) {
+        for (const wishes of facts.wishes.at(time)) {
+          const result = test(time, wishes);
+          if (result) return result;
+        }
+      }
+      return undefined;
+    },
+
+    isForeign: ({ owner }: { owner: string }) =>
+      facts.wishes.value.some(({ foreign }) => foreign.includes(owner)),
+  };
+  return facts;
+}
+
+export type Facts = ReturnType<typeof gatherFacts>;

@@ -1,0 +1,96 @@
+/** Judges each write to the cloud, and each cordon, as it happens. */
+import { isDeepStrictEqual } from 'node:util';
+import type { HttpRequest } from '../../../../cloud-client/index.ts';
+import { ownerOf } from '../../../support/judge.ts';
+import type { Server } from '../servers.ts';
+import { type Facts, noticeMs, usualLagMs } from './facts.ts';
+import { judgeReason } from './reasons.ts';
+import { policyOf } from './wishes.ts';
+
+function judgeDrain(facts: Facts, server: Server, reason?: string) {
+  const { cluster, disturbances, site } = facts;
+  const { state, cordoned, isDrained } = cluster.kubeletOf(server);
+  const hasPods = state.value !== 'missing' && state.was('ready', 0, site.now() - noticeMs);
+  const isRollback =
+    server.builtAt >= disturbances.decidedSince(noticeMs) &&
+    !disturbances.any(server.postedAt, site.now(), 'no process');
+  if (!hasPods || isRollback) return;
+  const drainBegan = cordoned.spans(true, 0, site.now())[0]?.from ?? site.now();
+  const isGivenUp = facts.atSomeMoment(disturbances.decidedSince(usualLagMs), (time, wishes) => {
+    if (wishes.removing) return time - drainBegan >= 60_000 - usualLagMs || disturbances.any(time - 60_000);
+    return (
+      wishes.template && disturbances.readableMs(drainBegan - 35_000, time) >= policyOf(wishes).drainTimeoutMs
+    );
+  });
+  if (!isDrained && isGivenUp) site.count('outcome: a drain was given up', server.name);
+  facts.check('5, drained first', isDrained || isGivenUp, `${server.name} is deleted undrained (${reason})`);
+}
+
+export function judgeLeavesRule(facts: Facts, server: Server, what: string) {
+  if (!server.isTarget.was(true, 0)) return;
+  facts.check(
+    'balancer, a node leaves the rule first',
+    !server.isTarget.value,
+    `${server.name} is ${what} as a target`,
+  );
+}
+
+function judgeRemoval(facts: Facts, server: Server) {
+  if (facts.removals.has(server)) return;
+  const { site } = facts;
+  if (server.state.value === 'absent') {
+    site.count('delete: its server is gone', server.name);
+    facts.removals.set(server, { at: site.now() });
+    return;
+  }
+  const reason = judgeReason(facts, server);
+  facts.removals.set(server, { at: site.now(), reason });
+  if (site.joins) judgeDrain(facts, server, reason);
+  judgeLeavesRule(facts, server, 'deleted');
+}
+
+function judgePower(facts: Facts, server: Server, power: 'on' | 'off') {
+  const isAsked = facts.atSomeMoment(
+    facts.disturbances.decidedSince(noticeMs),
+    (_, wishes) => (wishes.power ?? power) === power,
+  );
+  facts.check('1, power only as asked', isAsked, `${server.name} is powered ${power}`);
+  if (power === 'off') judgeLeavesRule(facts, server, 'stopped');
+}
+
+/** A target that someone else added after the pool's reading is lost, since the API replaces the list whole. */
+function judgeTargets({ servers, disturbances, check }: Facts, written: object[]) {
+  const theirs = servers.targets
+    .at(disturbances.decidedSince(usualLagMs))
+    .filter(({ ip }) => !servers.all.some(({ address }) => address === ip))
+    .filter((target) => servers.targets.value.some((other) => isDeepStrictEqual(other, target)));
+  const lost = theirs.filter((target) => !written.some((other) => isDeepStrictEqual(other, target)));
+  check("balancer, others' targets stay", lost.length === 0, `a write drops ${JSON.stringify(lost)}`);
+}
+
+export function judgeBeforeWrite(facts: Facts, { method, url, headers, body }: HttpRequest) {
+  const { all } = facts.servers;
+  const [, id, part] = /\/servers\/([^/?]+)(?:\/(\w+))?/.exec(url) ?? [];
+  const server = all.find((one) => one.id === id);
+  if (server && (part === 'start' || part === 'stop'))
+    judgePower(facts, server, part === 'start' ? 'on' : 'off');
+  // A removal labels the server just before it deletes it.
+  else if (server && (method === 'DELETE' ? !part : part === 'labels')) judgeRemoval(facts, server);
+  else if (/\/forwardingrules\//.test(url)) judgeTargets(facts, JSON.parse(body).targets);
+  else if (method === 'DELETE' && /\/(volumes|ipblocks)\//.test(url)) {
+    const owner = ownerOf({ userAgent: headers['user-agent'] });
+    for (const its of all.filter((one) => one.owner === owner)) judgeRemoval(facts, its);
+  }
+}
+
+export function judgeAfterWrite(facts: Facts, { method, url }: HttpRequest) {
+  const { servers, site, disturbances } = facts;
+  if (method !== 'POST' || !/\/servers(\?|$)/.test(url) || servers.all.at(-1)?.postedAt !== site.now())
+    return;
+  const billed = servers.live().filter((server) => !facts.isForeign(server)).length;
+  const isWithin = facts.atSomeMoment(
+    disturbances.decidedSince(2 * noticeMs),
+    (_, wishes) => wishes.template && billed <= policyOf(wishes).mostServers,
+  );
+  facts.check('7, spending is bounded', isWithin, `${servers.all.at(-1).name} makes ${billed} servers`);
+}

@@ -1,0 +1,52 @@
+/** The operator's pool file, and the edits that are made to it. Pools are small and limits short, to keep schedules cheap. */
+import { readTemplate } from '../../../service/template/index.ts';
+import { balancerEntry, poolName, type Site } from './site.ts';
+
+const join = { type: 'k3s', endpoint: 'https://127.0.0.1:6443', tokenEnv: 'JOIN_TOKEN' };
+
+export function createPoolFile({ oneOf, between, chance, joins, zones, network, hasBalancer }: Site) {
+  function drawSize() {
+    const size = oneOf([1, 1, 2, 2, 2, 3]);
+    return { size, min: oneOf([0, 0, 1]), max: size + between(0, 1) };
+  }
+
+  function drawPolicies() {
+    const pace = oneOf([{}, {}, { surge: 0 }, { surge: 2 }, { surge: 1, unavailable: 1 }]);
+    const inCluster = {
+      joinTimeout: oneOf(['1m', '1m', '90s']),
+      repair: oneOf([undefined, { after: '1m' }, { after: '1m' }, { after: '1m', maxUnhealthy: '2' }]),
+      drainTimeout: oneOf([undefined, undefined, '45s']),
+      keepFailed: oneOf([undefined, undefined, '1m']),
+    };
+    return {
+      rollout: { ...pace, minReady: oneOf(['0s', '15s', '15s', '30s']) },
+      maxAge: oneOf([undefined, undefined, '1h']),
+      loadBalancers: hasBalancer && chance(0.85) ? [balancerEntry] : undefined,
+      ...(joins && inCluster),
+    };
+  }
+
+  let written = { ...drawSize(), ...drawPolicies() };
+  let cores = 2;
+
+  return {
+    read: (machine = {}, more = {}) =>
+      readTemplate({
+        name: poolName,
+        ...written,
+        ...more,
+        zones,
+        join: joins ? join : undefined,
+        machine: { ...network, cores, ...machine },
+      }).template,
+    changeSize() {
+      written = { ...written, ...drawSize() };
+    },
+    changePolicies() {
+      written = { ...written, ...drawPolicies() };
+    },
+    changeMachine() {
+      cores = oneOf([2, 3, 4].filter((other) => other !== cores));
+    },
+  };
+}

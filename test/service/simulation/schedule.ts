@@ -1,0 +1,76 @@
+/** One seeded schedule: an operator and an autoscaler work on a pool while things go wrong, and a judge watches. */
+import { createCluster } from './cluster.ts';
+import { recordDisturbances } from './disturbances.ts';
+import { createHost } from './host.ts';
+import { judgeOwnership } from './judge/answers.ts';
+import { createJudge } from './judge/index.ts';
+import { createOperator } from './operator.ts';
+import { followServers } from './servers.ts';
+import { createSite, type Site, second } from './site.ts';
+import { createStore } from './store.ts';
+import { planTroubles } from './troubles.ts';
+import { createWire } from './wire.ts';
+
+function setStage(site: Site) {
+  const servers = followServers(site);
+  const cluster = createCluster(site, servers);
+  const disturbances = recordDisturbances(site);
+  const judge = createJudge({ site, servers, cluster, disturbances });
+  const parts = {
+    site,
+    servers,
+    cluster,
+    disturbances,
+    judge,
+    store: createStore(site),
+    wire: createWire(site, disturbances),
+  };
+  return { ...parts, host: createHost(parts) };
+}
+
+export type Stage = ReturnType<typeof setStage>;
+
+/** `print` is given the story of the schedule, line by line. */
+export async function simulate(seed: number, print?: (line: string) => void) {
+  const site = createSite(seed, print);
+  const { between, oneOf, chance, sleep } = site;
+  const stage = setStage(site);
+  const { host, cluster, judge } = stage;
+  const actions = between(1, 4);
+  const troubles = planTroubles(stage, (20 + 30 * actions) * second);
+  const operator = createOperator(stage, troubles);
+  site.tell?.(JSON.stringify({ ...site.unknowns, ...site.network }));
+  let isOver = false;
+
+  async function letTimePass() {
+    for (let seconds = 0; !isOver; seconds++) {
+      cluster.update();
+      troubles.tick();
+      cluster.update();
+      await host.restartIfDue();
+      if (seconds % 20 === 0) await operator.watch();
+      await sleep(second);
+    }
+  }
+
+  async function play() {
+    await operator.begin();
+    for (let action = 0; action < actions; action++) {
+      await sleep(oneOf([1, between(1, 15), between(1, 60)]) * second);
+      await operator.act();
+    }
+    if (chance(0.7)) while (troubles.areLasting()) await sleep(second);
+    await sleep(between(1, 30) * second);
+    troubles.endAll();
+    if (chance(0.5)) await operator.mend();
+    await operator.removePool();
+  }
+
+  const ending = play().finally(() => {
+    isOver = true;
+    return host.shutDown();
+  });
+  await site.clock.run(Promise.all([letTimePass(), ending]));
+  judgeOwnership(judge.facts);
+  return { violations: [...judge.facts.violations], seen: site.seen };
+}

@@ -1,0 +1,22 @@
+import { expect, test } from 'vitest';
+import { simulate } from './schedule.ts';
+
+// `npm run simulate:pools` runs more of them, or tells the story of one.
+const count = 12;
+
+test(`${count} schedules of an operator, an autoscaler and troubles keep every promise of a pool`, async () => {
+  const failures: string[] = [];
+  const exercised = new Set<string>();
+  for (let seed = 0; seed < count; seed++) {
+    const { violations, seen } = await simulate(seed);
+    if (violations.length > 0) failures.push(`schedule ${seed}: ${violations.join('; ')}`);
+    for (const what of Object.keys(seen)) exercised.add(what);
+  }
+  expect(failures).toEqual([]);
+  // A simulation in which nothing happens would pass too.
+  const kinds = ['command', 'autoscaler', 'trouble', 'store', 'delete'].map((kind) => `${kind}: `);
+  const rules = ['1', '5', '6', '7', '8', 'balancer'].map((rule) => `rule: ${rule}, `);
+  expect(
+    [...kinds, ...rules].filter((start) => ![...exercised].some((what) => what.startsWith(start))),
+  ).toEqual([]);
+});

@@ -1,0 +1,84 @@
+/** The pools' store in memory, and the ways in which it is lost, damaged and restored. */
+import type { Backend } from '../../../service/pools/types.ts';
+import { parseJson } from '../../../support/json.ts';
+import { memoryLedgers, publicKey } from '../../support/world.ts';
+import { poolName, type Site } from './site.ts';
+
+export function createStore({ sleep, oneOf }: Site) {
+  let documents = new Map<string, string>();
+  let ledgers = memoryLedgers();
+
+  const store = {
+    /** While there is one, each write fails. */
+    outages: 0,
+
+    /** `step` is called before and after each write, and throws once the process is dead. */
+    open({ alive, step }: { alive: AbortSignal; step(what: string): void }): Backend {
+      async function write(what: string, apply: () => unknown) {
+        await sleep(2);
+        step(what);
+        if (store.outages > 0) throw new Error('no space left on device');
+        await apply();
+        step(what);
+      }
+      return {
+        documents: {
+          list: async (kind) =>
+            new Map(
+              [...documents]
+                .filter(([path]) => path.startsWith(`${kind}/`))
+                .map(([path, text]) => [path.slice(kind.length + 1), parseJson(text)]),
+            ),
+          put: (kind, key, document) =>
+            write(`put ${kind}`, () => documents.set(`${kind}/${key}`, JSON.stringify(document))),
+          delete: (kind, key) => write(`delete ${kind}`, () => documents.delete(`${kind}/${key}`)),
+        },
+        ledgers: {
+          ...ledgers,
+          save: (ledger) => write('save ledger', () => ledgers.save(ledger)),
+          delete: (owner) => write('delete ledger', () => ledgers.delete(owner)),
+        },
+        keys: { provide: async () => ({ privateKey: '', publicKey }) },
+        lost: alive,
+        close: async () => {},
+      };
+    },
+
+    backUp: () => ({ documents: new Map(documents), ledgers: new Map(ledgers.files) }),
+
+    /** As a disk's snapshot is put back. */
+    rollBack(backup) {
+      documents = new Map(backup.documents);
+      ledgers.files.clear();
+      for (const [owner, text] of backup.ledgers) ledgers.files.set(owner, text);
+    },
+
+    /** As `store restore --force` does it. */
+    restoreOver(backup) {
+      documents = new Map([...documents, ...backup.documents]);
+      for (const [owner, text] of backup.ledgers)
+        if (!ledgers.files.has(owner)) ledgers.files.set(owner, text);
+    },
+
+    losses: {
+      "a node's record"() {
+        const path = oneOf([...documents.keys()].filter((key) => key.startsWith('node/')));
+        if (path) documents.set(path, '{"version":2,"po');
+      },
+      'the ledgers': () => ledgers.files.clear(),
+      "the pool's record"() {
+        if (documents.has(`pool/${poolName}`)) documents.set(`pool/${poolName}`, '');
+      },
+      'all records': () => documents.clear(),
+      'all but the installation id'() {
+        documents.clear();
+        ledgers.files.clear();
+      },
+      everything() {
+        documents.clear();
+        ledgers = memoryLedgers();
+      },
+    },
+  };
+  return store;
+}

@@ -1,0 +1,210 @@
+/** What goes wrong while the operator works. Each trouble begins at once, and returns the way to end it if it lasts. */
+import type { Kubelet } from './cluster.ts';
+import type { Stage } from './schedule.ts';
+import { balancerEntry, minute, second } from './site.ts';
+import type { Falsehood } from './wire.ts';
+
+interface Trouble {
+  weight: number;
+  /** In seconds. Without it, the trouble lasts for a time that is drawn. */
+  longest?: number;
+  begin(): (() => void) | undefined;
+}
+
+const forEver = Number.POSITIVE_INFINITY;
+
+export function listTroubles({ site, servers, cluster, disturbances, wire, store, host, judge }: Stage) {
+  const { cloud, oneOf, between, hostClock } = site;
+  const inCluster = (weight: number) => (site.joins ? weight : 0);
+  const someServer = () => oneOf(servers.live().filter(({ state }) => state.value !== 'building'));
+
+  function disturbing(kind: Parameters<typeof disturbances.begin>[0], undo: () => void) {
+    const end = disturbances.begin(kind);
+    return () => {
+      undo();
+      end();
+    };
+  }
+
+  const injected = (kind, rule) => disturbing(kind, cloud.inject({ ...rule, times: forEver }).release);
+
+  function raised<Holder>(holder: Holder | undefined, counter: keyof Holder) {
+    if (!holder) return undefined;
+    holder[counter]++;
+    return () => void holder[counter]--;
+  }
+
+  function falsify(falsehood: Falsehood) {
+    wire.falsehood = falsehood;
+    return disturbing('delay', () => {
+      wire.falsehood = undefined;
+    });
+  }
+
+  function onSomeNode(counter: keyof Kubelet) {
+    const server = someServer();
+    return raised(server && cluster.kubeletOf(server), counter);
+  }
+
+  function byHand(edit: (outsider, server) => void) {
+    servers.update();
+    const server = someServer();
+    if (server && !cloud.resources('server').find(({ id }) => id === server.id).busy)
+      edit(cloud.outsider(), server);
+    return undefined;
+  }
+
+  function editTargets(edit: (targets: object[]) => object[]) {
+    const [{ path, busy, properties }] = cloud.resources('forwarding-rule');
+    if (!busy) cloud.outsider().call('PATCH', path, { targets: edit(properties.targets) });
+    return undefined;
+  }
+
+  const troubles: Record<string, Trouble> = {
+    'a kill': { weight: 2, begin: () => host.writer?.kill() },
+    'a kill is planned': {
+      weight: 6,
+      begin() {
+        host.stepsToLive = between(1, 60);
+      },
+    },
+    'the cloud is down': {
+      weight: 3,
+      begin: () =>
+        injected('cloud outage', { when: {}, kind: oneOf(['5xx-before', 'lost-before', 'proxy-401']) }),
+    },
+    'creates fail and deletes are refused': {
+      weight: 2,
+      begin() {
+        const ends = [
+          injected('delay', { when: { method: 'POST', path: /\/servers$/ }, kind: 'failed' }),
+          injected('delay', { when: { method: 'DELETE', path: /\/servers\/[^/]+$/ }, kind: 'refused' }),
+        ];
+        return () => ends.map((end) => end());
+      },
+    },
+    'no capacity': {
+      weight: site.zones ? 4 : 1,
+      begin: () => disturbing('delay', cloud.exhaustCapacity({ zone: site.zones && oneOf(site.zones) })),
+    },
+    'stale lists': { weight: 2, begin: () => falsify('stale') },
+    'the API denies the servers': { weight: 2, begin: () => falsify('no servers') },
+    // Three such readings over 30 s are what a pool takes for proof.
+    'the API denies the servers and disks': {
+      weight: 3,
+      longest: 28,
+      begin: () => falsify('no servers or disks'),
+    },
+    'the store refuses writes': {
+      weight: 2,
+      longest: 60,
+      begin: () => disturbing('delay', raised(store, 'outages')),
+    },
+    'the cluster is down': {
+      weight: inCluster(4),
+      begin() {
+        cluster.outage = oneOf(['refused', 'silent']);
+        return disturbing('cluster outage', () => {
+          cluster.outage = undefined;
+        });
+      },
+    },
+    'a Node is not ready': { weight: inCluster(6), begin: () => onSomeNode('downs') },
+    'a Node is deleted': { weight: inCluster(1), begin: () => onSomeNode('deletions') },
+    'no Node is ready': { weight: inCluster(3), begin: () => raised(cluster, 'partitions') },
+    'new Nodes are flawed': {
+      weight: inCluster(5),
+      begin() {
+        cluster.flawOfNewNodes = oneOf(['never joins', 'falls over', 'flaps']);
+        return () => {
+          cluster.flawOfNewNodes = undefined;
+        };
+      },
+    },
+    'a budget blocks drains': { weight: inCluster(5), begin: () => raised(cluster, 'budgets') },
+    'a server is deleted by hand': {
+      weight: 3,
+      begin: () => byHand((outsider, { path }) => outsider.delete(path)),
+    },
+    'a server is stopped or started by hand': {
+      weight: 2,
+      begin: () =>
+        byHand((outsider, { path, state, builtAt }) => {
+          if (builtAt === forEver) return;
+          outsider.call('POST', `${path}/${state.value === 'running' ? 'stop' : 'start'}`);
+          judge.poweredByHand();
+        }),
+    },
+    'a target is added by hand': {
+      weight: site.hasBalancer ? 3 : 0,
+      begin: () =>
+        editTargets((targets) => [
+          ...targets,
+          { ip: `127.0.1.${between(1, 250)}`, port: balancerEntry.port, weight: 3 },
+        ]),
+    },
+    'our targets are removed by hand': {
+      weight: site.hasBalancer ? 2 : 0,
+      begin: () => editTargets((targets) => targets.filter(({ ip }) => ip.startsWith('127.0.'))),
+    },
+    'the date is set': {
+      weight: 3,
+      begin() {
+        hostClock.step(oneOf([-60, 20, 70]) * minute);
+        judge.facts.clockOffsets.push(hostClock.now() - site.now());
+      },
+    },
+  };
+  return troubles;
+}
+
+/** Starts troubles at drawn times, and ends them. `tick` is called once a second. */
+export function planTroubles(stage: Stage, withinMs: number) {
+  const { site } = stage;
+  const { now, between, oneOf } = site;
+  const troubles = listTroubles(stage);
+  const weights = Object.fromEntries(Object.entries(troubles).map(([name, { weight }]) => [name, weight]));
+  let starts = Array.from({ length: oneOf([0, 1, 2, 2, 3, 4, 5]) }, () => now() + between(0, withinMs));
+  const lasting = new Map<string, { until: number; end: () => void }>();
+  let lastAt = Number.NEGATIVE_INFINITY;
+
+  function begin(name: string) {
+    const isFalsehood = (other: string) => /^stale|denies/.test(other);
+    // Falsehoods that follow each other could add up to what a pool takes for proof.
+    if (lasting.has(name) || weights[name] === 0) return;
+    if (isFalsehood(name)) for (const other of Object.keys(weights).filter(isFalsehood)) weights[other] = 0;
+    const { longest = oneOf([30, 120, 200]), begin } = troubles[name];
+    const ms = between(longest / 2, longest) * second;
+    site.count(`trouble: ${name}`, `(${ms / second} s)`);
+    const end = begin();
+    if (end) lasting.set(name, { until: now() + ms, end });
+    lastAt = now();
+  }
+
+  function endUntil(time: number) {
+    for (const [name, { until, end }] of lasting) {
+      lastAt = now();
+      if (until > time) continue;
+      site.tell?.(`the end of: ${name}`);
+      lasting.delete(name);
+      end();
+    }
+  }
+
+  return {
+    tick() {
+      endUntil(now());
+      for (const _ of starts.filter((at) => at <= now())) begin(site.weighted(weights));
+      starts = starts.filter((at) => at > now());
+    },
+    areLasting: () => lasting.size + starts.length > 0,
+    noneSince: (time: number) => lastAt < time && stage.wire.faultOdds === 0,
+    endAll() {
+      starts = [];
+      endUntil(forEver);
+      stage.wire.faultOdds = 0;
+      stage.host.stepsToLive = forEver;
+      for (const kubelet of stage.cluster.kubelets.values()) kubelet.flaw = undefined;
+    },
+  };
+}
