@@ -8,7 +8,6 @@ import { type Decision, decide, type Verdict } from './decide/decide.ts';
 import { isFresh, type Situation } from './decide/health.ts';
 import { policyOf } from './decide/policy.ts';
 import { advanceRollout, beginRecycling } from './decide/rollout.ts';
-import { createHealthLog } from './health-log.ts';
 import { neededJob, startJob } from './jobs/run.ts';
 import type { Observer } from './observe/observer.ts';
 import { delayAfter } from './state/back-off.ts';
@@ -29,7 +28,6 @@ export class Reconciler {
   readonly balancers: Balancers;
   readonly #observer: Observer;
   readonly #onGone: () => void;
-  readonly #logHealth: ReturnType<typeof createHealthLog>;
   readonly #writing = createMutex();
   #writers = 0;
   #isWakeDue = false;
@@ -43,7 +41,6 @@ export class Reconciler {
     this.balancers = balancers;
     this.#observer = observer;
     this.#onGone = onGone;
-    this.#logHealth = createHealthLog(pool);
     // Many jobs and readings end at the same moment, and one decision serves them all.
     pool.wake = () => {
       if (this.#isWakeDue) return;
@@ -83,7 +80,6 @@ export class Reconciler {
     // nodes that were just found in the cloud.
     const mayAct = isInCharge && !upkeep && !pool.recordIsBehind;
     const hasNews = this.#newlyRetired(decision).length + decision.callOff.length + decision.add > 0;
-    this.#logHealth(situation, decision.holds);
     if (mayAct) this.#carryOut(decision);
     const targets = this.balancers.review({ pool, inTurn: this.inTurn.bind(this) });
     const { holds, isBusy } = this.#startJobs(mayAct);
