@@ -48,8 +48,12 @@ function inWords({ pools, nodes, keys }: ReturnType<typeof summaryOf>): string {
 async function runBackup(session: Session, file: string, flags: StoreFlags): Promise<void> {
   const { dryRun = false } = flags;
   const store = await openStore(session, flags, 'read');
-  const { contents, damaged, otherMachines } = await collect(store, session.storePath);
+  const { contents, damaged, creating, otherMachines } = await collect(store, session.storePath);
   for (const name of damaged) session.say(`warning: ${name} is damaged, and is left out`);
+  for (const name of creating)
+    session.say(
+      `warning: ${name} is still being made, so a restore may replace it; back up again once it runs`,
+    );
   // This is more likely the wrong store than a wish to replace a good backup with an empty one.
   if (contents.documents.length + contents.machines.length === 0)
     throw new CliError('the store has no pools to back up; check --storage-path, --store and --namespace');

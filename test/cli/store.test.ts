@@ -114,15 +114,15 @@ test('a move leaves other machines behind in working order, and never takes the 
   expect(cloud.resources()).toEqual([]);
 });
 
-test('the pools of release 0.1.0 are copied whole, and a damaged record is named', async () => {
+test('the pools of release 0.1.0 are copied whole, and a damaged record and a node in mid-create are named', async () => {
   const { run, store } = createPoolCli();
   const released = copyOfStore('pools');
   const before = filesIn(released);
   const backup = `${dirname(store)}/backup.json`;
   writeFileSync(`${released}/ionoscloud/pools/pool/torn.json`, '{');
-  expect((await run(`store backup ${backup} --storage-path ${released}`)).stderr).toContain(
-    'pool torn is damaged',
-  );
+  const { stderr } = await run(`store backup ${backup} --storage-path ${released}`);
+  expect(stderr).toContain('pool torn is damaged');
+  expect(stderr).toMatch(/-\w{6} is still being made, so a restore may replace it/);
   await run(`store restore ${backup}`);
   const records = (files) =>
     Object.entries(files).filter(([path]) => /^(pools\/(pool|node)\/|installation)/.test(path));
