@@ -29,6 +29,10 @@ rules:
     resources: [leases]
     resourceNames: [ionos-machine]
     verbs: [get, update]
+  # The leader labels its pod for the Service.
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [patch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

@@ -13,6 +13,7 @@ data:
       cores: 4
       ram: 8192
       nicDhcp: true
+    repair: { after: 10m }
     join:
       type: k3s
       endpoint: control-plane.example.com:6443

@@ -5,14 +5,18 @@ metadata:
   namespace: ionos-machine
 spec:
   replicas: 2
-  # Only the leader is ready, so a rolling update would wait for ever, and so would a progress deadline.
-  strategy: { type: Recreate }
-  progressDeadlineSeconds: 2147483647
+  strategy:
+    type: RollingUpdate
+    rollingUpdate: { maxSurge: 1, maxUnavailable: 0 }
+  # A replica that cannot read its certificates or reach the cluster exits within moments, which halts the update.
+  minReadySeconds: 10
   selector:
     matchLabels: { app.kubernetes.io/name: ionos-machine }
   template:
     metadata:
       labels: { app.kubernetes.io/name: ionos-machine }
+      # Scrape the pods: the Service reaches only the leader, and nothing when there is none.
+      annotations: { prometheus.io/scrape: "true", prometheus.io/port: "9464" }
     spec:
       serviceAccountName: ionos-machine
       tolerations:
@@ -39,31 +43,37 @@ spec:
         seccompProfile: { type: RuntimeDefault }
       containers:
         - name: ionos-machine
-          # Build deploy/Dockerfile, push it, and name it here.
+          # Build deploy/Dockerfile, push it, and name it here or in your kustomization.
           image: registry.example.com/ionos-machine:0.2.0
           args:
             - serve
             - /etc/ionos-machine/pools/pools.yaml
             - --store=kubernetes
             - --listen=0.0.0.0:8080
+            - --metrics-listen=0.0.0.0:9464
             - --api-token-file=/etc/ionos-machine/credentials/api-token
             - --grpc-listen=0.0.0.0:8086
             - --grpc-cert=/etc/ionos-machine/grpc/tls.crt
             - --grpc-key=/etc/ionos-machine/grpc/tls.key
             - --grpc-client-ca=/etc/ionos-machine/grpc/ca.crt
           env:
-            - name: IONOS_TOKEN
+            - name: IONOS_TOKEN_FILE
+              value: /etc/ionos-machine/credentials/ionos-token
+            # With this, the leader gives its pod the label that the Service selects.
+            - name: IONOS_MACHINE_POD_NAME
               valueFrom:
-                secretKeyRef: { name: ionos-machine-credentials, key: ionos-token }
+                fieldRef: { fieldPath: metadata.name }
           ports:
             - { name: http, containerPort: 8080 }
+            - { name: metrics, containerPort: 9464 }
             - { name: grpc, containerPort: 8086 }
           livenessProbe:
             httpGet: { path: /healthz, port: http }
             timeoutSeconds: 5
             failureThreshold: 6
+          # Not /readyz, which only the leader passes: an update would wait for ever for a standby.
           readinessProbe:
-            httpGet: { path: /readyz, port: http }
+            httpGet: { path: /healthz, port: http }
             periodSeconds: 2
             timeoutSeconds: 2
           resources:
@@ -91,7 +101,7 @@ metadata:
   name: ionos-machine
   namespace: ionos-machine
 spec:
-  selector: { app.kubernetes.io/name: ionos-machine }
+  selector: { app.kubernetes.io/name: ionos-machine, ionos-machine/leader: "true" }
   ports:
     - { name: http, port: 8080, targetPort: http }
     - { name: grpc, port: 8086, targetPort: grpc }

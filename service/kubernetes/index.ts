@@ -9,6 +9,7 @@ import type { Connection, Logger } from './api.ts';
 import { lead, readStore } from './backend.ts';
 import { createApi } from './client.ts';
 import { type WatchedCluster, watchCluster } from './cluster.ts';
+import { keepLeaderLabel } from './leader-label.ts';
 import type { LeaseOptions } from './lease.ts';
 
 export interface KubernetesOptions {
@@ -31,7 +32,8 @@ export interface Kubernetes {
 }
 
 export async function connectKubernetes(options: KubernetesOptions): Promise<Kubernetes> {
-  const access = await findAccess(options.kubeconfig, options.env ?? process.env);
+  const { env = process.env } = options;
+  const access = await findAccess(options.kubeconfig, env);
   const namespace = (options.namespace ?? access.namespace ?? 'default').trim();
   if (!/^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$/.test(namespace))
     throw new Error(`${JSON.stringify(namespace)} is not a namespace: use up to 63 of a-z, 0-9 and -`);
@@ -45,8 +47,21 @@ export async function connectKubernetes(options: KubernetesOptions): Promise<Kub
   };
   return {
     location: `namespace ${namespace} of ${server}`,
-    lead: (signal, leaseOptions) =>
-      lead(connection, `${hostname()}_${randomBytes(8).toString('hex')}`, signal, leaseOptions),
+    async lead(signal, leaseOptions) {
+      const identity = `${hostname()}_${randomBytes(8).toString('hex')}`;
+      const backend = await lead(connection, identity, signal, leaseOptions);
+      const pod = env.IONOS_MACHINE_POD_NAME?.trim();
+      if (!pod) return backend;
+      const closed = new AbortController();
+      void keepLeaderLabel(connection, pod, AbortSignal.any([backend.lost, closed.signal]));
+      return {
+        ...backend,
+        close() {
+          closed.abort();
+          return backend.close();
+        },
+      };
+    },
     readStore: (signal) => readStore(connection, signal),
     watchCluster: () => watchCluster(connection),
   };

@@ -1,27 +1,26 @@
 /** Starts etcd and kube-apiserver on loopback, and applies deploy/kubernetes. No controller or kubelet runs. */
 import { generateKeyPairSync } from 'node:crypto';
-import { existsSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
 import pRetry from 'p-retry';
-import { parseAllDocuments, stringify } from 'yaml';
+import { parse, parseAllDocuments, stringify } from 'yaml';
 import { readKubeconfig } from '../../service/kubernetes/access.ts';
 import { createApi } from '../../service/kubernetes/client.ts';
 import { createAuthority } from '../service/autoscaler/certificates.ts';
 import { freePorts, start } from './processes.ts';
 
-const bin = resolve('.cache/kubernetes/bin');
-const namespace = 'ionos-machine';
-const patiently = (attempt) => pRetry(attempt, { retries: 160, factor: 1, minTimeout: 250 });
-const flags = (values) => Object.entries(values).map(([name, value]) => `--${name}=${value}`);
+export const bin = resolve('.cache/kubernetes/bin');
+const patiently = (attempt) => pRetry(attempt, { retries: 480, factor: 1, minTimeout: 250 });
+export const flags = (values) => Object.entries(values).map(([name, value]) => `--${name}=${value}`);
 
 export const manifestsIn = (path) =>
   parseAllDocuments(readFileSync(path, 'utf8')).map((document) => document.toJS());
 
 export const manifests = () =>
-  readdirSync('deploy/kubernetes')
-    .sort()
-    .flatMap((file) => manifestsIn(join('deploy/kubernetes', file)));
+  parse(readFileSync('deploy/kubernetes/Kustomization', 'utf8')).resources.flatMap((file) =>
+    manifestsIn(join('deploy/kubernetes', file)),
+  );
 
 /** As `kubectl apply --server-side --validate=strict` does it. */
 export async function apply(api, body) {
@@ -34,7 +33,8 @@ export async function apply(api, body) {
   await api.send({ method: 'PATCH', path, query, body, contentType: 'application/apply-patch+yaml' });
 }
 
-export async function setup({ provide }) {
+/** With nothing in it. */
+export async function startControlPlane(serverFlags = {}) {
   if (!existsSync(join(bin, 'kube-apiserver'))) throw new Error('Run test/kubernetes/install.sh first');
   const folder = mkdtempSync(join(tmpdir(), 'ionos-machine-kubernetes-'));
   const file = (name, content) => {
@@ -77,6 +77,7 @@ export async function setup({ provide }) {
       'service-account-key-file': signingKey,
       'service-account-signing-key-file': signingKey,
       'service-cluster-ip-range': '10.96.0.0/24',
+      ...serverFlags,
     }),
   );
   async function teardown() {
@@ -89,7 +90,7 @@ export async function setup({ provide }) {
     'tls-server-name': 'api.test',
     'certificate-authority': 'ca.crt',
   };
-  const kubeconfig = (name, user) =>
+  const kubeconfig = (name, user, namespace = 'ionos-machine') =>
     file(
       name,
       stringify({
@@ -109,18 +110,28 @@ export async function setup({ provide }) {
     const api = createApi(await readKubeconfig(admin));
     for (const path of ['/api/v1/namespaces/kube-system', '/api/v1/namespaces/default/services/kubernetes'])
       await patiently(() => api.send({ method: 'GET', path }));
+    return { api, admin, kubeconfig, etcdUrl, teardown };
+  } catch (error) {
+    await teardown();
+    throw new Error(`${error.message}\n${server.output().slice(-3000)}`);
+  }
+}
+
+export async function setup({ provide }) {
+  const { api, admin, kubeconfig, teardown } = await startControlPlane();
+  try {
     for (const manifest of manifests()) await apply(api, manifest);
     await apply(api, {
       apiVersion: 'v1',
       kind: 'ServiceAccount',
       metadata: { name: 'default', namespace: 'default' },
     });
-    const path = `/api/v1/namespaces/${namespace}/serviceaccounts/ionos-machine/token`;
+    const path = '/api/v1/namespaces/ionos-machine/serviceaccounts/ionos-machine/token';
     const { status } = await api.send({ method: 'POST', path, body: { spec: {} } });
     provide('kubeconfigs', { admin, service: kubeconfig('service', { token: status.token }) });
   } catch (error) {
     await teardown();
-    throw new Error(`${error.message}\n${server.output().slice(-3000)}`);
+    throw error;
   }
   return teardown;
 }
