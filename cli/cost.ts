@@ -30,10 +30,13 @@ export function remarksOn(...costs: Cost[]): string {
   return remarks.length > 0 ? ` (${remarks.join('; ')})` : '';
 }
 
+export function leftOut(alsoWithout?: string | false): string {
+  return `without traffic${alsoWithout ? `, ${alsoWithout}` : ''} and licences`;
+}
+
 /** The monthly figure, and what it leaves out. */
 export function qualifiedCost(cost: Cost, alsoWithout?: string): string {
-  const without = alsoWithout ? `traffic, ${alsoWithout}` : 'traffic';
-  return amountOf(cost) ? `${monthlyCost(cost)}, without ${without} and licences` : 'unknown';
+  return amountOf(cost) ? `${monthlyCost(cost)}, ${leftOut(alsoWithout)}` : 'unknown';
 }
 
 export function describeCost(cost: Cost): string {

@@ -46,8 +46,8 @@ function describe(name: string, { changes, cost }: Reply, dryRun?: boolean): str
   );
   if (lines.length === 0) return `${name}: no change`;
   // A real run does not wait for the price list, so it speaks of the cost only if it has one.
-  const costLine = cost && (dryRun || cost.after.currency) && describeCostChange(cost);
-  return [...lines, ...(costLine ? [`${name}: ${costLine}`] : [])].map(printable).join('\n');
+  const costLines = cost && (dryRun || cost.after.currency) ? describeCostChange(cost) : [];
+  return [...lines, ...costLines.map((line) => `${name}: ${line}`)].map(printable).join('\n');
 }
 
 async function follow(

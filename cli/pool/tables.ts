@@ -1,6 +1,6 @@
 /** How pools and nodes are worded for people. */
 import type { CostChange, NodeView, PoolCost, PoolView, Reading } from '../../service/pools/types.ts';
-import { briefCost, monthlyCost, qualifiedCost, remarksOn } from '../cost.ts';
+import { briefCost, leftOut, monthlyCost, qualifiedCost, remarksOn } from '../cost.ts';
 import { formatTable } from '../output.ts';
 
 /** In its two largest units, as `3d4h` or `2m5s`. */
@@ -106,25 +106,33 @@ function describePoolCost({ nodes, newNode, sharesGateway }: PoolCost): string {
   return `Cost: ${figure}${more}${remarksOn(nodes, newNode ?? nodes)}`;
 }
 
-/** Undefined when the plan changes no cost, and leaves no roll that would. */
+/** One line for each figure. None when the plan changes no cost, and leaves no roll that would. */
 export function describeCostChange({
   before,
   after,
   change,
   afterRoll,
   sharesGateway,
-}: CostChange): string | undefined {
-  if (change.monthly === 0 && !afterRoll) return undefined;
+}: CostChange): string[] {
+  const isSame = change.monthly === 0;
+  if (isSame && !afterRoll) return [];
   const remarks = remarksOn(before, after, afterRoll ?? after);
-  if (!after.currency) return `cost: unknown${remarks}`;
-  const parts = [
-    change.monthly === 0
-      ? `${monthlyCost(after)} as before`
-      : `${monthlyCost(after)} (now ${briefCost(before)}, change ${briefCost(change, true)})`,
-    afterRoll && `${briefCost(afterRoll)} after pool roll`,
-    sharesGateway && `without ${sharedGateway}`,
+  if (!after.currency) return [`cost: unknown${remarks}`];
+  const startsAtZero = before.monthly === 0;
+  const difference = startsAtZero || after.monthly === 0 ? '' : `; change: ${briefCost(change, true)}`;
+  const lines = [
+    !startsAtZero && `cost now: ${monthlyCost(before)}`,
+    !isSame && `cost after this: ${monthlyCost(after)}${difference}`,
+    afterRoll && `cost after pool roll: ${monthlyCost(afterRoll)}`,
+    `costs are ${leftOut(sharesGateway && sharedGateway)}${remarks}`,
   ];
-  return `cost: ${parts.filter(Boolean).join(', ')}${remarks}`;
+  return lines.filter((line) => typeof line === 'string');
+}
+
+/** Leaves the cause to the failed node's own row, while there is one. */
+function describePause(reason: string, nodes: NodeView[]): string {
+  const failed = nodes.find(({ name, error }) => error && reason === `${name} failed: ${error.message}`);
+  return `Paused: ${failed ? `${failed.name} failed; see its note` : oneLine(reason)}`;
 }
 
 export function describeStatus(pool: PoolView, now: number): string {
@@ -135,8 +143,9 @@ export function describeStatus(pool: PoolView, now: number): string {
     cluster
       ? describeReading('Cluster', cluster, now)
       : template.join && 'Cluster: not checked, since none is given',
-    cost && describePoolCost(cost),
-    rollout?.paused && `Paused: ${oneLine(rollout.paused)}`,
+    // Without the cloud there is no price list either, and the cause has its line already.
+    cost && (cloud?.error && !cost.nodes.currency ? 'Cost: unknown' : describePoolCost(cost)),
+    rollout?.paused && describePause(rollout.paused, nodes),
     ...holds.map((hold) => `Held up: ${hold}`),
     ...warnings.map((warning) => `Warning: ${warning}`),
     statusTable(nodes, now),

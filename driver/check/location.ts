@@ -15,7 +15,11 @@ export interface Place extends Pick<Location, 'imageAliases' | 'cpuArchitecture'
 
 function refuseUnknown(findings: Findings, locations: Location[], id: string): void {
   const ids = locations.map((known) => known.id);
-  findings.problem('location', `${quote(id)} is not a location; ${suggestFromCatalog(id, ids, 'locations')}`);
+  const named = locations.find(({ name }) => sameWords(name, id));
+  const hint = named
+    ? `did you mean ${quote(named.id)}? See: ionos-machine catalog locations`
+    : suggestFromCatalog(id, ids, 'locations');
+  findings.problem('location', `${quote(id)} is not a location; ${hint}`);
 }
 
 /** A machine goes where its datacenter is, which need not be where the options say. */

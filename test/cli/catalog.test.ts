@@ -47,6 +47,7 @@ describe('catalog', () => {
       'create web --image ubuntu:24.4',
       /"ubuntu:24.04"\? \(also near: "ubuntu:2.*catalog images --location us\/las/,
     ],
+    ['create web --location Frankfurt', /did you mean "de\/fra"\? See: ionos-machine catalog locations/],
     ['create web --cpu-family AMD_EPIC', /not a CPU family of us\/las.*"AMD_EPYC".*catalog locations/],
     ['create web --server-type CUBE --template XS', /Basic Cube XS.*catalog cubes/],
   ])('is where %s points', async (line, message) => {
@@ -137,7 +138,7 @@ describe('cost', () => {
     const file = join(cli.home, 'pool.yaml');
     writeFileSync(file, 'name: web\nmin: 2\nmax: 5\nmachine: {cpuFamily: AMD_EPYC}\n');
     expect((await cli.run(`pool apply ${file} --dry-run`)).stdout).toContain(
-      `web: cost: 73.60 XTS a month (now 0.00 XTS, change +73.60 XTS) (${madeUp})`,
+      `2 nodes\nweb: cost after this: 73.60 XTS a month\nweb: costs are without traffic and licences (${madeUp})\n`,
     );
   });
 });

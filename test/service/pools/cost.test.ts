@@ -23,16 +23,20 @@ describe("a pool's cost", () => {
     expect(describeStatus(poolSchema.parse(site.view()), 0)).toMatch(
       /^Cost: 73.60 XTS a month.*one more node: 36.80 XTS \(the sandbox's made-up prices\)$/m,
     );
-    expect(describeCostChange(await plan(site.pools.setSize('web', 3, { dryRun })))).toContain(
-      '110.40 XTS a month (now 73.60 XTS, change +36.80 XTS)',
-    );
+    expect(describeCostChange(await plan(site.pools.setSize('web', 3, { dryRun })))).toEqual([
+      'cost now: 73.60 XTS a month',
+      'cost after this: 110.40 XTS a month; change: +36.80 XTS',
+      "costs are without traffic and licences (the sandbox's made-up prices)",
+    ]);
     expect((await plan(site.pools.setPower('web', 'off', { dryRun }))).after.monthly).toBe(16);
     expect((await plan(site.pools.remove('web', { dryRun }))).change.monthly).toBe(-73.6);
     const larger = template({ min: 2, machine: { ...machine, cores: 4 } });
-    expect(await plan(site.pools.apply(larger))).toMatchObject({
-      change: { monthly: 0 },
-      afterRoll: { monthly: 116.8 },
-    });
+    const outdating = await plan(site.pools.apply(larger));
+    expect(outdating).toMatchObject({ change: { monthly: 0 }, afterRoll: { monthly: 116.8 } });
+    expect(describeCostChange(outdating).slice(0, -1)).toEqual([
+      'cost now: 73.60 XTS a month',
+      'cost after pool roll: 116.80 XTS a month',
+    ]);
     expect((await plan(site.pools.roll('web', { dryRun }))).change.monthly).toBe(43.2);
   });
 
@@ -53,7 +57,9 @@ describe("a pool's cost", () => {
     await site.run(site.pools.apply(template({ min: 2, machine: { serverType, ...large } })));
     const { cost } = await site.run(site.pools.roll('web', { dryRun }));
     expect(cost.change.monthly).toBeUndefined();
-    expect(describeCostChange(cost)).toMatch(/change unknown.*no meter is known for \w+ servers; .*made-up/);
+    expect(describeCostChange(cost).join('\n')).toMatch(
+      /change: unknown\n.*no meter is known for \w+ servers; .*made-up/,
+    );
   });
 
   it('of an empty pool says why its next node has no price', async () => {
@@ -66,6 +72,23 @@ describe("a pool's cost", () => {
   it("does not take the default location's CPU families for a datacenter that may be elsewhere", async () => {
     const site = await pricedPool({ min: 0, machine: {} });
     expect(site.view().cost.newNode.unknown).toContain('no meter is known for INTEL_SIERRAFOREST cores');
+  });
+
+  it('repeats no cause that another line of the status gives', async () => {
+    const view = (await pricedPool()).view();
+    const [node, ...others] = view.nodes;
+    const status = describeStatus(
+      {
+        ...view,
+        cloud: { error: 'no credential' },
+        cost: { nodes: { unknown: ['cannot read the price list: no credential'] } },
+        nodes: [{ ...node, state: 'failed', error: { kind: 'failed', message: 'no capacity' } }, ...others],
+        rollout: { paused: `${node.name} failed: no capacity` },
+      },
+      0,
+    );
+    expect(status.match(/no credential|no capacity/g)).toEqual(['no credential', 'no capacity']);
+    expect(status).toContain(`Cost: unknown\nPaused: ${node.name} failed; see its note`);
   });
 
   it('says that a shared gateway is not in it', async () => {
