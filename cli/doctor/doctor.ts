@@ -161,5 +161,5 @@ export async function doctor(session: Session, options: Partial<Options>, flags:
       exitCodes.unfinished,
     );
   signal.throwIfAborted();
-  if (report.has('failed')) throw new CliError('');
+  if (report.has('failed')) throw new CliError('a check failed; the report names it');
 }

@@ -41,7 +41,7 @@ function storedOptions(config: MachineConfig, { network }: LedgerData): Partial<
 }
 
 /** Named fields only: a config of the Go driver's may hold secrets under keys that we do not know. */
-async function describe({ machine, node }: Target) {
+async function describe({ machine, node }: Target, env: NodeJS.ProcessEnv) {
   await machine.complete();
   const config = machine.config();
   const ledger = await machine.ledger();
@@ -66,7 +66,7 @@ async function describe({ machine, node }: Target) {
     serverId: text(config.ServerId),
     volumeId: text(config.VolumeId),
     ipBlockId: text(config.IpBlockId),
-    ssh: loginOf(machine),
+    ssh: loginOf(machine, env),
     options: storedOptions(config, ledger),
   };
 }
@@ -113,6 +113,6 @@ function printDescription(session: Session, found: Awaited<ReturnType<typeof des
 }
 
 export async function inspect(session: Session, name: string): Promise<void> {
-  const found = await describe(await findTarget(await session.openStore(), name));
+  const found = await describe(await findTarget(await session.openStore(), name), session.env);
   session.result(found, () => printDescription(session, found));
 }

@@ -2,7 +2,8 @@
 import { existsSync } from 'node:fs';
 import { mkdir, realpath } from 'node:fs/promises';
 import { dirname, join, relative } from 'node:path';
-import { keyPathOf, type Machine, optionsOf } from '../../driver/internal.ts';
+import { keyPathOf, type Machine, type MachineConfig, optionsOf } from '../../driver/internal.ts';
+import { isLoopback } from '../../support/loopback.ts';
 import { runChild } from '../child.ts';
 import { CliError, exitCodes } from '../exit.ts';
 import { shellWord } from '../output.ts';
@@ -28,12 +29,21 @@ export interface Login {
 /** OpenSSH's exit code for a failure of its own, as against one of the remote command. */
 const sshFailed = 255;
 
-export function loginOf(machine: Machine): Login {
+/**
+ * Pools take no options from the environment and marks hold no port, so the sandbox's nodes and recovered machines
+ * have port 22 on record. On loopback that would be this computer's own SSH server.
+ */
+function portOf({ SSHPort, IPAddress = '' }: MachineConfig, env: NodeJS.ProcessEnv): number {
+  const stored = SSHPort || 22;
+  return (stored === 22 && isLoopback(IPAddress) && Number(env.IONOSCLOUD_SSH_PORT)) || stored;
+}
+
+export function loginOf(machine: Machine, env: NodeJS.ProcessEnv): Login {
   const config = machine.config();
   const keyPath = keyPathOf(config.StorePath, machine.name);
   return {
     user: optionsOf(config).sshUser || 'root',
-    port: config.SSHPort || 22,
+    port: portOf(config, env),
     keyPath: existsSync(keyPath) ? keyPath : undefined,
     knownHostsPath: join(dirname(keyPath), 'known_hosts'),
   };
@@ -41,7 +51,7 @@ export function loginOf(machine: Machine): Login {
 
 /** A node that was taken back from its marks has no folder yet. */
 async function folderOf(machine: Machine): Promise<string> {
-  const folder = dirname(loginOf(machine).knownHostsPath);
+  const folder = dirname(keyPathOf(machine.config().StorePath, machine.name));
   await mkdir(folder, { recursive: true, mode: 0o700 });
   return realpath(folder);
 }
@@ -51,7 +61,7 @@ async function folderOf(machine: Machine): Promise<string> {
  * because ssh splits them at spaces and expands `%` and `${`, and has no way to escape all three.
  */
 function loginOptions(session: Session, machine: Machine, folder: string, user?: string): string[] {
-  const login = loginOf(machine);
+  const login = loginOf(machine, session.env);
   if (!login.keyPath)
     session.say(`Warning: this store has no SSH key for ${machine.name}; trying your own keys`);
   const settings = [
@@ -123,7 +133,7 @@ export async function ssh(session: Session, name: string, command: string[], fla
   if (code === sshFailed) {
     throw new CliError(
       `ssh to ${name} at ${address} ended with ${code}. A machine that has just started may need a minute. ` +
-        `Its host key is remembered in ${loginOf(machine).knownHostsPath}`,
+        `Its host key is remembered in ${loginOf(machine, session.env).knownHostsPath}`,
       code,
     );
   }

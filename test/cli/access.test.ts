@@ -74,13 +74,20 @@ test('inspect shows the options, and no secret', async () => {
 test("inspect reads a machine of the Go driver's, and shows none of the keys that it does not know", async () => {
   const { run, json, store } = createCli();
   const stored = readFileSync(new URL('../../fixtures/go-driver/config-6.1.4.json', import.meta.url), 'utf8');
-  const Driver = { ...JSON.parse(stored), UserData: 'password: hunter2', Password: 'hunter2' };
+  const Driver = {
+    ...JSON.parse(stored),
+    IPAddress: '192.0.2.1',
+    UserData: 'password: hunter2',
+    Password: 'hunter2',
+  };
   mkdirSync(join(store, 'machines/old'), { recursive: true });
   writeFileSync(
     join(store, 'machines/old/config.json'),
     JSON.stringify({ DriverName: 'ionoscloud', Driver }),
   );
   expect(await json('inspect old')).toMatchObject({ address: Driver.IPAddress, serverId: Driver.ServerId });
+  // The sandbox's port is for loopback addresses alone.
+  expect((await json('inspect old', { env: { IONOSCLOUD_SSH_PORT: '40022' } })).ssh.port).toBe(22);
   expect((await run('inspect old --json')).stdout).not.toContain('hunter2');
 });
 
@@ -107,6 +114,8 @@ test("the commands work on a pool's node while the store is locked, or name the 
   expect((await run(`ledger ${node}`)).stdout).toMatch(/^created +server /m);
   expect(await run(`ssh ${node}`, { env })).toMatchObject({ code: 0, stderr: '' });
   expect(call()[0]).toBe(join(store, 'ionoscloud/pools/machines', node));
+  await run(`ssh ${node}`, { env: { ...env, IONOSCLOUD_SSH_PORT: '40022' } });
+  expect(call()).toContain('Port=40022');
   for (const [line, advice] of [
     [`rm -y ${node}`, `use ionos-machine pool node rm ${node}`],
     [`stop ${node}`, 'use ionos-machine pool stop workers'],

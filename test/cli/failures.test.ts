@@ -22,6 +22,12 @@ test.each([
   },
 );
 
+test('with --json, a failed doctor gives both its report and the failure', async () => {
+  const { stdout, stderr } = await createCli().run('doctor --json', { env: { IONOSCLOUD_TOKEN: 'wrong' } });
+  expect(JSON.parse(stdout).results).not.toEqual([]);
+  expect(JSON.parse(stderr.trim().split('\n').at(-1)).error).toMatchObject({ kind: 'failed', exitCode: 1 });
+});
+
 test('asking for help is no failure', async () => {
   expect(await createCli().run('ls --help --json')).toMatchObject({ code: 0, stderr: '' });
 });
