@@ -15,7 +15,7 @@ export interface Place extends Pick<Location, 'imageAliases' | 'cpuArchitecture'
 
 function refuseUnknown(findings: Findings, locations: Location[], id: string): void {
   const ids = locations.map((known) => known.id);
-  const named = locations.find(({ name }) => sameWords(name, id));
+  const named = locations.find(({ name = '' }) => sameWords(name, id));
   const hint = named
     ? `did you mean ${quote(named.id)}? See: ionos-machine catalog locations`
     : suggestFromCatalog(id, ids, 'locations');
