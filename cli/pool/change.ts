@@ -120,7 +120,9 @@ async function perform(
     for (const request of requests) {
       const { name } = request;
       const reply = await send(request, { dryRun });
-      if (!session.json) session.print(describe(name, reply, dryRun));
+      // The cost has just been shown with the question.
+      const shown = request.question && !dryRun ? { ...reply, cost: undefined } : reply;
+      if (!session.json) session.print(describe(name, shown, dryRun));
       const outcome = { name, ...reply, pool: (await control.get(name)) ?? null };
       outcomes.push(outcome);
       if (!dryRun && flags.wait && !request.isImmediate) awaited.push(outcome);

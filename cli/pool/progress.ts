@@ -21,8 +21,10 @@ export function nowOf(session: Session): number {
   return (session.surroundings.runtime?.clock ?? systemClock).now();
 }
 
+/** Nothing can be redrawn on a terminal that reports no size, as those of some CI jobs and containers do. */
 export function isLive(session: Session, stream: object): boolean {
-  return 'isTTY' in stream && stream.isTTY === true && session.env.TERM !== 'dumb' && !session.debug;
+  const { isTTY, rows } = stream as { isTTY?: boolean; rows?: number };
+  return isTTY === true && rows !== 0 && session.env.TERM !== 'dumb' && !session.debug;
 }
 
 function countByState(nodes: NodeView[]): string {
@@ -39,7 +41,7 @@ function liveTable(session: Session, began: number): Progress {
       const now = nowOf(session);
       const { rows = 24, columns = 80 } = stderr as { rows?: number; columns?: number };
       // Lines that scroll off the screen cannot be redrawn, so the nodes that do not fit are counted.
-      const room = Math.max(1, (rows || 24) - 4);
+      const room = Math.max(1, rows - 4);
       const busyFirst = pool.nodes.toSorted((one, other) => Number(atRest(one)) - Number(atRest(other)));
       const lines = [
         `${printable(summaryOf(pool))} (${formatSpan(now - began)})`,

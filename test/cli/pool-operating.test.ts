@@ -3,6 +3,7 @@ import { once } from 'node:events';
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { describe, expect, onTestFinished, test } from 'vitest';
+import { isLive } from '../../cli/pool/progress.ts';
 import { createPoolCli } from './pool-support.ts';
 import { scratch } from './support.ts';
 
@@ -150,4 +151,8 @@ test('a failed roll names its cause once, and what cannot be deleted gives exit 
     code: 4,
     stderr: expect.stringContaining('may be billed'),
   });
+});
+
+test('prints progress line by line on a terminal that reports no size', () => {
+  expect([24, 0].map((rows) => isLive({ env: {} }, { isTTY: true, rows }))).toEqual([true, false]);
 });

@@ -43,7 +43,9 @@ describe.each(['alone', 'through a service'])('the pool commands, %s', (mode) =>
     expect(codes).toEqual([2, 2, 3, 3, 3, 2, 2]);
     expect((await run('pool rm web', { answer: 'n\n' })).code).toBe(1);
     expect(servers()).toHaveLength(1);
-    expect(await run('pool rm web', { answer: 'y\n' })).toMatchObject({
+    const removed = await run('pool rm web', { answer: 'y\n' });
+    expect(`${removed.stderr}${removed.stdout}`.match(/cost now/g)).toHaveLength(1);
+    expect(removed).toMatchObject({
       code: 0,
       stdout: expect.stringContaining('web: removed'),
     });
