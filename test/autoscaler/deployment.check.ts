@@ -88,11 +88,11 @@ it('updates one replica at a time, and the Service follows the lead', async () =
   expect(processesOf('ionos-machine')).toHaveLength(4);
 });
 
-it('takes a new IONOS token and new certificates without a restart', async () => {
+it('takes a new IONOS token, certificates and pool file without a restart', async () => {
   save('ionos-token', accounts.issueToken());
   // The autoscaler's tests below connect with these.
   await cluster.shell(commandsOf(3).replace(/.*api-token\n/, ''));
-  await cluster.shell('kubectl apply -k .');
+  await cluster.shell(`${commandsOf(1)}${commandsOf(4).replace('max: 3', 'max: 4')}kubectl apply -k .`);
   await cluster.kubelets.refreshVolumes();
   accounts.revokeToken(firstToken);
   await applyPool('rotated');
@@ -100,6 +100,7 @@ it('takes a new IONOS token and new certificates without a restart', async () =>
   await expect.poll(statesOf('rotated')).toEqual(['running']);
   await call('DELETE', 'rotated');
   await expect.poll(() => cluster.cloud.resources()).toEqual([]);
+  await expect.poll(() => pool('workers')).toMatchObject({ max: 4 });
   expect(processesOf('ionos-machine')).toHaveLength(4);
 });
 
