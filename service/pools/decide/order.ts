@@ -12,6 +12,7 @@ function usefulness(node: Node, situation: Situation): number {
   const firstToGo = [
     isFailed(node),
     isQueued(node),
+    node.server?.found === false,
     node.record.state === 'creating',
     problemOf(node, situation),
     isDown,

@@ -14,7 +14,7 @@ const poolRemovalLimitMs = 60_000;
 async function waitForLimit({ pool, node }: Job, heldBy: () => string, signal: AbortSignal): Promise<string> {
   const { clock } = pool.context.runtime;
   const began = monotonicNow(clock);
-  node.drainingSinceMs ??= pool.observedMs;
+  node.drainingSinceMs ??= pool.observedNowMs();
   for (;;) {
     await clock.sleep(pollMs, signal);
     const { record } = pool;

@@ -32,7 +32,7 @@ function noteOverdue({ pool, node }: Job, joinIsOverdue: boolean): void {
 export async function join(job: Job): Promise<void> {
   const { pool, node, observer, signal, say } = job;
   const { cluster, runtime } = pool.context;
-  const beganMs = pool.observedMs;
+  const beganMs = pool.observedNowMs();
   say('Waiting for its Node to be ready');
   while (cluster && !hasJoined(job)) {
     if (pool.record.power === 'off' || node.record.state !== 'joining') return;

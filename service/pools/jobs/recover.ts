@@ -6,6 +6,8 @@ import { type Node, providerIdOf } from '../state/node.ts';
 import type { Job } from './job.ts';
 import { markBuilt } from './outcome.ts';
 
+const secondLookMs = 30_000;
+
 async function storeTakenBack({ pool, node }: Job): Promise<void> {
   const { ledgers } = pool.context.runtime;
   const ledger = parseLedger(node.record.config?.Ledger);
@@ -16,29 +18,38 @@ async function storeTakenBack({ pool, node }: Job): Promise<void> {
 
 /** Whether a create has more to do once its server is built, which the server's marks would not show. */
 function hasLaterSteps({ record: { config = {} } }: Node, { servers }: Holding): boolean {
-  const options = [
-    'SecurityGroups',
-    'Labels',
-    'PrivateLan',
-    'CreateNat',
-    'NatId',
-    'WaitForIpChange',
-    'WaitForCloudInit',
-  ];
+  const options = ['SecurityGroups', 'Labels', 'CreateNat', 'NatId', 'WaitForIpChange', 'WaitForCloudInit'];
   return (
     options.flatMap((key) => config[key]).some(Boolean) ||
     servers.some(({ contents }) => contents.gateways.length > 0)
   );
 }
 
+/** What bears the node's mark. One list without its server is too little to give up a node that may have worked since. */
+async function holdingOf({ pool, node, observer, signal, say }: Job): Promise<Holding | undefined> {
+  const { clock } = pool.context.runtime;
+  const { owner, name, createdAt } = node.record;
+  const look = async (): Promise<Holding | undefined> => (await observer.holdings()).get(owner);
+  let holding = await look();
+  if (!holding?.servers.length && Math.abs(clock.now() - Date.parse(createdAt)) > secondLookMs) {
+    say('Making sure that it has no server');
+    await clock.sleep(secondLookMs, signal);
+    holding = await look();
+  }
+  if (holding?.servers.length === 0 && holding.volumes.some(({ bootServer }) => bootServer))
+    throw new Error(`the API lists no server for ${name}, yet its disk is attached to one`);
+  return holding;
+}
+
 /**
  * The store cannot tell a create that was cut short from one that ended after a backup was taken. So a server that is
  * built is kept if the create had nothing left to do, or if its Node shows that it works.
  */
-async function keepBuiltServer({ pool, node, observer }: Job, stored: LedgerData): Promise<boolean> {
+async function keepBuiltServer(job: Job, stored: LedgerData): Promise<boolean> {
+  const { pool, node } = job;
   const { cluster, runtime } = pool.context;
   if (stored.phase === 'removing' || stored.phase === 'removed') return false;
-  const holding = (await observer.holdings()).get(stored.owner);
+  const holding = await holdingOf(job);
   const [home, ...others] = holding?.servers ?? [];
   if (!holding || !home || others.length > 0) return false;
   const { built, entries: found } = drawnFromMarks(pool.context, holding, stored.account).ledger;

@@ -40,11 +40,14 @@ async function reasonStillHolds(job: Job): Promise<boolean> {
   });
 }
 
-/** A create that was cut short, or whose rollback failed, may have left a server that has joined and runs pods. */
+/** A create that was given up, or whose rollback failed, may have left a server that has joined and runs pods. */
 async function findServer({ pool, node, observer }: Job): Promise<void> {
   if (node.record.serverId || !pool.context.cluster || !joinsCluster(node, pool.record)) return;
-  const [home] = (await observer.holdings()).get(node.record.owner)?.servers ?? [];
-  if (home) pool.note(node, { serverId: home.server.id });
+  const { entries } = await openMachine(pool.context, node).ledger();
+  const serverId =
+    entries.findLast(({ kind, state }) => kind === 'server' && state !== 'gone')?.id ??
+    (await observer.holdings()).get(node.record.owner)?.servers[0]?.server.id;
+  if (serverId) pool.note(node, { serverId });
 }
 
 /** Resolves with false when the node is not to be deleted after all. */

@@ -17,7 +17,9 @@ const jobs: Record<JobKind, (job: Job) => Promise<void>> = { create, recover, jo
 export function neededJob(node: Node, pool: PoolRecord): JobKind | undefined {
   const { state, config, retirement, keptUntil } = node.record;
   if (keptUntil) return undefined;
-  if (node.leaving) return 'remove';
+  // Its server may have worked since an earlier process began it, and must then leave as any other does.
+  const isInterrupted = state === 'creating' && config && node.round === undefined && !node.abandoned;
+  if (node.leaving) return isInterrupted ? 'recover' : 'remove';
   if (node.abandoned) return undefined;
   if (node.takenBack) return 'recover';
   if (state === 'failed') return config && 'remove';

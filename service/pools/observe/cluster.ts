@@ -46,7 +46,11 @@ export function watchCluster(context: Context, cluster: Cluster, pools: () => Po
     const stale = error ?? (ageMs > staleAfterMs ? `no answer for over ${staleAfterMs / 1000} s` : undefined);
     for (const pool of pools()) {
       const readNodes = (clusterIsFresh: boolean): void => {
-        pool.observe({ clusterIsFresh, cluster: { checkedAt: timestamp(context, -ageMs), error: stale } });
+        pool.observe({
+          clusterIsFresh,
+          clusterConfirmedAt: lastConfirmedAt,
+          cluster: { checkedAt: timestamp(context, -ageMs), error: stale },
+        });
         for (const node of pool.nodes) pool.readFromCluster(node);
       };
       // Anything may have happened in a gap, such as when this process was paused, so all counting starts again.

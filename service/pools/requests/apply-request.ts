@@ -67,15 +67,8 @@ export async function applyTemplate(
       pool.origin === 'stored'
         ? update(situation, template, shape, check.withdrawn)
         : add(situation, template, shape);
-    const foreign = options.adopt
-      ? pool.observed.strays.filter(({ isOwn, hasServer }) => !isOwn && hasServer)
-      : [];
-    return adopt(
-      situation,
-      outcome,
-      situation.record,
-      foreign.map(({ record }) => record),
-    );
+    const foreign = options.adopt ? pool.observed.strays.filter(({ isOwn }) => !isOwn) : [];
+    return adopt(situation, outcome, situation.record, foreign);
   }
   // A pool that makes no node now may change its size or policies although, say, its join token is not at hand.
   const keepsBlocks =

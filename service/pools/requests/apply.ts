@@ -5,7 +5,8 @@ import type { PoolTemplate } from '../../template/index.ts';
 import type { Situation } from '../decide/health.ts';
 import { withNodesTakenBack } from '../decide/take-back.ts';
 import { isOutdated, nodeFrom } from '../state/node.ts';
-import type { EarlierRevision, NodeRecord, PoolRecord } from '../store/records.ts';
+import type { Stray } from '../state/view.ts';
+import type { EarlierRevision, PoolRecord } from '../store/records.ts';
 import { canonical, makesSameNodes, revisionOf } from '../store/revision.ts';
 import type { Change } from '../types.ts';
 import { type Outcome, resized } from './commands.ts';
@@ -103,23 +104,21 @@ export function add(
 }
 
 /** Makes another installation's machines the pool's own. They count toward its target, and may raise it. */
-export function adopt(
-  { nodes }: Situation,
-  outcome: Outcome,
-  before: PoolRecord,
-  machines: NodeRecord[],
-): Outcome {
-  if (machines.length === 0) return outcome;
-  const adopted = machines.map((record) => nodeFrom(record, { stored: true }));
+export function adopt({ nodes }: Situation, outcome: Outcome, before: PoolRecord, foreign: Stray[]): Outcome {
+  if (foreign.length === 0) return outcome;
+  // A disk or address without its server becomes no node, but goes with the pool from now on.
+  const adopted = foreign
+    .filter(({ hasServer }) => hasServer)
+    .map(({ record }) => nodeFrom(record, { stored: true }));
   const base = outcome.record ?? before;
   const record = {
     ...withNodesTakenBack(base, [...nodes, ...adopted]),
-    adopted: [...new Set([...base.adopted, ...machines.map(({ owner }) => owner)])],
+    adopted: [...new Set([...base.adopted, ...foreign.map(({ mark }) => mark.owner)])],
   };
-  const changes = machines.map(({ name, serverId }) => ({
+  const changes = foreign.map(({ record: { name, serverId }, hasServer }) => ({
     action: 'adopt',
     node: name,
-    detail: `server ${serverId ?? 'being built'}`,
+    detail: hasServer ? `server ${serverId ?? 'being built'}` : 'its disks and address, which have no server',
   }));
   return {
     ...outcome,

@@ -82,6 +82,14 @@ export class Pool {
     };
   }
 
+  /** For the start of a deadline. `observedMs` runs only up to the cluster's last confirmation. */
+  observedNowMs(): number {
+    const { clusterIsFresh, clusterConfirmedAt = 0 } = this.#observed;
+    return (
+      this.observedMs + (clusterIsFresh ? monotonicNow(this.context.runtime.clock) - clusterConfirmedAt : 0)
+    );
+  }
+
   situation(): Situation {
     return { record: this.record, nodes: this.#nodes, knowledge: this.knowledge() };
   }
@@ -153,8 +161,7 @@ export class Pool {
     if (this.#observed.clusterIsFresh) node.foundCordoned ??= status?.cordoned === true;
     const seen = isWatched ? (status ? (status.ready ? 'ready' : 'not ready') : 'missing') : undefined;
     if (seen === node.kubernetes?.state) return;
-    // Observed time runs up to the cluster's last confirmation, and the change may be as late as now.
-    const sinceMs = this.observedMs + cluster.contact().ageMs;
+    const sinceMs = this.observedNowMs();
     this.update(node, { kubernetes: seen && { state: seen, sinceMs } });
   }
 

@@ -27,6 +27,8 @@ export interface Observed {
   strays: Stray[];
   cluster?: Reading;
   clusterIsFresh?: boolean;
+  /** In monotonic time. The pool's observed time has been counted up to here. */
+  clusterConfirmedAt?: number;
 }
 
 export type PoolStatus = Required<Pick<PoolView, 'settled' | 'holds'>>;

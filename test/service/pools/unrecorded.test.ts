@@ -1,6 +1,9 @@
-/** What is true in the cloud or the cluster, and is missing from the store or from one of the API's lists. */
+/** What is true in the cloud or the cluster, and is missing from the store, from one of the API's lists, or from the last reading. */
 import { describe, expect, it } from 'vitest';
+import { memoryLedgers } from '../../support/world.ts';
 import { createSite, fakeCluster, join, minute, template, withPool } from './harness.ts';
+
+const empty = { status: 200, headers: {}, body: '{"items":[]}' };
 
 describe('a pool', () => {
   it('lifts a cordon of its own that a restored record does not know of', async () => {
@@ -27,6 +30,47 @@ describe('a pool', () => {
     site.pools.drive('web');
     await site.settle();
     expect([cluster.drained, cluster.deleted, site.servers()]).toEqual([[providerId], [providerId], []]);
+  });
+
+  it.each([
+    ['its server is on a private LAN', { privateLan: true }, 0],
+    ['one round of lists is empty', {}, 20_000],
+  ])('keeps a node that a backup shows in mid-create, although %s', async (_, machine, wrongForMs) => {
+    const site = createSite();
+    await site.start();
+    await site.run(site.pools.apply(template({ size: 1, machine })));
+    await site.until(() => site.servers().length === 1);
+    await site.run(site.pools.stop());
+    await site.wait(5 * minute);
+    const until = site.clock.now() + wrongForMs;
+    site.wrongReply = ({ url }) =>
+      site.clock.now() < until && /\/(servers|volumes)\?/.test(url) ? empty : undefined;
+    await site.start();
+    await site.wait(2 * minute);
+    expect([site.states(), site.serversEverMade().length]).toEqual([['running'], 1]);
+  });
+
+  it('scales down a node without a server before one that is not ready', async () => {
+    const cluster = fakeCluster();
+    const site = await withPool({ size: 2, join }, { cluster });
+    const [older, newer] = site.nodes();
+    cluster.joins = () => false;
+    site.vanish(older);
+    await site.run(site.pools.look());
+    await site.do(site.pools.setSize('web', 1));
+    expect(site.nodes().map(({ name }) => name)).toEqual([newer.name]);
+  });
+
+  it('adopts a disk whose server and store are gone, and pool rm deletes it', async () => {
+    const site = await withPool({ size: 1 });
+    await site.run(site.pools.stop());
+    site.vanish(site.nodes()[0]);
+    site.documents.clear();
+    Object.assign(site.ledgers, memoryLedgers());
+    await site.start();
+    await site.do(site.pools.apply(template(), { adopt: true }));
+    await site.do(site.pools.remove('web'));
+    expect(site.cloud.resources('volume')).toEqual([]);
   });
 
   it("is not settled while a kept node's removal is about to begin", async () => {
@@ -61,15 +105,26 @@ describe('a pool', () => {
     expect(site.nodes()).toMatchObject([{ state: 'running', health: 'unknown' }]);
   });
 
+  it.each([0, 3000, 6000, 9000])(
+    'gives a node all of joinTimeout, with confirmations %i ms out of step',
+    async (offsetMs) => {
+      const cluster = Object.assign(fakeCluster(), { joins: () => false });
+      const site = createSite({ cluster });
+      cluster.contact = () => ({ ageMs: (site.clock.monotonic() + offsetMs) % 10_000 });
+      await site.start();
+      await site.run(site.pools.apply(template({ size: 1, join, joinTimeout: '1m' })));
+      await site.until(() => site.states()[0] === 'joining');
+      await site.wait(minute - 1000);
+      expect(site.states()).toEqual(['joining']);
+    },
+  );
+
   it('reads a new server by its id while the list lags behind', async () => {
     const site = createSite();
     await site.start();
     await site.run(site.pools.apply(template({ size: 1 })));
     await site.until(() => site.servers().length === 1);
-    site.wrongReply = ({ method, url }) =>
-      method === 'GET' && /\/servers\?/.test(url)
-        ? { status: 200, headers: {}, body: '{"items":[]}' }
-        : undefined;
+    site.wrongReply = ({ method, url }) => (method === 'GET' && /\/servers\?/.test(url) ? empty : undefined);
     await site.until(() => site.states()[0] === 'running');
     await site.run(site.pools.look());
     expect([site.view().cloud.error, site.nodes()[0].health]).toEqual([undefined, 'healthy']);
