@@ -26,7 +26,12 @@ export const scale = (size: number): Command => ({
   send: (pools, options) => pools.setSize(poolName, size, options),
 });
 
-const setPower = (power: 'on' | 'off'): Command => ({
+export const replace = (name: string): Command => ({
+  request: { kind: 'replace', name },
+  send: (pools, options) => pools.replaceNode(poolName, name, options),
+});
+
+export const setPower = (power: 'on' | 'off'): Command => ({
   request: { kind: 'power', power },
   send: (pools, options) => pools.setPower(poolName, power, options),
 });
@@ -51,7 +56,7 @@ export function choicesFor({ site }: Stage, file: ReturnType<typeof createPoolFi
     'apply, another size': [1, () => [edited(file.changeSize)]],
     'apply, other policies': [1, () => [edited(file.changePolicies)]],
     'apply, another machine': [rollout ? 3 : 1, () => [edited(file.changeMachine)]],
-    'apply, a wrong image': [1, () => [apply(file.read({ image: 'plan9:latest' }))]],
+    'apply, a wrong image': [2, () => [apply(file.read({ image: 'plan9:latest' }))]],
     'apply and roll': [
       5,
       () => [edited(file.changeMachine), roll({ batch: oneOf([undefined, undefined, 2]) })],
@@ -81,15 +86,7 @@ export function choicesFor({ site }: Stage, file: ReturnType<typeof createPoolFi
         },
       ],
     ],
-    'node replace': [
-      ifNode(3),
-      () => [
-        {
-          request: { kind: 'replace', name: node.name },
-          send: (pools, options) => pools.replaceNode(poolName, node.name, options),
-        },
-      ],
-    ],
+    'node replace': [ifNode(3), () => [replace(node.name)]],
     'node protect': [ifNode(3), () => [protect(node.name, true)]],
     'node unprotect': [node?.protected ? 3 : 0, () => [protect(node.name, false)]],
     rm: [1, () => [remove]],

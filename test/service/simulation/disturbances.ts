@@ -1,8 +1,8 @@
 /** The record of when the cloud, the cluster or the store did not work as usual, and when no process ran. */
 import { type Site, second } from './site.ts';
 
-/** `delay` is whatever else can hold up a call to the cloud or falsify its reply. */
-type Kind = 'cloud outage' | 'cluster outage' | 'no process' | 'delay';
+/** `delay` is whatever else can hold up a call to the cloud. */
+type Kind = 'cloud outage' | 'cluster outage' | 'no process' | 'false replies' | 'delay';
 
 /** How long a reading counts as fresh, and so how long an outage may go unnoticed. */
 const unnoticedMs = { 'cloud outage': 90 * second, 'cluster outage': 35 * second, 'no process': 0 };
@@ -11,7 +11,7 @@ export function recordDisturbances({ now }: Site) {
   const spans: { kind: Kind; from: number; to: number }[] = [];
 
   const isReadable = (time: number) =>
-    !spans.some(({ kind, from, to }) => kind !== 'delay' && from + unnoticedMs[kind] < time && time < to);
+    !spans.some(({ kind, from, to }) => kind in unnoticedMs && from + unnoticedMs[kind] < time && time < to);
 
   return {
     /** Returns the way to end it. */

@@ -1,6 +1,6 @@
 /** The person who runs the pool: gives commands, loses and restores the store, and removes the pool in the end. */
 import { createAutoscaler } from './autoscaler.ts';
-import { apply, choicesFor, remove, roll, scale } from './commands.ts';
+import { apply, choicesFor, remove, replace, roll, scale, setPower } from './commands.ts';
 import { judgeAtRest, judgeRemoved } from './judge/answers.ts';
 import { createPoolFile } from './pool-file.ts';
 import type { Stage } from './schedule.ts';
@@ -23,8 +23,8 @@ export function createOperator(stage: Stage, troubles: ReturnType<typeof planTro
   async function give(command, patienceMs = oneOf([0, 5, 20, 120, 120]) * second) {
     site.tell?.(`> ${JSON.stringify(command.request)}`);
     const wasResting = restingSince;
-    const isQuiet = () => wasResting !== undefined && troubles.noneSince(-1);
-    const outcome = await (chance(0.12)
+    const isQuiet = () => wasResting !== undefined && troubles.noneSince(wasResting - minute);
+    const outcome = await (chance(isQuiet() ? 0.3 : 0.05)
       ? terminal.runAfterDryRun(command, patienceMs, isQuiet)
       : terminal.run(command, patienceMs));
     restingSince = outcome.succeeded ? now() : undefined;
@@ -35,9 +35,10 @@ export function createOperator(stage: Stage, troubles: ReturnType<typeof planTro
     const pool = await terminal.status();
     if (!pool || pool.recordLost) return give(apply(file.read(), hasLostEverything && chance(0.7)));
     const choices = choicesFor(stage, file, pool);
-    const name = site.weighted(
-      Object.fromEntries(Object.entries(choices).map(([key, [weight]]) => [key, weight])),
-    );
+    const isFirstRoll = site.focus === 'rollout' && !site.seen['command: apply and roll'];
+    const name = isFirstRoll
+      ? 'apply and roll'
+      : site.weighted(Object.fromEntries(Object.entries(choices).map(([key, [weight]]) => [key, weight])));
     count(`command: ${name}`);
     for (const command of choices[name][1]()) {
       await give(command);
@@ -117,6 +118,13 @@ export function createOperator(stage: Stage, troubles: ReturnType<typeof planTro
         const shown = await terminal.status();
         if (shown?.removing) return;
         if (shown?.target > shown?.max && !shown.recordLost) await terminal.run(scale(shown.max), 0);
+        // A command does not wait for the five minutes that a service gives many missing servers.
+        const missing = shown?.nodes.find(
+          ({ problem, protected: isProtected }) => !isProtected && /server is missing/.test(problem),
+        );
+        if (missing && !site.hasService) await terminal.run(replace(missing.name), 0);
+        if (shown?.power === 'off' && shown.nodes.some(({ error }) => error))
+          await terminal.run(setPower('on'), 0);
         const protectedNode = shown?.nodes.some((node) => node.protected);
         const command = shown?.rollout?.paused && shown.power === 'on' ? roll() : apply(file.read());
         const { succeeded, pool } = await terminal.run(command, 5 * minute);

@@ -4,7 +4,7 @@ import { balancerEntry, poolName, type Site } from './site.ts';
 
 const join = { type: 'k3s', endpoint: 'https://127.0.0.1:6443', tokenEnv: 'JOIN_TOKEN' };
 
-export function createPoolFile({ oneOf, between, chance, joins, zones, network, hasBalancer }: Site) {
+export function createPoolFile({ oneOf, between, chance, focus, joins, zones, network, hasBalancer }: Site) {
   function drawSize() {
     const size = oneOf([1, 1, 2, 2, 2, 3]);
     return { size, min: oneOf([0, 0, 1]), max: size + between(0, 1) };
@@ -14,7 +14,12 @@ export function createPoolFile({ oneOf, between, chance, joins, zones, network, 
     const pace = oneOf([{}, {}, { surge: 0 }, { surge: 2 }, { surge: 1, unavailable: 1 }]);
     const inCluster = {
       joinTimeout: oneOf(['1m', '1m', '90s']),
-      repair: oneOf([undefined, { after: '1m' }, { after: '1m' }, { after: '1m', maxUnhealthy: '2' }]),
+      repair: oneOf([
+        focus === 'health' ? { after: '1m' } : undefined,
+        { after: '1m' },
+        { after: '1m' },
+        { after: '1m', maxUnhealthy: '2' },
+      ]),
       drainTimeout: oneOf([undefined, undefined, '45s']),
       keepFailed: oneOf([undefined, undefined, '1m']),
     };

@@ -36,7 +36,7 @@ export async function simulate(seed: number, print?: (line: string) => void) {
   const { between, oneOf, chance, sleep } = site;
   const stage = setStage(site);
   const { host, cluster, judge } = stage;
-  const actions = between(1, 4);
+  const actions = between(1, site.focus === 'health' || site.focus === 'joining' ? 2 : 4);
   const troubles = planTroubles(stage, (20 + 30 * actions) * second);
   const operator = createOperator(stage, troubles);
   site.tell?.(JSON.stringify({ ...site.unknowns, ...site.network }));
@@ -59,7 +59,7 @@ export async function simulate(seed: number, print?: (line: string) => void) {
       await sleep(oneOf([1, between(1, 15), between(1, 60)]) * second);
       await operator.act();
     }
-    if (chance(0.7)) while (troubles.areLasting()) await sleep(second);
+    if (site.focus || chance(0.5)) while (troubles.areLasting()) await sleep(second);
     await sleep(between(1, 30) * second);
     troubles.endAll();
     if (chance(0.5)) await operator.mend();

@@ -54,6 +54,9 @@ export function createSite(seed: number, print?: (line: string) => void) {
   const datacenterId = chance(0.85) ? buildNetwork(cloud) : undefined;
   const onBalancersLan = chance(0.8) ? { lanName: 'back', privateLan: true } : { additionalLans: ['back'] };
 
+  // Troubles that are drawn evenly seldom meet, so some schedules dwell on one part of a pool's life.
+  const focus = oneOf([undefined, undefined, undefined, undefined, 'health', 'joining', 'rollout'] as const);
+
   const site = {
     ...roll,
     world,
@@ -65,8 +68,9 @@ export function createSite(seed: number, print?: (line: string) => void) {
     hostClock: steppable(clock),
     unknowns,
     seen,
-    joins: chance(0.7),
-    hasService: chance(0.8),
+    focus,
+    joins: focus !== undefined || chance(0.5),
+    hasService: focus !== undefined || chance(0.7),
     hasBalancer: datacenterId !== undefined && chance(0.3),
     zones: chance(0.2) ? ['ZONE_1', 'ZONE_2'] : undefined,
     network: datacenterId ? { datacenterId, ...onBalancersLan } : { location: 'de/fra' },

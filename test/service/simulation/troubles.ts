@@ -6,10 +6,16 @@ import type { Falsehood } from './wire.ts';
 
 interface Trouble {
   weight: number;
-  /** In seconds. Without it, the trouble lasts for a time that is drawn. */
+  /** In seconds. It lasts from half of this to all of it. */
   longest?: number;
   begin(): (() => void) | undefined;
 }
+
+const troublesInFocus = {
+  health: ['a Node is not ready', 'no Node is ready', 'the cluster is down', 'a budget blocks drains'],
+  joining: ['the cluster is down', 'no Node is ready', 'the date is set', 'the cloud is down'],
+  rollout: ['new Nodes are flawed', 'a budget blocks drains', 'a Node is not ready'],
+};
 
 const forEver = Number.POSITIVE_INFINITY;
 
@@ -36,7 +42,7 @@ export function listTroubles({ site, servers, cluster, disturbances, wire, store
 
   function falsify(falsehood: Falsehood) {
     wire.falsehood = falsehood;
-    return disturbing('delay', () => {
+    return disturbing('false replies', () => {
       wire.falsehood = undefined;
     });
   }
@@ -164,7 +170,20 @@ export function planTroubles(stage: Stage, withinMs: number) {
   const { now, between, oneOf } = site;
   const troubles = listTroubles(stage);
   const weights = Object.fromEntries(Object.entries(troubles).map(([name, { weight }]) => [name, weight]));
-  let starts = Array.from({ length: oneOf([0, 1, 2, 2, 3, 4, 5]) }, () => now() + between(0, withinMs));
+  const inFocus = troublesInFocus[site.focus] ?? [];
+  let planned = [
+    ...Array.from({ length: oneOf([0, 1, 2, 2, 3, 4]) }, () => ({
+      name: site.weighted(weights),
+      at: now() + between(0, withinMs),
+    })),
+    ...inFocus
+      .slice(0, 2)
+      .map(() => ({
+        name: oneOf(inFocus),
+        at: now() + between(site.focus === 'joining' ? 3 : 20, 50) * second,
+      })),
+    ...(site.focus === 'joining' && site.chance(0.6) ? [{ name: 'new Nodes are flawed', at: now() }] : []),
+  ];
   const lasting = new Map<string, { until: number; end: () => void }>();
   let lastAt = Number.NEGATIVE_INFINITY;
 
@@ -173,7 +192,7 @@ export function planTroubles(stage: Stage, withinMs: number) {
     // Falsehoods that follow each other could add up to what a pool takes for proof.
     if (lasting.has(name) || weights[name] === 0) return;
     if (isFalsehood(name)) for (const other of Object.keys(weights).filter(isFalsehood)) weights[other] = 0;
-    const { longest = oneOf([30, 120, 200]), begin } = troubles[name];
+    const { longest = oneOf([inFocus.includes(name) ? 150 : 30, 90, 150]), begin } = troubles[name];
     const ms = between(longest / 2, longest) * second;
     site.count(`trouble: ${name}`, `(${ms / second} s)`);
     const end = begin();
@@ -194,13 +213,18 @@ export function planTroubles(stage: Stage, withinMs: number) {
   return {
     tick() {
       endUntil(now());
-      for (const _ of starts.filter((at) => at <= now())) begin(site.weighted(weights));
-      starts = starts.filter((at) => at > now());
+      for (const { name, at } of planned) if (at <= now()) begin(name);
+      planned = planned.filter(({ at }) => at > now());
     },
-    areLasting: () => lasting.size + starts.length > 0,
-    noneSince: (time: number) => lastAt < time && stage.wire.faultOdds === 0,
+    areLasting: () => lasting.size + planned.length > 0,
+    /** Flaws and a wrong date outlast the trouble that brought them. */
+    noneSince: (time: number) =>
+      lastAt < time &&
+      stage.wire.faultOdds === 0 &&
+      site.hostClock.now() === now() &&
+      ![...stage.cluster.kubelets.values()].some(({ flaw }) => flaw),
     endAll() {
-      starts = [];
+      planned = [];
       endUntil(forEver);
       stage.wire.faultOdds = 0;
       stage.host.stepsToLive = forEver;

@@ -23,9 +23,10 @@ export function createWire(site: Site, disturbances: Disturbances) {
   function falseReply({ method, url, headers }: HttpRequest) {
     const { falsehood } = wire;
     if (!falsehood || method !== 'GET' || / run-/.test(headers['user-agent'])) return undefined;
+    if (disturbances.any(now(), now(), 'cloud outage')) return undefined;
     if (falsehood === 'stale') {
       const last = lastLists.get(url);
-      if (last) disturbances.begin('delay', last.at)();
+      if (last) disturbances.begin('false replies', last.at)();
       return last?.reply;
     }
     if (/\/servers\/[^/]+$/.test(url)) return absent;

@@ -56,17 +56,12 @@ function ownResources(facts: Facts) {
 
 /** `pool rm` has ended with exit code 0. */
 export function judgeRemoved(facts: Facts) {
-  const left = ownResources(facts).filter(({ kind }) => ['server', 'volume', 'ipblock'].includes(kind));
+  const left = ownResources(facts)
+    .filter(({ kind }) => ['server', 'volume', 'ipblock'].includes(kind))
+    .filter(({ id, made }) => !facts.mayBeHidden(id, made.acceptedAt, facts.site.now() - noticeMs));
   facts.check('6, pool rm leaves nothing billed', left.length === 0, left.map(describeEntry).join(', '));
   const targets = facts.servers.all.filter(
-    (server) =>
-      server.isTarget.value &&
-      !facts.isForeign(server) &&
-      // Without its record and its server, nothing says whose a target is.
-      !(
-        server.postedAt < facts.storeLostAt &&
-        server.state.since(facts.site.now()) < facts.removals.get(server)?.at
-      ),
+    (server) => server.isTarget.value && !facts.isForeign(server) && !facts.hasUnknownTarget(server),
   );
   if (facts.site.hasBalancer)
     facts.check('balancer, our targets go with the pool', targets.length === 0, `${names(targets)} stay`);
@@ -78,7 +73,7 @@ export function judgeSuccess(facts: Facts, pool: PoolView, askedAt: number) {
   const since = disturbances.decidedSince(site.now() - askedAt, ['no process']);
   const check = (holds: unknown, what: string) => facts.check('8, exit code 0 means as asked', holds, what);
   const { target, power, rollout } = pool;
-  const nodes = pool.nodes.filter(({ keptUntil }) => !keptUntil);
+  const nodes = pool.nodes.filter(({ keptUntil, serverId }) => !keptUntil && (serverId || power === 'on'));
   const agreeing = wishes.value.filter(
     (one) =>
       one.least <= target && (target <= one.most || facts.storeLostAt > 0) && (one.power ?? power) === power,
@@ -116,7 +111,9 @@ export function judgePlan(facts: Facts, plan: Change[], since: number) {
 /** Once all troubles have ended and the pool is as asked. */
 export function judgeAtRest(facts: Facts, pool: PoolView) {
   const { servers, cluster, site } = facts;
-  const own = servers.live().filter((server) => !facts.isForeign(server));
+  const own = servers
+    .live()
+    .filter(({ id }) => pool.nodes.some((node) => node.serverId === id && !node.keptUntil));
   const cordoned = own.filter((server) => cluster.kubeletOf(server).cordoned.value);
   if (site.joins)
     facts.check('5, a drain that is called off is undone', cordoned.length === 0, names(cordoned));

@@ -1,4 +1,5 @@
 /** What the judge's rules share: the records of the sandbox, the cluster and the requests, and questions about them. */
+import { ownerOf } from '../../../support/judge.ts';
 import type { Stage } from '../schedule.ts';
 import type { Server } from '../servers.ts';
 import { second } from '../site.ts';
@@ -49,6 +50,29 @@ export function gatherFacts({ site, servers, cluster, disturbances }: Records) {
         }
       }
       return undefined;
+    },
+
+    /** Whether its create was still waiting for it when a call that arrives now was decided on. */
+    isUnfinished({ owner, builtAt }: Server) {
+      const since = disturbances.decidedSince(noticeMs);
+      const isCreate = (call) => ownerOf(call) === owner && call.path.startsWith('/requests/');
+      return builtAt >= since || site.cloud.calls.some((call) => call.time >= since && isCreate(call));
+    },
+
+    /** A pool cannot find what its store has lost while the API's lists are false, nor a failed server without its NIC. */
+    mayBeHidden(id: string, postedAt: number, since = facts.storeLostAt) {
+      const hasFailed = servers.all.some((server) => server.id === id && server.builtAt > site.now());
+      const lacksMark = hasFailed && site.unknowns.failedCreateLeaves === 'server';
+      return (
+        postedAt < facts.storeLostAt && (lacksMark || disturbances.any(since, site.now(), 'false replies'))
+      );
+    },
+
+    /** Without its record and its server, nothing says whose a target is. */
+    hasUnknownTarget(server: Server) {
+      const { postedAt, state } = server;
+      const wasDeletedByHand = state.value === 'absent' && !facts.removals.get(server)?.reason;
+      return postedAt < facts.storeLostAt && wasDeletedByHand;
     },
 
     isForeign: ({ owner }: { owner: string }) =>

@@ -65,12 +65,16 @@ export function createJudge(records: Records) {
     /** A request has no effect when it is refused, and may have one when it ends in any other error. */
     async hear<Reply>(asked: Request, send: () => Promise<Reply>) {
       const request = asked.kind === 'replace' ? { ...asked, isWorking: isKnownToWork(asked.name) } : asked;
-      const before = wishes.value;
+      const [before, askedAt] = [wishes.value, site.now()];
       const after = () => before.map((one) => granted(one, request, site.now()));
       wishes.set([...before, ...after()]);
       try {
         const reply = await send();
-        wishes.set(after());
+        // What false replies leave out is not adopted.
+        const mayBeMissed =
+          request.adopt && facts.disturbances.any(askedAt - noticeMs, site.now(), 'false replies');
+        const missed = mayBeMissed ? after().map((one, at) => ({ ...one, foreign: before[at].foreign })) : [];
+        wishes.set([...after(), ...missed]);
         return reply;
       } catch (error) {
         if (error instanceof PoolError) wishes.set(before);

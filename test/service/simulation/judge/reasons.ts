@@ -116,7 +116,7 @@ function canBeSpared(given: Case) {
   const target = Math.max(wishes.least, unrecorded.length);
   const mayLack = due ? policyOf(wishes).unavailable : 0;
   const counts = (other: Server) => {
-    if (!facts.isWorking(server, time) || waived === 'order') return true;
+    if (!facts.isWorking(server, time) || wishes.power === 'off' || waived === 'order') return true;
     if (!facts.isWorking(other, time)) return wishes.protectedNodes.includes(other.name);
     return due !== 'yes' || isProven(given, other);
   };
@@ -139,7 +139,7 @@ function findReason(facts: Facts, server: Server, waived?: Case['waived']) {
   const since = disturbances.decidedSince(usualLagMs);
   const reason = atSomeMoment(since, (time, wishes) => reasonAt({ facts, server, time, wishes, waived }));
   if (reason || facts.wishes.value.every(({ foreign }) => foreign.includes(server.owner))) return reason;
-  if (server.builtAt >= disturbances.decidedSince(noticeMs)) return 'its create did not finish';
+  if (facts.isUnfinished(server)) return 'its create did not finish';
   // A node that has failed stays failed, however long it is then kept or drained.
   const hasFailed = atSomeMoment(server.builtAt, (time, wishes) =>
     failedToJoin({ facts, server, time, wishes, waived }),

@@ -12,9 +12,10 @@ function judgeDrain(facts: Facts, server: Server, reason?: string) {
   const { state, cordoned, isDrained } = cluster.kubeletOf(server);
   const hasPods = state.value !== 'missing' && state.was('ready', 0, site.now() - noticeMs);
   const isRollback =
-    server.builtAt >= disturbances.decidedSince(noticeMs) &&
-    !disturbances.any(server.postedAt, site.now(), 'no process');
-  if (!hasPods || isRollback) return;
+    facts.isUnfinished(server) && !disturbances.any(server.postedAt, site.now(), 'no process');
+  const mayBeUnlisted =
+    facts.isUnfinished(server) && disturbances.any(disturbances.decidedSince(0), site.now(), 'false replies');
+  if (!hasPods || isRollback || (mayBeUnlisted && server.postedAt < facts.storeLostAt)) return;
   const drainBegan = cordoned.spans(true, 0, site.now())[0]?.from ?? site.now();
   const isGivenUp = facts.atSomeMoment(disturbances.decidedSince(usualLagMs), (time, wishes) => {
     if (wishes.removing) return time - drainBegan >= 60_000 - usualLagMs || disturbances.any(time - 60_000);
@@ -27,7 +28,7 @@ function judgeDrain(facts: Facts, server: Server, reason?: string) {
 }
 
 export function judgeLeavesRule(facts: Facts, server: Server, what: string) {
-  if (!server.isTarget.was(true, 0)) return;
+  if (!server.isTarget.was(true, 0) || facts.hasUnknownTarget(server)) return;
   facts.check(
     'balancer, a node leaves the rule first',
     !server.isTarget.value,
@@ -87,7 +88,9 @@ export function judgeAfterWrite(facts: Facts, { method, url }: HttpRequest) {
   const { servers, site, disturbances } = facts;
   if (method !== 'POST' || !/\/servers(\?|$)/.test(url) || servers.all.at(-1)?.postedAt !== site.now())
     return;
-  const billed = servers.live().filter((server) => !facts.isForeign(server)).length;
+  const billed = servers
+    .live()
+    .filter((server) => !facts.isForeign(server) && !facts.mayBeHidden(server.id, server.postedAt)).length;
   const isWithin = facts.atSomeMoment(
     disturbances.decidedSince(2 * noticeMs),
     (_, wishes) => wishes.template && billed <= policyOf(wishes).mostServers,
