@@ -33,6 +33,11 @@ export class Directory {
     for (const [name, pool] of stored) this.#open(name, pool.record ? 'stored' : 'lost', pool);
   }
 
+  /** Until then, a pool that the store has lost is not known. */
+  get hasSurveyed(): boolean {
+    return this.#hasSurveyed;
+  }
+
   /** In the order of their names. */
   pools(): Pool[] {
     const all = [...this.#reconcilers.values()].map(({ pool }) => pool);

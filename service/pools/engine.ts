@@ -84,6 +84,7 @@ export async function startPools(options: EngineOptions): Promise<RunningPools> 
     command: (situation: Situation) => commands.Outcome,
     needs: Needs = 'a record',
   ): Promise<Reply> {
+    if (!directory.find(name) && !directory.hasSurveyed) await observer.survey();
     const reconciler = directory.get(name);
     const { pool } = reconciler;
     if (given.dryRun) await Promise.all([look(observer, pool, passive ? recentMs : 0), costs?.loaded()]);

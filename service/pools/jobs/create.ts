@@ -86,7 +86,8 @@ async function build(job: Job, desired: PoolRecord): Promise<Machine> {
   const { revision, serial: poolSerial, template } = desired;
   const joins = Boolean(template.join);
   say('Checking');
-  await pool.save(node, { revision, poolSerial, joins, awaitsJoin: joins && Boolean(pool.context.cluster) });
+  // Stored only with the config: a backup of a record without one would have a second server made under its owner id.
+  pool.note(node, { revision, poolSerial, joins, awaitsJoin: joins && Boolean(pool.context.cluster) });
   const { machine, makes } = await checkMachine(job, desired);
   await pool.save(node, { config: machine.config() });
   signal.throwIfAborted();

@@ -47,9 +47,9 @@ export function announceReady({ pool, node }: Job): void {
   pool.context.logger.info({ pool: pool.name, node: node.record.name }, 'a node is ready');
 }
 
-export async function markBuilt(job: Job, config: MachineConfig): Promise<void> {
+export async function markBuilt(job: Job, config: MachineConfig, isOff = false): Promise<void> {
   const { pool, node } = job;
-  const state = node.record.awaitsJoin ? 'joining' : 'running';
+  const state = isOff ? 'stopped' : node.record.awaitsJoin ? 'joining' : 'running';
   const address = config.IPAddress || undefined;
   await pool.save(node, { state, config, serverId: config.ServerId, address, error: undefined });
   if (state === 'running') announceReady(job);

@@ -1,5 +1,12 @@
 /** For a node that the store describes only in part: it was taken back, or its create left no result in its record. */
-import { type Entry, type Holding, type LedgerData, parseLedger } from '../../../driver/internal.ts';
+import {
+  type Entry,
+  type Holding,
+  type LedgerData,
+  type Machine,
+  parseLedger,
+  ServerGoneError,
+} from '../../../driver/internal.ts';
 import { openMachine } from '../context.ts';
 import { drawnFromMarks } from '../observe/marks.ts';
 import { type Node, providerIdOf } from '../state/node.ts';
@@ -73,6 +80,16 @@ async function keepBuiltServer(job: Job, stored: LedgerData): Promise<boolean> {
   return true;
 }
 
+/** It may have been stopped since. A server that is missing is left to the pool's readings. */
+async function isOff(machine: Machine, signal: AbortSignal): Promise<boolean> {
+  try {
+    return (await machine.state({ signal })) === 'Stopped';
+  } catch (error) {
+    if (error instanceof ServerGoneError) return false;
+    throw error;
+  }
+}
+
 export async function recover(job: Job): Promise<void> {
   const { pool, node, say } = job;
   if (node.takenBack) await storeTakenBack(job);
@@ -81,6 +98,6 @@ export async function recover(job: Job): Promise<void> {
   const isBuilt =
     (await machine.complete()) ||
     ((await keepBuiltServer(job, await machine.ledger())) && (await machine.complete()));
-  if (isBuilt) await markBuilt(job, machine.config());
+  if (isBuilt) await markBuilt(job, machine.config(), await isOff(machine, job.signal));
   else pool.update(node, { abandoned: 'its create was interrupted' });
 }

@@ -2,7 +2,7 @@
 import { onAbort } from '../../../support/abort.ts';
 import { nodeError } from '../failure.ts';
 import { delayAfter } from '../state/back-off.ts';
-import type { JobKind, Node } from '../state/node.ts';
+import { isInterrupted, type JobKind, type Node } from '../state/node.ts';
 import type { PoolRecord } from '../store/records.ts';
 import { create } from './create.ts';
 import { undrain } from './drain.ts';
@@ -17,9 +17,8 @@ const jobs: Record<JobKind, (job: Job) => Promise<void>> = { create, recover, jo
 export function neededJob(node: Node, pool: PoolRecord): JobKind | undefined {
   const { state, config, retirement, keptUntil } = node.record;
   if (keptUntil) return undefined;
-  // Its server may have worked since an earlier process began it, and must then leave as any other does.
-  const isInterrupted = state === 'creating' && config && node.round === undefined && !node.abandoned;
-  if (node.leaving) return isInterrupted ? 'recover' : 'remove';
+  // If its server turns out to be built, it leaves as any other does.
+  if (node.leaving) return isInterrupted(node) ? 'recover' : 'remove';
   if (node.abandoned) return undefined;
   if (node.takenBack) return 'recover';
   if (state === 'failed') return config && 'remove';

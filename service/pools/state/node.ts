@@ -64,8 +64,8 @@ export interface Node {
 }
 
 /** Whether the cause rests on readings or on the pool's size, either of which may change before the delete. */
-export function isRevocable(node: Pick<Node, 'record'>, cause: Retirement['cause']): boolean {
-  return isBuilt(node) && cause !== 'asked' && cause !== 'failed';
+export function isRevocable(node: Pick<Node, 'record' | 'round'>, cause: Retirement['cause']): boolean {
+  return (isBuilt(node) || isInterrupted(node)) && cause !== 'asked' && cause !== 'failed';
 }
 
 function storedRetirement({
@@ -101,6 +101,15 @@ export function idsOf({ name, owner, serverId }: Pick<NodeRecord, 'name' | 'owne
 /** Its create succeeded, and it has neither failed since nor begun to be deleted. */
 export function isBuilt({ record: { state } }: Pick<Node, 'record'>): boolean {
   return state !== 'creating' && state !== 'failed' && state !== 'deleting';
+}
+
+/** An earlier process began its create, and nobody has looked yet whether its server has been working since. */
+export function isInterrupted({
+  record,
+  round,
+  abandoned,
+}: Pick<Node, 'record' | 'round' | 'abandoned'>): boolean {
+  return record.state === 'creating' && record.config !== undefined && round === undefined && !abandoned;
 }
 
 /** It has sent nothing to the cloud. */

@@ -30,7 +30,6 @@ describe('a store that refuses a write', () => {
 
   it.each([
     ["the node's record", 'put node', 0],
-    ["the node's config", 'put node', 1],
     ['the pinned image', 'put pool', 1],
     ['the ledger', 'save ledger', 0],
   ])('sends nothing to the cloud without %s, and carries on later', async (_, refused, after) => {

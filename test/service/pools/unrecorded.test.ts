@@ -50,6 +50,53 @@ describe('a pool', () => {
     expect([site.states(), site.serversEverMade().length]).toEqual([['running'], 1]);
   });
 
+  it('finds out whether an interrupted create works before it chooses a surplus node', async () => {
+    const site = await withPool({ size: 1 });
+    const [first] = site.nodes();
+    await site.run(site.pools.setSize('web', 2));
+    await site.until(() => site.servers().length === 2);
+    await site.restart({ passive: true });
+    await site.run(site.pools.setSize('web', 1));
+    site.vanish(first);
+    await site.wait(5 * minute);
+    await site.restart();
+    await site.wait(5 * minute);
+    expect([site.states(), site.serversEverMade().length]).toEqual([['running'], 2]);
+  });
+
+  it('starts a server that was stopped after its create was interrupted', async () => {
+    const site = createSite();
+    await site.start();
+    await site.run(site.pools.apply(template({ size: 1 })));
+    await site.until(() => site.servers().length === 1);
+    await site.run(site.pools.stop());
+    await site.wait(5 * minute);
+    site.cloud.outsider().call('POST', `${site.servers()[0].path}/stop`);
+    await site.start();
+    await site.until(() => site.states()[0] === 'running');
+    site.expectExactly(1);
+  });
+
+  it('stores no node before its config, so that no backup has it made twice', async () => {
+    const site = createSite();
+    const configs = [];
+    site.before = () =>
+      configs.push(...site.stored('node').map((path) => JSON.parse(site.documents.get(path)).config));
+    await site.start();
+    await site.do(site.pools.apply(template({ size: 1 })));
+    expect([configs.length > 0, configs.includes(undefined)]).toEqual([true, false]);
+  });
+
+  it('is not called unknown before the account has been searched for it', async () => {
+    const site = await withPool({ size: 1 });
+    await site.run(site.pools.stop());
+    site.documents.clear();
+    site.ledgers.files.clear();
+    await site.start();
+    await site.do(site.pools.remove('web'));
+    expect(site.servers()).toEqual([]);
+  });
+
   it('scales down a node without a server before one that is not ready', async () => {
     const cluster = fakeCluster();
     const site = await withPool({ size: 2, join }, { cluster });

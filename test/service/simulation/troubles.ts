@@ -121,7 +121,8 @@ export function listTroubles({ site, servers, cluster, disturbances, wire, store
     'new Nodes are flawed': {
       weight: inCluster(5),
       begin() {
-        cluster.flawOfNewNodes = oneOf(['never joins', 'falls over', 'flaps']);
+        cluster.flawOfNewNodes =
+          site.focus === 'joining' ? 'never joins' : oneOf(['never joins', 'falls over', 'flaps']);
         return () => {
           cluster.flawOfNewNodes = undefined;
         };
@@ -176,12 +177,10 @@ export function planTroubles(stage: Stage, withinMs: number) {
       name: site.weighted(weights),
       at: now() + between(0, withinMs),
     })),
-    ...inFocus
-      .slice(0, 2)
-      .map(() => ({
-        name: oneOf(inFocus),
-        at: now() + between(site.focus === 'joining' ? 3 : 20, 50) * second,
-      })),
+    ...inFocus.slice(0, 2).map(() => ({
+      name: oneOf(inFocus),
+      at: now() + between(site.focus === 'joining' ? 3 : 20, 50) * second,
+    })),
     ...(site.focus === 'joining' && site.chance(0.6) ? [{ name: 'new Nodes are flawed', at: now() }] : []),
   ];
   const lasting = new Map<string, { until: number; end: () => void }>();
