@@ -109,3 +109,16 @@ test('a removed pool stays removed through other changes, a new leader and a res
   await second.write('[{name: web, max: 2}, {name: db, max: 2}]');
   expect(site.view().max).toBe(2);
 });
+
+test('a change that was waiting to be applied does not bring back a pool that is removed meanwhile', async () => {
+  const { site, write, logged } = await serving('{name: web, max: 1}');
+  const outage = site.cloud.inject({ when: { path: /templates/ }, kind: 'refused', times: Infinity });
+  await write('{name: web, size: 1, machine: {serverType: CUBE}}');
+  await site.until(() => logged('cannot apply the pool file yet').length > 0);
+  await site.ask(site.pools.remove('web'));
+  await site.until(() => !site.view());
+  outage.release();
+  await site.wait(5 * minute);
+  expect([site.view(), site.serversEverMade()]).toEqual([undefined, []]);
+  expect(logged('removed on purpose')).toHaveLength(1);
+});

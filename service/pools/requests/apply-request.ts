@@ -45,6 +45,9 @@ export async function applyTemplate(
     };
 
   const stored = pool.origin === 'stored' ? pool.record : undefined;
+  // Noted before the checks: a change that fails them is tried again, perhaps after the pool has been removed.
+  if (unattended && stored && !dryRun)
+    await context.history.set(name, { fileTemplate: templateDigest(template) }).catch(() => {});
   const same = stored !== undefined && makesSameNodes(stored.template, template);
   // The service must start while the cloud is down, and on pools that a stricter release would not have taken.
   const skipsChecks = unattended && same && !hasNewEntries(pool, template);
