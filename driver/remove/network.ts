@@ -60,6 +60,7 @@ async function assess(
     ),
     isDeleteInDoubt: monotonicNow(clock) < closing.inDoubtUntil,
     hasFailed: closing.failures > 0,
+    hasOthersLabels: closings(view.labels).some(({ author }) => author !== removal.closingAuthor),
     canWait: closing.waitedMs < (onlySpares ? longWaitMs : longestWaitMs),
   };
   return { view, situation, next: nextStep(situation) };

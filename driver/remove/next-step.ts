@@ -19,6 +19,8 @@ export interface Situation extends Judgement {
   isDeleteInDoubt: boolean;
   /** A label or a delete has failed. */
   hasFailed: boolean;
+  /** Closing labels of another removal stand, however old they are. */
+  hasOthersLabels: boolean;
   /** Whether any of the time allowed for waiting is left. */
   canWait: boolean;
 }
@@ -52,9 +54,11 @@ export function nextStep(situation: Situation): NextStep {
   const deletable =
     situation.isDeletePending && !onlySpares ? [] : verdicts.filter((verdict) => verdict.action === 'delete');
   const [target] = deletable;
-  // After a failure there may be room for only one label, so resources are then labelled one at a time.
+  // The API may limit the number of labels, and each removal that crashes leaves its own. So after a failure, or
+  // beside another removal's labels, this one holds a single label at a time.
+  const savesRoom = situation.hasFailed || situation.hasOthersLabels;
   const [unlabelled, ...moreUnlabelled] = deletable
-    .slice(0, situation.hasFailed ? 1 : undefined)
+    .slice(0, savesRoom ? 1 : undefined)
     .filter(({ shared }) => !labels.own.some((label) => covers(label, shared)));
   const mustWait = verdicts.some(({ action }) => action === 'wait') || Boolean(link && hasRecentChanges);
   const hasWork = Boolean(target || link) || mustWait;
@@ -66,7 +70,7 @@ export function nextStep(situation: Situation): NextStep {
     if (labels.abandoned.length > 0)
       return isThorough ? { step: 'withdraw', labels: labels.abandoned } : { step: 'survey-thoroughly' };
   }
-  if (unlabelled && situation.hasFailed && labels.own.length > 0 && !isInDoubt)
+  if (unlabelled && savesRoom && labels.own.length > 0 && !isInDoubt)
     return { step: 'withdraw', labels: labels.own };
   if (unlabelled) return { step: 'label', targets: [unlabelled, ...moreUnlabelled] };
   if (!isThorough && hasWork) {

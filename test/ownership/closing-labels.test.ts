@@ -96,6 +96,22 @@ describe('the label of a removal that crashed', () => {
   });
 });
 
+test('a removal that follows a crashed one adds one label, however much is left to close', async () => {
+  const world = createWorld();
+  const { config } = await world.run(world.create('web1', { privateLan: true, createNat: true }));
+  async function crashBeforeDelete() {
+    const isDelete = ({ method, url }) => method === 'DELETE' && /natgateways\/[^/]+$/.test(url);
+    const doomed = mortal(world, {
+      onCall: ({ request, deliver, die }) => (isDelete(request) ? die() : deliver()),
+    });
+    expect(await world.run(doomed.attempt(world.remove(config, doomed.runtime)))).toBe('died');
+    return closingKeys(world).length;
+  }
+  expect([await crashBeforeDelete(), await crashBeforeDelete()]).toEqual([3, 4]);
+  await world.run(world.remove(config));
+  expect([leftovers(world.cloud), wrongfulDeletions(world.cloud)]).toEqual([[], []]);
+});
+
 test('a network is closed although its datacenter has room for only one closing label', async () => {
   const world = createWorld({ unknowns: { labelLimit: 3 } });
   const { config } = await world.run(world.create('web1', { privateLan: true, createNat: true }));
