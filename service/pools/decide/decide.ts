@@ -114,12 +114,12 @@ function retireReplaced(draft: Draft, due: Map<Node, string>, massFailure: strin
     // when the old nodes, broken or not, are counted with the proven new ones.
     if ((works ? working : proven + due.size) <= least) continue;
     const lacksReplacement = proven + due.size <= record.target;
-    retire(
-      draft,
-      node,
-      'replaced',
-      `${due.get(node)}, and ${lacksReplacement ? 'the rollout may do without it' : 'its replacement is ready'}`,
-    );
+    const why = isFailed(node)
+      ? 'it failed'
+      : lacksReplacement
+        ? 'the rollout may do without it'
+        : 'its replacement is ready';
+    retire(draft, node, 'replaced', `${due.get(node)}, and ${why}`);
     due.delete(node);
     if (works) working--;
   }
