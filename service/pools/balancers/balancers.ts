@@ -202,6 +202,8 @@ export class Balancers {
       const lacksAddresses = unread.includes(pool) && pool.observed.cloud.error !== undefined;
       const isUnsearched = !isDenied && (failure !== undefined || lacksAddresses);
       Object.assign(standing, { synced: changes, problems: its, isUnsearched });
+      // A node that was built after the reading had no address yet.
+      if (!pool.observed.cloud.error && pool.nodes.some(lacksReading)) this.recheck(pool);
       pool.wake();
     }
     // A pool that was passed over starts a sync when it may work again.

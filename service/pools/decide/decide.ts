@@ -133,15 +133,17 @@ function retireReplaced(draft: Draft, due: Map<Node, string>, massFailure: strin
     draft.holds.push(`the rollout waits for ${node.record.name}: ${problemOf(node, situation)}`);
 }
 
-function retireSurplus(draft: Draft, allowed: number): void {
+function retireSurplus(draft: Draft, allowed: number, massFailure: string | undefined): void {
   const { situation, staying } = draft;
   const { record, knowledge } = situation;
   const surplus = staying.size - allowed;
   if (surplus <= 0) return;
   const unprotected = [...staying].filter((node) => !isProtected(node, record));
   const newestFirst = [...staying].reverse();
-  // Without fresh readings, nobody can tell which built node is the least useful.
-  const candidates = isFresh(knowledge) ? unprotected : unprotected.filter((node) => !isBuilt(node));
+  const isInDoubt = massFailure && allowed > 0 && [...staying].some(({ server }) => server?.found === false);
+  // Without fresh readings, or with ones that may be false, nobody can tell which built node is the least useful.
+  const candidates =
+    isFresh(knowledge) && !isInDoubt ? unprotected : unprotected.filter((node) => !isBuilt(node));
   for (const node of leastUsefulFirst(new Set(candidates), newestFirst, situation).slice(0, surplus))
     retire(draft, node, 'surplus', 'the pool has more nodes than its target');
   if (unprotected.length >= surplus) return;
@@ -200,7 +202,7 @@ export function decide(situation: Situation, retries = 0): Decision {
   const due = dueForReplacement(record, staying);
   if (fresh && due.size > 0 && record.power === 'on') retireReplaced(draft, due, massFailure);
   const { wanted, allowed } = sizes(draft, due);
-  retireSurplus(draft, allowed);
+  retireSurplus(draft, allowed, massFailure);
 
   if (record.power === 'on') {
     const failed = [...staying].filter(isFailed);

@@ -1,9 +1,9 @@
 /** Which nodes go first, and which zone a new one goes to. */
 import { isFailed, isOutdated, isPending, isQueued, type Node } from '../state/node.ts';
-import { problemOf, type Situation } from './health.ts';
+import { problemOf, type Situation, tooManyUnhealthy } from './health.ts';
 
 /** Lower goes first: the index of the first description that fits the node. */
-function usefulness(node: Node, situation: Situation): number {
+function usefulness(node: Node, situation: Situation, isMassFailure: boolean): number {
   const outdated = isOutdated(node, situation.record);
   // It has lost some of its pods already.
   const isDrained = node.leaving ?? node.record.retirement;
@@ -14,6 +14,8 @@ function usefulness(node: Node, situation: Situation): number {
     isQueued(node),
     node.server?.found === false,
     node.record.state === 'creating',
+    // When many look broken they may all be well, so a node that has yet to join goes before them.
+    isMassFailure && isPending(node) && node.kubernetes?.state !== 'ready',
     problemOf(node, situation),
     isDown,
     isPending(node),
@@ -35,11 +37,13 @@ export function leastUsefulFirst(
   situation: Situation,
 ): Node[] {
   const zoneOf = ({ record }: Node): string => (situation.record.template.zones && record.zone) || '';
+  const isMassFailure = candidates.size > 0 && tooManyUnhealthy(situation) !== undefined;
   const left = new Map<string, number>();
   const ranked: { node: Node; rank: number; zoneSize: number }[] = [];
   for (const node of staying) {
     left.set(zoneOf(node), (left.get(zoneOf(node)) ?? 0) + 1);
-    if (candidates.has(node)) ranked.push({ node, rank: usefulness(node, situation), zoneSize: 0 });
+    if (candidates.has(node))
+      ranked.push({ node, rank: usefulness(node, situation, isMassFailure), zoneSize: 0 });
   }
   ranked.sort((one, other) => one.rank - other.rank);
   // The size that each one's zone will have when its turn comes.

@@ -62,6 +62,34 @@ describe('a server that seems to have vanished', () => {
   });
 });
 
+describe('a surplus node, while many look broken,', () => {
+  it('is not chosen on a list that denies every server', async () => {
+    const site = await withPool({ size: 2 });
+    const [older, newer] = site.nodes();
+    site.vanish(older);
+    site.wrongReply = denial({ volumes: true });
+    await site.run(site.pools.look());
+    await site.run(site.pools.setSize('web', 1));
+    await site.wait(20_000);
+    site.wrongReply = undefined;
+    await site.wait(5 * minute);
+    expect(site.nodes().map(({ name }) => name)).toEqual([newer.name]);
+  });
+
+  it('is the replacement of a repair that was called off, and not the suspect', async () => {
+    const cluster = fakeCluster();
+    const site = await withPool({ size: 2, join, repair: { after: '1m' } }, { cluster });
+    const before = site.nodes();
+    cluster.onDrain = async (id, signal) =>
+      id === before[0].providerId && site.clock.sleep(5 * minute, signal);
+    cluster.joins = (id) => id === before[1].providerId;
+    await site.until(() => site.states().includes('joining'));
+    cluster.joins = () => false;
+    await site.wait(10 * minute);
+    expect(site.nodes().map(({ name }) => name)).toEqual(before.map(({ name }) => name));
+  });
+});
+
 describe('a joining node', () => {
   async function joining(size, given = {}) {
     const cluster = Object.assign(fakeCluster(), { joins: () => false });

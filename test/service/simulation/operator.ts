@@ -64,7 +64,7 @@ export function createOperator(stage: Stage, troubles: ReturnType<typeof planTro
     const way = oneOf(['rollBack', 'restoreOver']);
     count('store: restored from a backup', way);
     store[way](backup.files);
-    judge.storeRestored(backup.wishes, backup.at);
+    judge.storeRestored(backup.wishes, backup.at, way === 'restoreOver');
   }
 
   function lose() {

@@ -6,7 +6,7 @@ const join = { type: 'k3s', endpoint: 'https://127.0.0.1:6443', tokenEnv: 'JOIN_
 
 export function createPoolFile({ oneOf, between, chance, focus, joins, zones, network, hasBalancer }: Site) {
   function drawSize() {
-    const size = oneOf([1, 1, 2, 2, 2, 3]);
+    const size = oneOf(focus === 'health' ? [2, 2, 3] : [1, 1, 2, 2, 2, 3]);
     return { size, min: oneOf([0, 0, 1]), max: size + between(0, 1) };
   }
 

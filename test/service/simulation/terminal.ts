@@ -53,6 +53,7 @@ export function createTerminal({ site, host, judge }: Stage) {
     for (const deadline = now() + patienceMs; !alive.aborted && now() < deadline; await sleep(second / 2)) {
       const pool = pools.get(poolName);
       if (pool && !pool.settled) continue;
+      if (pool) judgeStatus(facts, pool);
       const succeeded = !pool || isAsAsked(pool);
       count(succeeded ? 'outcome: exit code 0' : 'outcome: the pool is not as asked', pool?.holds?.join());
       if (!pool) judgeRemoved(facts);

@@ -173,13 +173,13 @@ export function planTroubles(stage: Stage, withinMs: number) {
   const weights = Object.fromEntries(Object.entries(troubles).map(([name, { weight }]) => [name, weight]));
   const inFocus = troublesInFocus[site.focus] ?? [];
   let planned = [
-    ...Array.from({ length: oneOf([0, 1, 2, 2, 3, 4]) }, () => ({
+    ...Array.from({ length: site.focus ? between(0, 2) : oneOf([0, 1, 2, 3, 4, 5]) }, () => ({
       name: site.weighted(weights),
       at: now() + between(0, withinMs),
     })),
-    ...inFocus.slice(0, 2).map(() => ({
+    ...inFocus.slice(0, between(1, 2)).map(() => ({
       name: oneOf(inFocus),
-      at: now() + between(site.focus === 'joining' ? 3 : 20, 50) * second,
+      at: now() + between(...(site.focus === 'joining' ? [3, 50] : [30, 60])) * second,
     })),
     ...(site.focus === 'joining' && site.chance(0.6) ? [{ name: 'new Nodes are flawed', at: now() }] : []),
   ];
@@ -191,7 +191,7 @@ export function planTroubles(stage: Stage, withinMs: number) {
     // Falsehoods that follow each other could add up to what a pool takes for proof.
     if (lasting.has(name) || weights[name] === 0) return;
     if (isFalsehood(name)) for (const other of Object.keys(weights).filter(isFalsehood)) weights[other] = 0;
-    const { longest = oneOf([inFocus.includes(name) ? 150 : 30, 90, 150]), begin } = troubles[name];
+    const { longest = inFocus.includes(name) ? 180 : oneOf([30, 90, 150]), begin } = troubles[name];
     const ms = between(longest / 2, longest) * second;
     site.count(`trouble: ${name}`, `(${ms / second} s)`);
     const end = begin();

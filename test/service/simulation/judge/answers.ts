@@ -16,6 +16,9 @@ function wasWorking({ site, nodeOf }: Facts, server, since: number) {
 /** Any status, at any time. */
 export function judgeStatus(facts: Facts, { nodes, cloud }: PoolView) {
   const { site, servers, disturbances } = facts;
+  for (const { state, serverId } of nodes)
+    if (state === 'running' && !facts.shownRunningAt.has(serverId))
+      facts.shownRunningAt.set(serverId, site.now());
   const since = disturbances.isReadable(site.now()) ? disturbances.decidedSince(freshMs) : site.now();
   for (const { name, serverId } of nodes.filter(({ health }) => health === 'healthy')) {
     const server = servers.all.find(({ id }) => id === serverId);
@@ -70,7 +73,7 @@ export function judgeRemoved(facts: Facts) {
 /** A command that was given at `askedAt` has ended with exit code 0. */
 export function judgeSuccess(facts: Facts, pool: PoolView, askedAt: number) {
   const { site, servers, disturbances, wishes } = facts;
-  const since = disturbances.decidedSince(site.now() - askedAt, ['no process']);
+  const since = disturbances.decidedSince(site.now() - askedAt + site.unknowns.listLagMs, ['no process']);
   const check = (holds: unknown, what: string) => facts.check('8, exit code 0 means as asked', holds, what);
   const { target, power, rollout } = pool;
   const nodes = pool.nodes.filter(({ keptUntil, serverId }) => !keptUntil && (serverId || power === 'on'));

@@ -28,6 +28,8 @@ export function gatherFacts({ site, servers, cluster, disturbances }: Records) {
     wishes: new Timeline<Wishes[]>(site.now, [noWishes]),
     /** When the pool began to delete each server, and by which of the judge's reasons. */
     removals: new Map<Server, { at: number; reason?: string }>(),
+    /** By server id. */
+    shownRunningAt: new Map<string, number>(),
     storeLostAt: Number.NEGATIVE_INFINITY,
     /** Every offset that the host's date has had from the true one. */
     clockOffsets: [0],

@@ -45,6 +45,7 @@ export function createJudge(records: Records) {
       .map(({ name }) => name);
     const named = wishes.value.flatMap((one) => one.named);
     facts.storeLostAt = site.now();
+    facts.shownRunningAt.clear();
     wishes.set(
       remembered.map((one) => ({
         ...one,
@@ -82,8 +83,11 @@ export function createJudge(records: Records) {
       }
     },
 
-    /** `remembered` is what `wishes` held when the backup was taken. */
-    storeRestored: (remembered: Wishes[], takenAt: number) => storeChanged(remembered, takenAt),
+    /** `remembered` is what `wishes` held when the backup was taken. `keepsOthers`: records that it lacks stay. */
+    storeRestored(remembered: Wishes[], takenAt: number, keepsOthers: boolean) {
+      const mayLackPool = remembered.some(({ template, removing }) => !template || removing);
+      storeChanged(keepsOthers && mayLackPool ? [...remembered, ...wishes.value] : remembered, takenAt);
+    },
 
     nodeRecordsLost: () => storeChanged(wishes.value, site.now()),
 

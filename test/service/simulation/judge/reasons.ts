@@ -22,21 +22,16 @@ const promises = {
 
 const [surplus, replaced] = ['it is surplus', 'a rollout can spare it'];
 
+/** A scale-down chooses its nodes by a reading that may be this old. */
+const surplusReadingAges = [5, 10, 15].map((seconds) => seconds * second);
+
 function seenMs({ facts, waived }: Case, from: number, to: number) {
   return waived === 'readable' ? to - from : facts.disturbances.readableMs(from, to);
 }
 
-/** Its pool must have seen it join: its Node stayed ready for long enough, while nothing kept the pool from looking. */
-function hasJoined({ facts, time, wishes }: Case, server: Server) {
-  const longEnoughMs = policyOf(wishes).minReadyMs + noticeMs;
-  return facts
-    .nodeOf(server)
-    .spans('ready', facts.storeLostAt, time)
-    .some(({ from, to }) => {
-      for (let start = from; start + longEnoughMs <= to; start += second)
-        if (!facts.disturbances.any(start - 2 * noticeMs, start + longEnoughMs)) return true;
-      return false;
-    });
+/** A status has shown it as running, since the store was last lost. */
+function hasJoined({ facts, time }: Case, server: Server) {
+  return facts.shownRunningAt.get(server.id) <= time;
 }
 
 /** The pool's other servers, less those whose removal had begun. Two cannot each go because the other stays. */
@@ -115,7 +110,11 @@ function canBeSpared(given: Case) {
   );
   const target = Math.max(wishes.least, unrecorded.length);
   const mayLack = due ? policyOf(wishes).unavailable : 0;
+  const isSuspect =
+    !due && !facts.isWorking(server, time) && hasJoined(given, server) && areTooManyBroken(given);
   const counts = (other: Server) => {
+    // Otherwise ordering a replacement would be enough to make a suspect node surplus.
+    if (isSuspect && other.postedAt > wishes.loweredAt) return facts.nodeOf(other).was('ready', 0, time);
     if (!facts.isWorking(server, time) || wishes.power === 'off' || waived === 'order') return true;
     if (!facts.isWorking(other, time)) return wishes.protectedNodes.includes(other.name);
     return due !== 'yes' || isProven(given, other);
@@ -139,6 +138,11 @@ function findReason(facts: Facts, server: Server, waived?: Case['waived']) {
   const since = disturbances.decidedSince(usualLagMs);
   const reason = atSomeMoment(since, (time, wishes) => reasonAt({ facts, server, time, wishes, waived }));
   if (reason || facts.wishes.value.every(({ foreign }) => foreign.includes(server.owner))) return reason;
+  const wasSurplus = (time: number, wishes: Wishes) =>
+    surplusReadingAges.some(
+      (age) => reasonAt({ facts, server, time: time - age, wishes, waived }) === surplus,
+    );
+  if (atSomeMoment(since, wasSurplus)) return surplus;
   if (facts.isUnfinished(server)) return 'its create did not finish';
   // A node that has failed stays failed, however long it is then kept or drained.
   const hasFailed = atSomeMoment(server.builtAt, (time, wishes) =>
