@@ -55,6 +55,9 @@ export async function simulate(seed: number, print?: (line: string) => void) {
 
   async function play() {
     await operator.begin();
+    // Commands and restarts would keep most deadlines from running out.
+    if (site.focus && site.focus !== 'rollout' && chance(0.6))
+      while (troubles.areLasting()) await sleep(second);
     for (let action = 0; action < actions; action++) {
       await sleep(oneOf([1, between(1, 15), between(1, 60)]) * second);
       await operator.act();

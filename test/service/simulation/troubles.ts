@@ -12,7 +12,13 @@ interface Trouble {
 }
 
 const troublesInFocus = {
-  health: ['a Node is not ready', 'no Node is ready', 'the cluster is down', 'a budget blocks drains'],
+  health: [
+    'a Node is not ready',
+    'no Node is ready',
+    'no Node is ready',
+    'the cluster is down',
+    'a budget blocks drains',
+  ],
   joining: ['the cluster is down', 'no Node is ready', 'the date is set', 'the cloud is down'],
   rollout: ['new Nodes are flawed', 'a budget blocks drains', 'a Node is not ready'],
 };
