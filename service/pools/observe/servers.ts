@@ -81,7 +81,7 @@ function applyReading({ pool, node, record }: CheckedNode, server: Server | unde
   const reading = readingOf(server, node.server, now);
   if (JSON.stringify(reading) !== JSON.stringify(node.server)) pool.update(node, { server: reading });
   // If a job has changed the node since the reading began, the reading's power state may be out of date.
-  if (!server || node.record !== record || node.job?.kind === 'power') return;
+  if (!server || node.record.state !== record.state || node.job?.kind === 'power') return;
   const power = powerState(server);
   const isOff = power === 'Stopped' || power === 'Error';
   const wasStarted = power === 'Running' && record.state === 'stopped';

@@ -166,6 +166,18 @@ describe('a pool', () => {
     },
   );
 
+  it("notices a stopped server in a reading during which the node's record was written", async () => {
+    const cluster = Object.assign(fakeCluster(), {
+      onDrain: (_, signal) => site.clock.sleep(minute, signal),
+    });
+    const site = await withPool({ size: 1, join }, { cluster });
+    await site.run(site.pools.setSize('web', 0));
+    await site.wait(2000);
+    site.cloud.outsider().call('POST', `${site.servers()[0].path}/stop`);
+    await site.do(site.pools.setSize('web', 1));
+    site.expectExactly(1);
+  });
+
   it('reads a new server by its id while the list lags behind', async () => {
     const site = createSite();
     await site.start();

@@ -68,6 +68,7 @@ export function createTerminal({ site, host, judge }: Stage) {
     async function perform(process: Process) {
       const askedAt = now();
       await judge.hear(request, () => unlessAborted(send(process.pools, {}), process.alive));
+      if (request.kind === 'power') process.alive.addEventListener('abort', judge.takeBackMayFollow);
       if (!host.keepsServiceUp) process.pools.drive(poolName);
       return follow(process, askedAt, patienceMs);
     }

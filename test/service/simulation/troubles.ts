@@ -60,6 +60,7 @@ export function listTroubles({ site, servers, cluster, disturbances, wire, store
 
   function byHand(edit: (outsider, server) => void) {
     servers.update();
+    judge.takeBackMayFollow();
     const server = someServer();
     if (server && !cloud.resources('server').find(({ id }) => id === server.id).busy)
       edit(cloud.outsider(), server);
@@ -145,7 +146,6 @@ export function listTroubles({ site, servers, cluster, disturbances, wire, store
         byHand((outsider, { path, state, builtAt }) => {
           if (builtAt === forEver) return;
           outsider.call('POST', `${path}/${state.value === 'running' ? 'stop' : 'start'}`);
-          judge.poweredByHand();
         }),
     },
     'a target is added by hand': {

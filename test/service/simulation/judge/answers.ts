@@ -95,6 +95,7 @@ export function judgeSuccess(facts: Facts, pool: PoolView, askedAt: number) {
     `${inState.length} of ${target} servers are powered ${power}`,
   );
   judgeSight(facts, pool, askedAt);
+  if (!disturbances.any(facts.storeLostAt, site.now(), 'false replies')) facts.succeededAt = site.now();
 }
 
 /** After a dry run and then the real one, with nothing else going on. */

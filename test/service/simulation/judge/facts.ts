@@ -30,6 +30,8 @@ export function gatherFacts({ site, servers, cluster, disturbances }: Records) {
     removals: new Map<Server, { at: number; reason?: string }>(),
     /** By server id. */
     shownRunningAt: new Map<string, number>(),
+    /** When a command last ended with exit code 0. */
+    succeededAt: 0,
     storeLostAt: Number.NEGATIVE_INFINITY,
     /** Every offset that the host's date has had from the true one. */
     clockOffsets: [0],

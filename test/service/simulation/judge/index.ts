@@ -99,8 +99,10 @@ export function createJudge(records: Records) {
         wishes.set(wishes.value.map((one) => ({ ...one, unrecorded: [], power: undefined })));
     },
 
-    poweredByHand() {
-      if (facts.storeLostAt > 0) wishes.set(wishes.value.map((one) => ({ ...one, power: undefined })));
+    /** Until a take-back is stored, the pool's power follows its servers, and each new process begins it again. */
+    takeBackMayFollow() {
+      if (facts.storeLostAt > facts.succeededAt)
+        wishes.set(wishes.value.map((one) => ({ ...one, power: undefined })));
     },
   };
 }
