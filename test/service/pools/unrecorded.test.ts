@@ -99,7 +99,7 @@ describe('a pool', () => {
 
   it('scales down a node without a server before one that is not ready', async () => {
     const cluster = fakeCluster();
-    const site = await withPool({ size: 2, join }, { cluster });
+    const site = await withPool({ size: 2, join, repair: { maxUnhealthy: '2' } }, { cluster });
     const [older, newer] = site.nodes();
     cluster.joins = () => false;
     site.vanish(older);
