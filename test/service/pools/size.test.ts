@@ -9,7 +9,7 @@ describe('a large pool', () => {
     site.expectExactly(size);
     expect(site.cloudWrites().length).toBeLessThan(2 * size + 10);
     expect(site.writes.filter((what) => what === 'put pool')).toHaveLength(3);
-    expect(site.writes.filter((what) => what === 'put node')).toHaveLength(3 * size);
+    expect(site.writes.filter((what) => what === 'put node')).toHaveLength(2 * size);
 
     await site.wait(minute);
     const [calls, [node]] = [site.cloud.callCount, site.nodes()];
