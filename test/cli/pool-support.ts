@@ -10,14 +10,19 @@ import { SandboxCloud } from '../../sandbox/index.ts';
 import { endpoint, publicKey } from '../support/world.ts';
 import { scratch } from './support.ts';
 
-// Making an RSA key costs more than all the rest of a node. The file backend's tests make real ones.
 const { provide } = fileKeys;
-vi.spyOn(fileKeys, 'provide').mockImplementation((path, pair) =>
-  provide(path, pair ?? { privateKey: '', publicKey }),
-);
+
+/** Making an RSA key costs more than all the rest of a node. The file backend's tests make real ones. */
+function useFixedKey() {
+  const spy = vi
+    .spyOn(fileKeys, 'provide')
+    .mockImplementation((path, pair) => provide(path, pair ?? { privateKey: '', publicKey }));
+  onTestFinished(() => spy.mockRestore());
+}
 
 /** Commands and services in this process, with real files and real HTTP between them. Short pauses are skipped, and deadlines never come. */
 export function createPoolCli(cloudOptions = {}) {
+  useFixedKey();
   const home = scratch();
   const store = `${home}/store`;
   const clock = {

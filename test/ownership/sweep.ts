@@ -10,6 +10,9 @@ import { mortal } from '../support/mortal.ts';
 import { createWorld, memoryLedgers } from '../support/world.ts';
 import { arrangements } from './arrangements.ts';
 
+/** `npm test` tries every fourth pair of a call and a fault, and `npm run check:sweep` all of them. */
+const stride = process.env.FULL_SWEEP ? 1 : 4;
+
 const deaths = ['death, files kept', 'death, files lost'];
 const writeFaults = [
   'refused',
@@ -105,11 +108,12 @@ async function setScene(arrangement, unknowns) {
 
 async function sweep(requests, tryFault) {
   const failures: string[] = [];
-  let runs = 0;
+  let [pairs, runs] = [0, 0];
   for (const [index, { method, url, moment }] of requests.entries()) {
     // Dying at a read leaves what dying at the read before did, unless time, the cloud or the disk has changed.
     const repeatsDeath = requests[index - 1]?.moment === moment;
     for (const fault of faultsAt(index, method, repeatsDeath)) {
+      if (pairs++ % stride > 0) continue;
       runs++;
       await tryFault(index, fault).catch((error) => {
         const detail = error.actual ? JSON.stringify(error.actual) : error.stack;
@@ -121,7 +125,7 @@ async function sweep(requests, tryFault) {
   }
   await tryFault(0, everyRead);
   expect(failures.slice(0, 3), `${failures.length} of ${runs} runs`).toEqual([]);
-  expect(runs).toBeGreaterThan(40);
+  expect(runs).toBeGreaterThan(40 / stride);
 }
 
 function judge(world, asItWas) {

@@ -7,7 +7,7 @@ const joining = (source) => ({ max: 1, join: { type: 'k3s', endpoint: '127.0.0.1
 
 test('a request may name only the secrets that were set aside for it', async () => {
   const { serve, store, run, file, servers } = createPoolCli();
-  const { call, tokenFile } = await serve();
+  const { call, tokenFile } = await serve('', { env: { EDGE_JOIN_TOKEN: 'sesame', JOIN_TOKEN_2: 'sesame' } });
   const folder = `${store}/ionoscloud/secrets`;
   for (const template of [
     joining({ tokenFile }),
