@@ -58,7 +58,7 @@ export function createHost({ site, store, wire, cluster, disturbances, judge }: 
     }
 
     const pools = await startPools({
-      backend: store.open({ alive, step }),
+      backend: store.open({ alive, step }, writes),
       storePath: '/store',
       cluster: site.joins ? cluster.connect({ alive, step }) : undefined,
       runtime: world.process({

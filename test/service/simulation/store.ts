@@ -13,8 +13,10 @@ export function createStore({ sleep, oneOf }: Site) {
     outages: 0,
 
     /** `step` is called before and after each write, and throws once the process is dead. */
-    open({ alive, step }: { alive: AbortSignal; step(what: string): void }): Backend {
+    open({ alive, step }: { alive: AbortSignal; step(what: string): void }, mayWrite: boolean): Backend {
       async function write(what: string, apply: () => unknown) {
+        // As `openFileReader` does.
+        if (!mayWrite) throw new Error('the store is open for reading');
         await sleep(2);
         step(what);
         if (store.outages > 0) throw new Error('no space left on device');
