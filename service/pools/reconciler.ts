@@ -8,7 +8,7 @@ import { type Decision, decide, type Verdict } from './decide/decide.ts';
 import { isFresh, type Situation } from './decide/health.ts';
 import { policyOf } from './decide/policy.ts';
 import { advanceRollout, beginRecycling } from './decide/rollout.ts';
-import { neededJob, startJob } from './jobs/run.ts';
+import { hasObsoleteError, neededJob, startJob } from './jobs/run.ts';
 import type { Observer } from './observe/observer.ts';
 import { delayAfter } from './state/back-off.ts';
 import { isPending, isQueued, isRevocable, type JobKind, mayHaveServer, type Node } from './state/node.ts';
@@ -221,6 +221,7 @@ export class Reconciler {
       return !lacksRoom && running.create < (record.template.parallel ?? defaultParallel);
     };
     for (const node of nodes) {
+      if (hasObsoleteError(node, record)) pool.note(node, { error: undefined });
       const kind = node.job || node.waitsToRetry ? undefined : neededJob(node, record);
       if (!kind || (kind === 'create' ? !mayCreate() : running[kind] >= mostAtOnce[kind])) continue;
       // A drain would only be called off, or wait, without the readings that its reason rests on.

@@ -2,7 +2,7 @@
 import { onAbort } from '../../../support/abort.ts';
 import { nodeError } from '../failure.ts';
 import { delayAfter } from '../state/back-off.ts';
-import { isInterrupted, type JobKind, type Node } from '../state/node.ts';
+import { isBuilt, isInterrupted, type JobKind, type Node } from '../state/node.ts';
 import type { PoolRecord } from '../store/records.ts';
 import { create } from './create.ts';
 import { undrain } from './drain.ts';
@@ -28,6 +28,12 @@ export function neededJob(node: Node, pool: PoolRecord): JobKind | undefined {
   if (pool.power === 'off') return state === 'stopped' ? undefined : 'power';
   if (state === 'joining') return 'join';
   return state === 'running' ? undefined : 'power';
+}
+
+/** Its last job failed and is no longer needed, as when a pool is started after a stop that failed. */
+export function hasObsoleteError(node: Node, pool: PoolRecord): boolean {
+  const { job, record, server } = node;
+  return Boolean(record.error && !job && isBuilt(node) && server?.found !== false && !neededJob(node, pool));
 }
 
 function retryLater({ pool, node }: Job, kind: JobKind, cause: unknown): void {

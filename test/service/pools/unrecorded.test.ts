@@ -178,6 +178,17 @@ describe('a pool', () => {
     site.expectExactly(1);
   });
 
+  it('forgets why a stop failed once the pool is to run after all', async () => {
+    const site = await withPool({ size: 1 });
+    site.before = (what) => {
+      if (what === 'put node') throw new Error('no space left on device');
+    };
+    await site.do(site.pools.setPower('web', 'off'));
+    expect(site.nodes()[0].error).toBeDefined();
+    await site.do(site.pools.setPower('web', 'on'));
+    expect(site.nodes()).toMatchObject([{ state: 'running', error: undefined }]);
+  });
+
   it('reads a new server by its id while the list lags behind', async () => {
     const site = createSite();
     await site.start();

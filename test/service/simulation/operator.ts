@@ -123,9 +123,9 @@ export function createOperator(stage: Stage, troubles: ReturnType<typeof planTro
           ({ problem, protected: isProtected }) => !isProtected && /server is missing/.test(problem),
         );
         if (missing && !site.hasService) await terminal.run(replace(missing.name), 0);
-        const hasFailures = shown?.nodes.some(({ error }) => error) || (shown?.rollout?.paused && !shown.rollout.pausedBy);
-        if (shown?.power === 'off' && hasFailures)
-          await terminal.run(setPower('on'), 0);
+        const hasFailures =
+          shown?.nodes.some(({ error }) => error) || (shown?.rollout?.paused && !shown.rollout.pausedBy);
+        if (shown?.power === 'off' && hasFailures) await terminal.run(setPower('on'), 0);
         const protectedNode = shown?.nodes.some((node) => node.protected);
         const command = shown?.rollout?.paused && shown.power === 'on' ? roll() : apply(file.read());
         const { succeeded, pool } = await terminal.run(command, 5 * minute);

@@ -18,7 +18,8 @@ function judgeDrain(facts: Facts, server: Server, reason?: string) {
   if (!hasPods || isRollback || (mayBeUnlisted && server.postedAt < facts.storeLostAt)) return;
   const drainBegan = cordoned.spans(true, 0, site.now())[0]?.from ?? site.now();
   const isGivenUp = facts.atSomeMoment(disturbances.decidedSince(usualLagMs), (time, wishes) => {
-    if (wishes.removing && (time - drainBegan >= 60_000 - usualLagMs || disturbances.any(time - 60_000))) return true;
+    if (wishes.removing && (time - drainBegan >= 60_000 - usualLagMs || disturbances.any(time - 60_000)))
+      return true;
     return (
       wishes.template && disturbances.readableMs(drainBegan - 35_000, time) >= policyOf(wishes).drainTimeoutMs
     );
