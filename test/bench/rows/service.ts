@@ -39,20 +39,28 @@ function addBalancer(cloud) {
   return datacenter.id;
 }
 
-/** Every key is on that gives an idle pool something to watch. */
-const poolOf = (size: number, machine) => ({
-  name: 'web',
-  min: 0,
-  max: size,
-  size,
-  machine: { ...machine, additionalLans: ['back'] },
-  zones: ['ZONE_1', 'ZONE_2'],
-  loadBalancers: [{ name: 'ingress', rule: 'https', port: 30443 }],
-  repair: {},
-  keepFailed: '1h',
-  maxAge: '30d',
-  window: { schedule: '0 2 * * sat', duration: '3h', timeZone: 'Europe/Berlin' },
-});
+/** A private LAN holds about 500 servers, so only this share of the nodes is behind the balancer. */
+const balancedShare = 0.4;
+
+/** Every key is on that gives an idle pool without a cluster something to watch. */
+function poolsOf(total: number, machine) {
+  const pool = (name, size) => ({
+    name,
+    min: 0,
+    max: size,
+    size,
+    machine,
+    zones: ['ZONE_1', 'ZONE_2'],
+    maxAge: '30d',
+    window: { schedule: '0 2 * * sat', duration: '3h', timeZone: 'Europe/Berlin' },
+  });
+  const balanced = {
+    ...pool('edge', total * balancedShare),
+    machine: { ...machine, additionalLans: ['back'] },
+    loadBalancers: [{ name: 'ingress', rule: 'https', port: 30443 }],
+  };
+  return [pool('web', total - balanced.size), balanced];
+}
 
 async function startService(bench: Bench, sandbox, size: number) {
   const home = bench.scratch();
@@ -60,7 +68,7 @@ async function startService(bench: Bench, sandbox, size: number) {
   // Making a thousand RSA keys would hide everything else in the processor time.
   writeFileSync(sshKeyPath, (await newKeyPair()).privateKey);
   const datacenterId = addBalancer(sandbox.cloud);
-  writeFileSync(file, JSON.stringify(poolOf(size, { sshKeyPath, datacenterId })));
+  writeFileSync(file, JSON.stringify(poolsOf(size, { sshKeyPath, datacenterId })));
   const port = await freePort();
   const args = ['serve', file, '--listen', '127.0.0.1:0', '--grpc-listen', `127.0.0.1:${port}`];
   const output = openSync(log, 'a');
@@ -76,10 +84,15 @@ async function startService(bench: Bench, sandbox, size: number) {
     async grown() {
       for (const deadline = Date.now() + growthLimitMs; Date.now() < deadline && child.exitCode === null; ) {
         await sleep(1000);
-        const instances = await autoscaler.instances('web').catch(() => []);
+        const groups = await Promise.all(
+          ['web', 'edge'].map((name) => autoscaler.instances(name).catch(() => [])),
+        );
+        const instances = groups.flat();
         const running = instances.filter(({ state }) => state === 'running');
         const { targets } = sandbox.cloud.resources('forwarding-rule')[0].properties;
-        if (running.length === size && targets.length === size) return running.map(({ id }) => id);
+        if (instances.some(({ error }) => error)) break;
+        if (running.length === size && targets.length === size * balancedShare)
+          return running.map(({ id }) => id);
       }
       throw new Error(`the service did not reach ${size} nodes:\n${readFileSync(log, 'utf8').slice(-2000)}`);
     },
@@ -115,7 +128,7 @@ async function askAsAutoscaler({ autoscaler, pid }, ids: string[]) {
     NodeGroups: () => autoscaler.groups(),
     NodeGroupForNode: (round) => autoscaler.groupOf(ids[round % ids.length]),
     NodeGroupTargetSize: () => autoscaler.target('web'),
-    // Left encoded, since reading a thousand instances is the client's time.
+    // Left encoded, since reading hundreds of instances is the client's time.
     NodeGroupNodes: () => autoscaler.call('NodeGroupNodes', [1, 'web']),
     NodeGroupTemplateNodeInfo: () => autoscaler.template('web'),
   };
