@@ -33,7 +33,8 @@ export interface Server extends Base<ServerId> {
 export type PowerAction = 'start' | 'stop' | 'reboot' | 'suspend' | 'resume';
 
 export interface Servers {
-  list(datacenter: DatacenterId): Promise<Server[]>;
+  /** Smaller pages than the default of 1,000 take more calls and less memory. */
+  list(datacenter: DatacenterId, options?: { pageSize?: number }): Promise<Server[]>;
   get(datacenter: DatacenterId, id: ServerId): Promise<Server | undefined>;
   /** The reply's volumes and NICs may hold ids alone. */
   create(datacenter: DatacenterId, server: NewServer): Promise<Accepted<Server>>;
@@ -72,7 +73,8 @@ const newServer = serverWith(
 );
 
 export const servers = (api: Api): Servers => ({
-  list: async (datacenter) => api.list(`${datacenterPath(datacenter)}/servers`, { depth: 3 }, server),
+  list: async (datacenter, { pageSize } = {}) =>
+    api.list(`${datacenterPath(datacenter)}/servers`, { depth: 3, limit: pageSize }, server),
   get: async (datacenter, id) => api.get(serverPath(datacenter, id), 2, server),
   async create(datacenter, wanted) {
     for (const secret of secretsOf(wanted)) api.scrubber.remember(secret);

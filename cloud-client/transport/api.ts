@@ -49,9 +49,11 @@ export class Api {
     return page.more === 'yes' ? this.list(path, query, item) : [...page.items.values()];
   }
 
+  /** A `limit` in the query sets the size of a page. */
   async list<T>(path: string, query: Query, item: z.ZodType<T>, retries?: number): Promise<T[]> {
+    const limit = Number(query.limit ?? itemsPerPage);
     const items = await allPages((offset) =>
-      this.read(path, { ...query, offset, limit: itemsPerPage }, (json) => readPage(json, item), retries),
+      this.read(path, { ...query, offset, limit }, (json) => readPage(json, item, limit), retries),
     );
     if (items) return items;
     throw new CloudError({

@@ -17,9 +17,9 @@ export interface Page<T> {
   more: 'yes' | 'no' | 'perhaps';
 }
 
-export function readPage<T>(json: unknown, item: z.ZodType<T>): Page<T> {
+export function readPage<T>(json: unknown, item: z.ZodType<T>, askedFor: number = itemsPerPage): Page<T> {
   const { items, limit, _links: links } = envelope.parse(json);
-  const full = !links && items.length > 0 && items.length === (limit ?? itemsPerPage);
+  const full = !links && items.length > 0 && items.length === (limit ?? askedFor);
   return {
     items: new Map(
       items.map((raw) => [typeof raw.id === 'string' ? raw.id : JSON.stringify(raw), item.parse(raw)]),

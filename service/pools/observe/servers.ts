@@ -24,7 +24,8 @@ export interface ServersRead {
 
 /** Of a datacenter's missing servers, this many are also asked for by id. Each is, before its node is deleted. */
 const mostAskedById = 3;
-const serversPerCall = 500;
+/** A page of 1,000 servers, with their disks and NICs, would take as much memory as all the pools. */
+const pageSize = 250;
 
 /** Rejects unless the API says that the server is gone, to a credential that could have seen it. */
 export async function confirmGone(context: Context, node: Node, signal: AbortSignal): Promise<void> {
@@ -123,8 +124,8 @@ export async function readServers(
     );
     const cloud = (await connect(context, { endpoint, contractNumber })).with({ signal });
     const datacenter = datacenterId.parse(configText(first.node, 'DatacenterId'));
-    const servers = (await despite(['absent'], cloud.servers.list(datacenter))) ?? [];
-    result.calls += 1 + servers.length / serversPerCall;
+    const servers = (await despite(['absent'], cloud.servers.list(datacenter, { pageSize }))) ?? [];
+    result.calls += 1 + servers.length / pageSize;
     const byId = new Map<string | undefined, Server>(servers.map((server) => [server.id, server]));
     const stillBuilt = checked.filter(({ node }) => isBuilt(node));
     // A list may lag behind a server that has only just been built.

@@ -49,6 +49,8 @@ function poolsOf(total: number, machine) {
     min: 0,
     max: size,
     size,
+    // Together they make 100 at once, as one pool would.
+    parallel: (100 * size) / total,
     machine,
     zones: ['ZONE_1', 'ZONE_2'],
     maxAge: '30d',
@@ -155,7 +157,8 @@ export async function service(bench: Bench) {
       bench.record({ what: `1,000 idle nodes: ${what}`, value, unit, target, detail });
     record('calls a minute', (calls * 60_000) / ms, '', { atMost: 30 }, { calls, ms });
     const quartiles = [0.25, 0.5, 0.75].map((share) => quantile(result.memory, share));
-    record('most memory', Math.max(...result.memory), 'MiB', { atMost: 200 }, { quartiles });
+    const most = Math.max(...result.memory);
+    record('most memory', most, 'MiB', { atMost: 200 }, { quartiles, round: result.memory.indexOf(most) });
     const slowest = Math.max(...p99.map(([, value]) => value));
     const detail = { rounds: result.memory.length, ...Object.fromEntries(p99) };
     record('p99 of the slowest autoscaler call', slowest, 'ms', { under: 20 }, detail);

@@ -29,6 +29,18 @@ test.each([
   expect((await run(cloud.ipBlocks.list())).map(({ id }) => id)).toEqual(range(count).map(uuid));
 });
 
+test('servers are listed in pages of the size that is asked for', async () => {
+  const limits = [];
+  const { cloud, run } = scripted(({ query }) => {
+    limits.push(query.limit);
+    const ids = range(25).slice(Number(query.offset), Number(query.offset) + Number(query.limit));
+    return ok({ items: ids.map((n) => item(n)) });
+  });
+  const listed = await run(cloud.servers.list(DC, { pageSize: 10 }));
+  expect(listed.map(({ id }) => id)).toEqual(range(25).map(uuid));
+  expect(limits).toEqual(['10', '10', '10']);
+});
+
 test('an item that is there throughout is listed, however the others come and go', async () => {
   const property = fc.asyncProperty(fc.nat(), fc.integer({ min: 2, max: 30 }), async (seed, cap) => {
     const random = seeded(seed);
