@@ -62,7 +62,7 @@ async function run(session: Session, files: string[], flags: Flags): Promise<voi
   const settings = readFlags(session, flags);
   // On a large computer V8 lets garbage grow to several times the live heap, and the service is idle for most of its life.
   const { setFlagsFromString } = await import('node:v8');
-  setFlagsFromString('--heap-growing-percent=30');
+  setFlagsFromString('--heap-growing-percent=20');
   setFlagsFromString('--semi-space-growth-factor=1');
   const { signal } = session.interruptions();
   const [

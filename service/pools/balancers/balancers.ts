@@ -8,7 +8,7 @@ import type { Context } from '../context.ts';
 import type { Job } from '../jobs/job.ts';
 import type { Observer } from '../observe/observer.ts';
 import { delayAfter } from '../state/back-off.ts';
-import type { Node } from '../state/node.ts';
+import { isPending, type Node } from '../state/node.ts';
 import type { Pool } from '../state/pool.ts';
 import { unknownRevision } from '../store/records.ts';
 import { describeEntry, mayHaveTarget, type Place } from './records.ts';
@@ -44,6 +44,19 @@ const idleRoundMs = 60_000;
 const msPerSite = 12_000;
 /** Changes gather for this long between two syncs. A sync may list the servers, so large pools wait longer. */
 const gap = { ms: 2000, msPerNode: 10 };
+
+/**
+ * A reading lists all servers of the datacenter. While a large pool only grows, its newest nodes wait some seconds for
+ * the next one. A node that leaves must not, since its target may be known only by its address.
+ */
+function usableReadingAgeMs(pools: Pool[]): number {
+  const nodes = pools.flatMap((pool) => pool.nodes);
+  const onlyGrows =
+    nodes.some(isPending) &&
+    !nodes.some(({ leaving }) => leaving) &&
+    pools.every(({ record }) => record.power === 'on');
+  return onlyGrows ? Math.floor(nodes.length / 100) * 5000 : 0;
+}
 
 function usesBalancers({ record }: Pool): boolean {
   return Boolean(record.template.loadBalancers ?? record.balancers);
@@ -177,7 +190,7 @@ export class Balancers {
     const nodes = [...site.standings.keys()].reduce((sum, pool) => sum + pool.nodes.length, 0);
     await clock.sleep(Math.max(0, site.endedAt + gap.ms + nodes * gap.msPerNode - monotonicNow(clock)), halt);
     const unread = [...site.standings.keys()].filter((pool) => pool.nodes.some(lacksReading));
-    if (unread.length > 0) await this.#observer.read(unread);
+    if (unread.length > 0) await this.#observer.read(unread, usableReadingAgeMs(unread));
 
     const served = [...site.standings].filter(([pool]) => mayWork(pool));
     const seen = served.map(([pool, standing]) => ({ pool, standing, changes: standing.changes }));

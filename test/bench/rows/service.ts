@@ -42,8 +42,11 @@ function addBalancer(cloud) {
 /** A private LAN holds about 500 servers, so only this share of the nodes is behind the balancer. */
 const balancedShare = 0.4;
 
+const plainPool = (size: number, machine) => [{ name: 'web', min: 0, max: size, size, machine }];
+
 /** Every key is on that gives an idle pool without a cluster something to watch. */
-function poolsOf(total: number, machine) {
+function poolsWithFeatures(total: number, given, cloud) {
+  const machine = { ...given, datacenterId: addBalancer(cloud) };
   const pool = (name, size) => ({
     name,
     min: 0,
@@ -64,13 +67,14 @@ function poolsOf(total: number, machine) {
   return [pool('web', total - balanced.size), balanced];
 }
 
-async function startService(bench: Bench, sandbox, size: number) {
+async function startService(bench: Bench, sandbox, size: number, poolsOf) {
   const home = bench.scratch();
   const [file, sshKeyPath, log] = ['pool.json', 'key', 'log'].map((name) => join(home, name));
   // Making a thousand RSA keys would hide everything else in the processor time.
   writeFileSync(sshKeyPath, (await newKeyPair()).privateKey);
-  const datacenterId = addBalancer(sandbox.cloud);
-  writeFileSync(file, JSON.stringify(poolsOf(size, { sshKeyPath, datacenterId })));
+  const pools = poolsOf(size, { sshKeyPath }, sandbox.cloud);
+  writeFileSync(file, JSON.stringify(pools));
+  const balanced = pools.find(({ loadBalancers }) => loadBalancers)?.size ?? 0;
   const port = await freePort();
   const args = ['serve', file, '--listen', '127.0.0.1:0', '--grpc-listen', `127.0.0.1:${port}`];
   const output = openSync(log, 'a');
@@ -86,15 +90,14 @@ async function startService(bench: Bench, sandbox, size: number) {
     async grown() {
       for (const deadline = Date.now() + growthLimitMs; Date.now() < deadline && child.exitCode === null; ) {
         await sleep(1000);
-        const groups = await Promise.all(
-          ['web', 'edge'].map((name) => autoscaler.instances(name).catch(() => [])),
-        );
+        const groups = await Promise.all(pools.map(({ name }) => autoscaler.instances(name).catch(() => [])));
         const instances = groups.flat();
         const running = instances.filter(({ state }) => state === 'running');
-        const { targets } = sandbox.cloud.resources('forwarding-rule')[0].properties;
+        const targets = sandbox.cloud
+          .resources('forwarding-rule')
+          .flatMap(({ properties }) => properties.targets);
         if (instances.some(({ error }) => error)) break;
-        if (running.length === size && targets.length === size * balancedShare)
-          return running.map(({ id }) => id);
+        if (running.length === size && targets.length === balanced) return running.map(({ id }) => id);
       }
       throw new Error(`the service did not reach ${size} nodes:\n${readFileSync(log, 'utf8').slice(-2000)}`);
     },
@@ -106,10 +109,10 @@ async function startService(bench: Bench, sandbox, size: number) {
   };
 }
 
-function withService(bench: Bench, size: number, whileIdle?) {
+function withService(bench: Bench, size: number, poolsOf, whileIdle?) {
   let latency = 0;
   return withSandbox({ latency: () => latency }, async (sandbox) => {
-    const service = await startService(bench, sandbox, size);
+    const service = await startService(bench, sandbox, size, poolsOf);
     try {
       const ids = await service.grown();
       expectCount('servers', sandbox.cloud.resources('server').length, size);
@@ -149,8 +152,9 @@ async function askAsAutoscaler({ autoscaler, pid }, ids: string[]) {
 }
 
 export async function service(bench: Bench) {
-  const small = await withService(bench, 100);
-  const large = await withService(bench, 1000, async (running, cloud, ids) => {
+  const small = await withService(bench, 100, plainPool);
+  const large = await withService(bench, 1000, plainPool);
+  const withFeatures = await withService(bench, 1000, poolsWithFeatures, async (running, cloud, ids) => {
     const { result, ms, calls } = await measure(cloud, () => askAsAutoscaler(running, ids));
     const p99 = Object.entries(result.taken).map(([method, all]) => [method, quantile(all, 0.99)]);
     const record = (what, value, unit, target, detail) =>
@@ -164,4 +168,6 @@ export async function service(bench: Bench) {
     record('p99 of the slowest autoscaler call', slowest, 'ms', { under: 20 }, detail);
   });
   recordGrowth(bench, '100 to 1,000', small, large);
+  const value = withFeatures['processor time'] / large['processor time'];
+  bench.record({ what: '1,000 with features: processor time, against none', value, unit: '×' });
 }
