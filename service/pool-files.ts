@@ -39,6 +39,9 @@ export class PoolFiles {
   error: string | undefined;
   /** What this leader has applied, or found invalid, by pool. Undefined while standing by. */
   #handled: Map<string, { template: PoolTemplate; invalid?: unknown }> | undefined;
+  /** Undefined while standing by. */
+  #pools: Pools | undefined;
+  #isFollowing = false;
   #onChange = (): void => {};
   readonly #clock: Clock;
   readonly #logger: Logger;
@@ -60,10 +63,12 @@ export class PoolFiles {
 
   /** Runs until the signal aborts. A replica that stands by reads too, so that it takes over with today's files. */
   async follow(read: ReadPoolFiles, signal: AbortSignal): Promise<void> {
+    this.#isFollowing = true;
     let previous: Contents | undefined;
     while (!signal.aborted) {
       await this.#clock.sleep(previous ? settleMs : rereadMs, signal).catch(() => {});
       if (signal.aborted) return;
+      const removed = this.#pools?.newlyRemoved() ?? [];
       const contents = await readContents(read);
       const isKnown =
         'error' in contents
@@ -72,6 +77,7 @@ export class PoolFiles {
       const isSettled = isDeepStrictEqual(contents, previous);
       if (isSettled) this.#accept(contents);
       previous = isKnown || isSettled ? undefined : contents;
+      if (!previous && 'templates' in contents) await this.#pools?.noteFiles(removed, contents.templates);
     }
   }
 
@@ -81,11 +87,17 @@ export class PoolFiles {
    */
   async keepApplied(pools: Pools, term: AbortSignal, afterPass: (invalid: unknown) => void): Promise<void> {
     this.#handled = new Map();
+    this.#pools = pools;
     try {
+      // A pipe has no later reading.
+      if (!this.#isFollowing) await pools.noteFiles(pools.newlyRemoved(), this.templates);
       for (let attempt = 0; !term.aborted; attempt++) {
         const { templates } = this;
-        for (const template of templates) {
-          if (!term.aborted && !this.#isHandled(template)) await this.#apply(pools, template, term);
+        for (const { name } of templates) {
+          // The files may have changed during this pass, and an old text could bring a removed pool back.
+          const template = this.templates.find((one) => one.name === name);
+          if (template && !term.aborted && !this.#isHandled(template))
+            await this.#apply(pools, template, term);
         }
         if (term.aborted) return;
         afterPass([...this.#handled.values()].find(({ invalid }) => invalid)?.invalid);
@@ -96,6 +108,7 @@ export class PoolFiles {
       }
     } finally {
       this.#handled = undefined;
+      if (this.#pools === pools) this.#pools = undefined;
     }
   }
 

@@ -10,6 +10,7 @@ import { applyTemplate } from './requests/apply-request.ts';
 import { checkTemplate, withdrawnImage } from './requests/check.ts';
 import * as commands from './requests/commands.ts';
 import { look, perform, recentMs, stopKeeping } from './requests/perform.ts';
+import { newlyRemoved, noteFiles } from './requests/removed.ts';
 import { replaceNode, roll } from './requests/roll.ts';
 import type { Pool } from './state/pool.ts';
 import { loadState } from './store/load.ts';
@@ -170,6 +171,12 @@ export async function startPools(options: EngineOptions): Promise<RunningPools> 
         (situation) => commands.removePool(situation, directory.get(name).pool.observed.strays),
         'any',
       ),
+    newlyRemoved: () => newlyRemoved(context, directory),
+    noteFiles(names, templates) {
+      const done = noteFiles(context, directory, names, templates);
+      context.track(done);
+      return done;
+    },
     async look() {
       await observer.survey().finally(() => observer.read(directory.pools()));
     },

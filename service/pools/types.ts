@@ -162,7 +162,7 @@ export interface ApplyOptions extends RequestOptions {
   adopt?: boolean;
   /**
    * Nobody asked for this just now: the service applies its pool files at each start. A template that changes
-   * nothing is then not checked, and a pool that was removed while it had this template stays removed.
+   * nothing is then not checked, and a removed pool stays removed unless its file has changed since `noteFiles`.
    */
   unattended?: boolean;
 }
@@ -219,6 +219,10 @@ export interface Pools {
   /** Replaces outdated nodes. Also resumes a paused rollout. */
   roll(name: string, options?: RollOptions): Promise<Reply>;
   remove(name: string, options?: RequestOptions): Promise<Reply>;
+  /** The removed pools that `noteFiles` has yet to be called for. No pool file brings them back. */
+  newlyRemoved(): string[];
+  /** Records what the pool files say of these pools. The reading must have begun after `newlyRemoved` named them. */
+  noteFiles(names: string[], templates: PoolTemplate[]): Promise<void>;
 }
 
 /** `kind` and `key` are of a-z, 0-9 and `-`. A document may hold user data, so it is stored as a secret. */

@@ -1,7 +1,7 @@
-import { expect, test } from 'vitest';
+import { describe, expect, test } from 'vitest';
 import { PoolFiles, rereadMs, settleMs } from '../../service/pool-files.ts';
 import { parsePoolFile } from '../../service/template/index.ts';
-import { createSite, minute } from './pools/harness.ts';
+import { createSite, minute, template, withPool } from './pools/harness.ts';
 
 const noticeMs = rereadMs + settleMs + 5000;
 
@@ -121,4 +121,79 @@ test('a change that was waiting to be applied does not bring back a pool that is
   await site.wait(5 * minute);
   expect([site.view(), site.serversEverMade()]).toEqual([undefined, []]);
   expect(logged('removed on purpose')).toHaveLength(1);
+});
+
+describe('an edit from before a removal does not bring the pool back', () => {
+  const edited = '{name: web, size: 1, max: 2}';
+
+  async function expectRemovedUntilNextEdit({ site, write, lead }) {
+    const made = site.serversEverMade().length;
+    await site.wait(5 * minute);
+    await lead();
+    await site.wait(minute);
+    expect([site.view(), site.serversEverMade().length]).toEqual([undefined, made]);
+    await write('{name: web, max: 3}');
+    expect(site.view().max).toBe(3);
+  }
+
+  test.each([
+    ['after the removal has ended', '{name: web, max: 1}'],
+    ['while the nodes are being deleted', '{name: web, size: 1}'],
+  ])('when it is read %s', async (_when, text) => {
+    const service = await serving(text);
+    await service.site.settle();
+    service.disk.text = edited;
+    await service.site.ask(service.site.pools.remove('web'));
+    await expectRemovedUntilNextEdit(service);
+  });
+
+  test('when a mistake in the files has held it back', async () => {
+    const service = await serving('{name: web, max: 1}');
+    await service.write(`[${edited}, {name: db, mxa: 1}]`);
+    await service.site.do(service.site.pools.remove('web'));
+    await service.site.wait(minute);
+    await service.write(`[${edited}, {name: db, max: 1}]`);
+    await expectRemovedUntilNextEdit(service);
+  });
+
+  test('when no service was running', async () => {
+    const { site, end } = await serving('{name: web, max: 1}');
+    await end();
+    await site.do(site.pools.remove('web'));
+    await expectRemovedUntilNextEdit(await serving(edited, site));
+  });
+
+  test('when the pool has been removed and brought back once before', async () => {
+    const service = await serving('{name: web, max: 1}');
+    const { site, disk, write } = service;
+    await site.do(site.pools.remove('web'));
+    await site.wait(noticeMs);
+    await write('{name: web, max: 5}');
+    disk.text = edited;
+    await site.ask(site.pools.remove('web'));
+    await expectRemovedUntilNextEdit(service);
+  });
+});
+
+test('a removed pool that was taken out of the files comes back when they name it with a new text', async () => {
+  const { site, write } = await serving('[{name: web, max: 1}, {name: db, max: 1}]');
+  await write('{name: db, max: 1}');
+  await site.do(site.pools.remove('web'));
+  await site.wait(noticeMs);
+  await write('[{name: web, max: 2}, {name: db, max: 1}]');
+  expect(site.view().max).toBe(2);
+});
+
+test('a pipe brings a removed pool back once its text differs from that of the start before', async () => {
+  const site = await withPool();
+  await site.do(site.pools.remove('web'));
+  async function startWith(max) {
+    const term = new AbortController();
+    const files = new PoolFiles([template({ max })], site.clock, { info() {}, warn() {} });
+    void files.keepApplied(await site.restart(), term.signal, () => {});
+    await site.wait(minute);
+    term.abort();
+    return site.view()?.max;
+  }
+  expect([await startWith(2), await startWith(2), await startWith(3)]).toEqual([undefined, undefined, 3]);
 });

@@ -11,19 +11,9 @@ import { add, adopt, update } from './apply.ts';
 import { checkTemplate, shapeOf, type TemplateCheck } from './check.ts';
 import type { Outcome } from './commands.ts';
 import { look, perform, recentMs, rehearse } from './perform.ts';
+import { staysRemoved } from './removed.ts';
 
 const unchecked: TemplateCheck = { problems: [], warnings: [] };
-
-/** A pool file must not bring back a pool that was removed on purpose, unless the file has been changed since. */
-function wasRemoved({ pool }: Reconciler, template: PoolTemplate): boolean {
-  const { removed, lastTemplate, fileTemplate } = pool.context.history.of(pool.name) ?? {};
-  if (pool.record.removing) return true;
-  return (
-    pool.origin !== 'stored' &&
-    removed === true &&
-    [lastTemplate, fileTemplate].includes(templateDigest(template))
-  );
-}
 
 export async function applyTemplate(
   directory: Directory,
@@ -36,11 +26,11 @@ export async function applyTemplate(
   const { context, name } = pool;
   const { observer } = directory;
   const { unattended, dryRun } = options;
-  if (unattended && wasRemoved(reconciler, template))
+  if (unattended && staysRemoved(pool, template))
     return {
       changes: [],
       warnings: [
-        'it was removed on purpose, so its file is passed over; pool apply, or a change to the file, brings it back',
+        'it was removed on purpose, so its file is passed over; pool apply, or a later change to the file, brings it back',
       ],
     };
 
@@ -98,6 +88,7 @@ export async function applyTemplate(
     const facts = {
       removed: undefined,
       lastTemplate: undefined,
+      fileAfterRemoval: undefined,
       ...(unattended && { fileTemplate: templateDigest(template) }),
     };
     await context.history.set(name, facts).catch(() => {});

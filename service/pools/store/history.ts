@@ -27,13 +27,16 @@ const historyRecord = z.object({
   /** Digests of the templates that it had then, and that the service's pool file last gave it. */
   lastTemplate: z.string().optional(),
   fileTemplate: z.string().optional(),
+  /** The digest in the first reading of the pool files after the removal. Null when they did not name the pool. */
+  fileAfterRemoval: z.string().nullable().optional(),
 });
 
 type HistoryRecord = z.infer<typeof historyRecord>;
 export type NewEvent = Omit<PoolEvent, 'at'>;
-type Facts = Pick<HistoryRecord, 'removed' | 'lastTemplate' | 'fileTemplate'>;
+type Facts = Pick<HistoryRecord, 'removed' | 'lastTemplate' | 'fileTemplate' | 'fileAfterRemoval'>;
 
 export interface History {
+  pools(): string[];
   of(pool: string): Readonly<HistoryRecord> | undefined;
   /** Stored a moment later. A failed write loses no decision, since those are in the pools' own records. */
   add(pool: string, event: NewEvent): void;
@@ -78,6 +81,7 @@ export async function openHistory(
   }
 
   return {
+    pools: () => [...records.keys()],
     of: (pool) => records.get(pool),
     add(pool, { detail, ...rest }) {
       const event = {

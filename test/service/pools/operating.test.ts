@@ -294,6 +294,7 @@ describe('the history', () => {
   it('keeps a pool file from bringing back a removed pool, until the file changes', async () => {
     const site = await withPool();
     await site.do(site.pools.remove('web'));
+    await site.run(site.pools.noteFiles(site.pools.newlyRemoved(), [template()]));
     await site.restart();
     await site.do(site.pools.apply(template(), { unattended: true }));
     expect(site.pools.list()).toEqual([]);

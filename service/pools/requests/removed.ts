@@ -1,0 +1,39 @@
+/** A pool file must not bring back a pool that was removed on purpose, unless the file has been changed since. */
+import type { PoolTemplate } from '../../template/index.ts';
+import type { Context } from '../context.ts';
+import type { Directory } from '../directory.ts';
+import type { Pool } from '../state/pool.ts';
+import { templateDigest } from '../store/revision.ts';
+
+export function staysRemoved({ context, name, record, origin }: Pool, template: PoolTemplate): boolean {
+  if (record.removing) return true;
+  const { removed, lastTemplate, fileTemplate, fileAfterRemoval } = context.history.of(name) ?? {};
+  if (origin === 'stored' || !removed) return false;
+  // Until the files have been read after the removal, any text may be an edit from before it.
+  if (fileAfterRemoval === undefined) return true;
+  return [lastTemplate, fileTemplate, fileAfterRemoval].includes(templateDigest(template));
+}
+
+export function newlyRemoved({ history }: Context, directory: Directory): string[] {
+  return history.pools().filter((name) => {
+    const { removed, fileAfterRemoval } = history.of(name) ?? {};
+    return removed && fileAfterRemoval === undefined && directory.find(name)?.pool.origin !== 'stored';
+  });
+}
+
+export async function noteFiles(
+  context: Context,
+  directory: Directory,
+  names: string[],
+  templates: PoolTemplate[],
+): Promise<void> {
+  // A pool may have been applied again while the files were being read.
+  const due = newlyRemoved(context, directory).filter((name) => names.includes(name));
+  // A write that fails is made again with the history's next one.
+  await Promise.allSettled(
+    due.map((name) => {
+      const template = templates.find((one) => one.name === name);
+      return context.history.set(name, { fileAfterRemoval: template ? templateDigest(template) : null });
+    }),
+  );
+}
