@@ -96,7 +96,7 @@ export function startJob(
     work.then(() => {
       unwatch();
       pool.update(node, { job: undefined });
-      pool.wake();
+      pool.wakeAfterJob();
     }),
   );
 }

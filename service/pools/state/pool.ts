@@ -15,6 +15,9 @@ import { type Observed, type PoolStatus, viewOfNode, viewOfPool } from './view.t
 /** `lost`: the record is a blank that stands in for a damaged or missing one. `new`: it is about to be added. */
 export type Origin = 'stored' | 'lost' | 'new';
 
+/** A pool with more nodes than this gathers the ends of its jobs, for a millisecond a node and at most a second. */
+const gathering = { aboveNodes: 100, longestMs: 1000 };
+
 export class Pool {
   readonly name: string;
   readonly context: Context;
@@ -34,6 +37,7 @@ export class Pool {
   #status: PoolStatus = { settled: false, holds: [] };
   /** How often nodes have been taken back, and how many of those times the stored record allows for. */
   #takeBacks = { all: 0, stored: 0 };
+  #isGathering = false;
   #view: PoolView | undefined;
   #viewedWith: Pick<Knowledge, 'cloudIsFresh' | 'cluster'> | undefined;
 
@@ -214,6 +218,22 @@ export class Pool {
     const { detail, ...fields } = event;
     history.add(this.name, { action: event.action, node: event.node, detail, by: event.by });
     logger[level]({ pool: this.name, ...fields }, detail);
+  }
+
+  /**
+   * A decision looks at every node, so a large pool makes one for all the jobs that end within a short time. The
+   * creates that it then starts together also share their reads. The pool does not count as settled meanwhile.
+   */
+  wakeAfterJob(): void {
+    const { length } = this.#nodes;
+    if (length <= gathering.aboveNodes) this.wake();
+    else if (!this.#isGathering) {
+      this.#isGathering = true;
+      this.after(Math.min(length, gathering.longestMs), () => {
+        this.#isGathering = false;
+        this.wake();
+      });
+    }
   }
 
   /** Runs `then` later, unless the engine stops first. */

@@ -24,6 +24,16 @@ describe('a large pool', () => {
     );
   });
 
+  it('starts creates together when those before them end within a moment of each other', async () => {
+    const size = 101;
+    const site = await withPool({ max: size, parallel: 25 });
+    await site.do(site.pools.setSize('web', size));
+    site.expectExactly(size);
+    // Each check lists the snapshots, and checks that begin together share the call.
+    const checks = site.cloud.calls.filter(({ path }) => path.startsWith('/snapshots'));
+    expect(checks.length).toBeLessThan(size / 3);
+  });
+
   it('times nothing out when the cloud queues a whole datacenter for longer than one create may take', async () => {
     const delays = { 'server.create': 330_000 };
     const site = await withPool(
