@@ -6,16 +6,23 @@ import { createCosts } from './cost/index.ts';
 import type { Situation } from './decide/health.ts';
 import { Directory } from './directory.ts';
 import { defaultParallel } from './reconciler.ts';
-import { applyTemplate } from './requests/apply-request.ts';
+import { applyTemplate, checkUndo } from './requests/apply-request.ts';
 import { checkTemplate, withdrawnImage } from './requests/check.ts';
 import * as commands from './requests/commands.ts';
 import { look, perform, recentMs, stopKeeping } from './requests/perform.ts';
 import { newlyRemoved, noteFiles } from './requests/removed.ts';
-import { replaceNode, roll } from './requests/roll.ts';
+import { replaceNode, roll, undoneRecord } from './requests/roll.ts';
 import type { Pool } from './state/pool.ts';
 import { loadState } from './store/load.ts';
 import type { PoolRecord } from './store/records.ts';
-import { PoolError, type Pools, type PoolView, type Reply, type RequestOptions } from './types.ts';
+import {
+  PoolError,
+  type Pools,
+  type PoolView,
+  type Reply,
+  type RequestOptions,
+  type RollOptions,
+} from './types.ts';
 
 export interface RunningPools extends Pools {
   /** What was wrong with the store, and what was made of it. */
@@ -106,6 +113,25 @@ export async function startPools(options: EngineOptions): Promise<RunningPools> 
     return { changes, warnings, cost };
   }
 
+  /** Templates change one at a time, or two applies could add the same pool, and an undo could check the wrong one. */
+  function changeTemplate(change: () => Promise<Reply>): Promise<Reply> {
+    const done = applying(change);
+    context.track(done.catch(() => {}));
+    return done;
+  }
+
+  async function undo(name: string, given: RollOptions): Promise<Reply> {
+    const pool = directory.find(name)?.pool;
+    const undone = pool && undoneRecord(pool.situation());
+    const check = undone && (await checkUndo(pool, observer, undone));
+    const reply = await request(name, given, (situation) => {
+      if (!check && undoneRecord(situation))
+        throw new PoolError('conflict', `the undo of ${name} has just ended; another would reverse it`);
+      return roll(situation, given, check?.withdrawn);
+    });
+    return { ...reply, warnings: [...new Set([...reply.warnings, ...(check?.warnings ?? [])])] };
+  }
+
   return {
     storeWarnings: stored.warnings,
     list: () => directory.pools().map(viewOf),
@@ -129,16 +155,12 @@ export async function startPools(options: EngineOptions): Promise<RunningPools> 
       if (node.record.config) return openMachine(context, node).ledger();
       throw new PoolError('conflict', `${node.record.name} has no ledger, since it has nothing in the cloud`);
     },
-    apply(template, given = {}) {
-      // Applies run one at a time, or two of them could both add the same new pool.
-      const done = applying(() =>
+    apply: (template, given = {}) =>
+      changeTemplate(() =>
         directory.withPool(template.name, (reconciler) =>
           applyTemplate(directory, reconciler, template, given, costs),
         ),
-      );
-      context.track(done.catch(() => {}));
-      return done;
-    },
+      ),
     setSize: (name, size, given) => request(name, given, (situation) => commands.setSize(situation, size)),
     changeSize: (name, delta, given) =>
       request(name, given, (situation) => commands.changeSize(situation, delta, given?.key)),
@@ -163,7 +185,10 @@ export async function startPools(options: EngineOptions): Promise<RunningPools> 
       request(name, given, (situation) => commands.protectNode(situation, id, protect)),
     setPower: (name, power, given) =>
       request(name, given, (situation) => commands.setPower(situation, power)),
-    roll: (name, given = {}) => request(name, given, (situation) => roll(situation, given)),
+    roll: (name, given = {}) =>
+      given.undo
+        ? changeTemplate(() => undo(name, given))
+        : request(name, given, (situation) => roll(situation, given)),
     remove: (name, given) =>
       request(
         name,

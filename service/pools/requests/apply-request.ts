@@ -1,10 +1,13 @@
-/** Applying a template: the one request that is checked against the cloud before it is stored. */
-import type { PoolTemplate } from '../../template/index.ts';
+/** Applying a template, or going back to an earlier one: the requests that are checked against the cloud before they are stored. */
+import { type PoolTemplate, readTemplate, TemplateError } from '../../template/index.ts';
 import { checkBalancers, hasNewEntries } from '../balancers/check.ts';
 import type { Costs } from '../cost/index.ts';
 import type { Situation } from '../decide/health.ts';
 import type { Directory } from '../directory.ts';
+import type { Observer } from '../observe/observer.ts';
 import type { Reconciler } from '../reconciler.ts';
+import type { Pool } from '../state/pool.ts';
+import type { PoolRecord } from '../store/records.ts';
 import { canonical, makesSameNodes, templateDigest } from '../store/revision.ts';
 import { type ApplyOptions, PoolError, type Reply } from '../types.ts';
 import { add, adopt, update } from './apply.ts';
@@ -94,4 +97,34 @@ export async function applyTemplate(
     await context.history.set(name, facts).catch(() => {});
   }
   return { changes, warnings: [...warnings, ...check.problems, ...check.warnings], cost };
+}
+
+/** Makes the checks of an apply on the record that an undo leads to, and rejects if one fails. */
+export async function checkUndo(
+  pool: Pool,
+  observer: Observer,
+  { template, revision, images }: PoolRecord,
+): Promise<TemplateCheck> {
+  const refusal = (problems: string[]): PoolError =>
+    new PoolError(
+      'invalid',
+      problems
+        .map((problem) => `${pool.name}: cannot go back to revision ${revision}: ${problem}`)
+        .join('\n'),
+    );
+  try {
+    // The earlier machine has never been read together with today's size and policies.
+    readTemplate(template);
+  } catch (error) {
+    throw error instanceof TemplateError ? refusal(error.problems) : error;
+  }
+  await look(observer, pool, recentMs);
+  const check = await checkTemplate(pool.context, template, {
+    pinned: images[revision]?.id,
+    hasNodes: pool.nodes.length > 0,
+    strictLocation: template.machine.location !== pool.record.template.machine.location,
+  });
+  const problems = [...check.problems, ...(await checkBalancers(pool, observer, template))];
+  if (problems.length > 0) throw refusal(problems);
+  return check;
 }

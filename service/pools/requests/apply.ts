@@ -12,6 +12,11 @@ import type { Change } from '../types.ts';
 import { type Outcome, resized } from './commands.ts';
 import { difference } from './difference.ts';
 
+export interface Changed {
+  record: PoolRecord;
+  changes: Change[];
+}
+
 /** A pool's record must fit a Kubernetes Secret, and each template may hold a quarter of that. */
 const earlierLimits = { revisions: 5, characters: 300_000 };
 
@@ -34,7 +39,7 @@ export function withTemplate(
   { record, nodes }: Situation,
   template: PoolTemplate,
   shape: PoolRecord['shape'],
-): { record: PoolRecord; changes: Change[] } {
+): Changed {
   const same = makesSameNodes(record.template, template);
   // Going back finds the earlier revision's nodes up to date again.
   const known = same ? record : record.earlier.findLast((other) => makesSameNodes(other.template, template));
@@ -67,6 +72,13 @@ export function withoutPin(record: PoolRecord): PoolRecord {
   };
 }
 
+export function withoutWithdrawnPin({ record, changes }: Changed): Changed {
+  return {
+    record: withoutPin(record),
+    changes: [...changes, { action: 'update', detail: 'the withdrawn image is no longer pinned' }],
+  };
+}
+
 export function update(
   situation: Situation,
   template: PoolTemplate,
@@ -74,12 +86,9 @@ export function update(
   withdrawn = false,
 ): Outcome {
   const before = situation.record;
-  let { record, changes } = withTemplate(situation, template, shape);
-  const retry = withdrawn || record.images[record.revision]?.withdrawn;
-  if (retry) {
-    record = withoutPin(record);
-    changes.push({ action: 'update', detail: 'the withdrawn image is no longer pinned' });
-  }
+  const changed = withTemplate(situation, template, shape);
+  const retry = withdrawn || changed.record.images[changed.record.revision]?.withdrawn;
+  const { record, changes } = retry ? withoutWithdrawnPin(changed) : changed;
   // The size in the file is where the pool starts. Only changing it, or the bounds, overrules what has scaled the pool since.
   const size = template.size === before.template.size ? undefined : template.size;
   const hasNewBounds = template.min !== before.template.min || template.max !== before.template.max;

@@ -7,7 +7,7 @@ import { isEstablished, isFailed, isProtected, type Node } from '../state/node.t
 import { protectedWarnings } from '../state/view.ts';
 import type { PoolRecord } from '../store/records.ts';
 import { type Change, PoolError, type RollOptions } from '../types.ts';
-import { withoutPin, withTemplate } from './apply.ts';
+import { type Changed, withoutPin, withoutWithdrawnPin, withTemplate } from './apply.ts';
 import { nodeNamed, type Outcome, requireCount, requireUnprotected, withRemoved } from './commands.ts';
 
 type Rollout = NonNullable<PoolRecord['rollout']>;
@@ -25,7 +25,7 @@ function pause({ record }: Situation, pausedBy = 'someone'): Outcome {
 }
 
 /** The revision before, with the pool's present size and policies. */
-function undo(situation: Situation): { record: PoolRecord; changes: Change[] } {
+function undo(situation: Situation): Changed {
   const { template, earlier } = situation.record;
   const previous = earlier.at(-1);
   if (!previous) throw new PoolError('conflict', `${template.name} has no earlier revision to go back to`);
@@ -82,7 +82,14 @@ function begin(situation: Situation, base: PoolRecord, rollout: Rollout, changes
   };
 }
 
-export function roll(situation: Situation, options: RollOptions): Outcome {
+/** The record that an undo would go back to now. Undefined when it would only resume one, or be refused. */
+export function undoneRecord(situation: Situation): PoolRecord | undefined {
+  const { earlier, rollout, removing } = situation.record;
+  return earlier.length === 0 || removing || rollout?.begunBy === 'undo' ? undefined : undo(situation).record;
+}
+
+/** `withdrawn` says that the image which an undo goes back to is no longer on offer. */
+export function roll(situation: Situation, options: RollOptions, withdrawn = false): Outcome {
   const { record, nodes } = situation;
   const given = (['pause', 'undo', 'all'] as const).filter((option) => options[option]);
   if (given.length > 1) throw new PoolError('invalid', `${given.join(' and ')} do not go together`);
@@ -98,7 +105,7 @@ export function roll(situation: Situation, options: RollOptions): Outcome {
   if (isRepeat || given.length === 0)
     return begin(situation, record, { batch, chosen: record.rollout?.chosen, begunBy }, []);
   if (options.undo) {
-    const undone = undo(situation);
+    const undone = withdrawn ? withoutWithdrawnPin(undo(situation)) : undo(situation);
     return begin(situation, undone.record, { batch, begunBy: 'undo' }, undone.changes);
   }
   const chosen = nodes

@@ -113,6 +113,22 @@ describe("a pool's load balancers", () => {
     expect(() => pool({ loadBalancers: { name: 'a', port: 1 } })).toThrow('[0].rule: is missing');
   });
 
+  it('are checked before an undo, dry or not', async () => {
+    const { site, apply, machine, expectTargets } = await withBalancer();
+    await apply({ machine: { datacenterId: machine.datacenterId }, size: 1, loadBalancers: [] });
+    await apply({ size: 1, loadBalancers: [] });
+    await site.do(site.pools.roll('web'));
+    await apply({ size: 1 });
+    const stored = site.documents.get('pool/web');
+    for (const dryRun of [true, false])
+      await expect(site.ask(site.pools.roll('web', { undo: true, dryRun }))).rejects.toMatchObject({
+        kind: 'invalid',
+        message: expect.stringContaining('would have no NIC on LAN 2'),
+      });
+    expect(site.documents.get('pool/web')).toBe(stored);
+    expectTargets();
+  });
+
   it("leave others' targets alone, an identical one and another pool's included, and keep the LAN", async () => {
     const { site, apply, targets, setTargets, addressOf } = await withBalancer({ loadBalancers: [] });
     setTargets([foreign, { ip: addressOf(site.nodes()[0]), port: entry.port, weight: 1 }]);

@@ -1,7 +1,7 @@
 /** A dry run names what the real run does, and a request that is repeated does its work once. */
 import { describe, expect, it } from 'vitest';
 import { requireAsAsked } from '../../../cli/pool/verdict.ts';
-import { fakeCluster, join, minute, template, withPool } from './harness.ts';
+import { createSite, fakeCluster, join, minute, template, withPool } from './harness.ts';
 
 const cores = (site) => site.servers().map(({ properties }) => properties.cores);
 const actions = ({ changes }) => changes.map(({ action }) => action);
@@ -170,5 +170,50 @@ describe('a roll that is asked for again while it is under way', () => {
     await site.until(() => site.states().includes('deleting'));
     await site.do(site.pools.roll('web', { all: true }));
     expect(site.serversEverMade()).toHaveLength(4);
+  });
+});
+
+describe.each([true, false])('an undo, with dryRun %s,', (dryRun) => {
+  async function rolled(before, after, options = {}) {
+    const site = await withPool({ size: 1, ...before }, options);
+    await site.do(site.pools.apply(template({ size: 1, ...after })));
+    await site.do(site.pools.roll('web'));
+    return site;
+  }
+
+  async function expectRefusal(site, message) {
+    const stored = site.documents.get('pool/web');
+    await expect(site.run(site.pools.roll('web', { undo: true, dryRun }))).rejects.toMatchObject({
+      kind: 'invalid',
+      message: expect.stringMatching(message),
+    });
+    expect(site.documents.get('pool/web')).toBe(stored);
+  }
+
+  it('is refused when the earlier revision can no longer make a node', async () => {
+    const site = await rolled({ join }, {});
+    site.env.JOIN_TOKEN = '';
+    await site.restart();
+    await expectRefusal(site, /cannot go back to revision \w+: join: /);
+  });
+
+  it("is refused when the earlier machine does not go with today's size", async () => {
+    const site = createSite();
+    const block = site.cloud.as().create('/ipblocks', { location: 'us/las', size: 1 });
+    const nicIps = site.cloud.as().get(block.path).properties.ips;
+    await site.start();
+    await site.do(site.pools.apply(template({ max: 1, machine: { nicIps } })));
+    await site.do(site.pools.apply(template({ max: 3 })));
+    await expectRefusal(site, /nicIps: would give each of up to 3 nodes the same address/);
+  });
+
+  it('lets go of an image that has been withdrawn, as an apply does', async () => {
+    const site = await rolled({}, { machine: { cores: 4 } });
+    const withdrawn = site.nodes()[0].image;
+    site.cloud.addImage({ name: 'ubuntu-next', location: 'us/las', imageAliases: ['ubuntu:latest'] });
+    site.cloud.removeImage(withdrawn);
+    const changes = await site.do(site.pools.roll('web', { undo: true, dryRun }));
+    expect(changes.map(({ detail }) => detail)).toContain('the withdrawn image is no longer pinned');
+    expect(cores(site)).toEqual([dryRun ? 4 : 2]);
   });
 });
