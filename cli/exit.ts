@@ -1,5 +1,6 @@
 /** How a command ends: its exit code, and under --json the kind of its failure. */
 import { CloudError } from '../cloud-client/index.ts';
+import type { CheckError } from '../driver/internal.ts';
 import { messageOf } from '../support/errors.ts';
 
 /** Scripts depend on these, and docs/cli.md lists them. */
@@ -22,8 +23,8 @@ export class CliError extends Error {
   override readonly name: string = 'CliError';
   readonly exitCode: number;
 
-  constructor(message: string, exitCode: number = exitCodes.failed) {
-    super(message);
+  constructor(message: string, exitCode: number = exitCodes.failed, options?: ErrorOptions) {
+    super(message, options);
     this.exitCode = exitCode;
   }
 }
@@ -61,13 +62,26 @@ const kindsByName: Record<string, string> = {
 
 const reportedCloudKinds = ['unauthorized', 'forbidden', 'throttled', 'unavailable'];
 
-/** The causes of exit code 1 that a script may want to tell apart. docs/cli.md lists them. */
+/** The causes of a failure that a script may want to tell apart. docs/cli.md lists them. */
 function causeOf(error: unknown): string | undefined {
   if (error instanceof CloudError) return reportedCloudKinds.find((kind) => kind === error.kind);
-  return error instanceof Error ? kindsByName[error.name] : undefined;
+  if (!(error instanceof Error)) return undefined;
+  if (error instanceof AggregateError) {
+    const causes = new Set(error.errors.map(causeOf));
+    return causes.size === 1 ? [...causes][0] : undefined;
+  }
+  if (error.name === 'CheckError')
+    return (error as CheckError).problems.every(({ unauthorized }) => unauthorized)
+      ? 'unauthorized'
+      : undefined;
+  return kindsByName[error.name] ?? causeOf(error.cause);
 }
 
 export function failureOf(error: unknown): Failure {
   const exitCode = exitCodeOf(error);
-  return { kind: kindsByCode[exitCode] ?? causeOf(error) ?? 'failed', message: messageOf(error), exitCode };
+  const cause = causeOf(error);
+  // The check of a create reports a refused credential with the options' problems, and so with their exit code.
+  const kind =
+    exitCode === exitCodes.usage && cause === 'unauthorized' ? cause : (kindsByCode[exitCode] ?? cause);
+  return { kind: kind ?? 'failed', message: messageOf(error), exitCode };
 }

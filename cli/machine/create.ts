@@ -59,7 +59,8 @@ async function afterFailure(
     { name, owner, forgotten, lines, error },
     () => lines.length > 0 && printLines(session, lines),
   );
-  if (forgotten) return new CliError(error, signal.aborted ? exitCodes.interrupted : exitCodes.failed);
+  if (forgotten)
+    return new CliError(error, signal.aborted ? exitCodes.interrupted : exitCodes.failed, { cause: failure });
   return new CliError(
     `${error}\nParts of ${name} may be left, and billed. To delete them: ionos-machine rm ${name}`,
     exitCodes.unfinished,

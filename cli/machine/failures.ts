@@ -7,15 +7,18 @@ export async function errorOf(work: Promise<unknown>): Promise<string | undefine
   return work.then(() => undefined, messageOf);
 }
 
-/** Ends the command when any of its results is an error. */
+/** Ends the command when any of its results is an error. `causes` are what was thrown, for the failure's kind. */
 export function failOnErrors(
   results: { name: string; error?: string }[],
   exitCode: number,
   signal?: AbortSignal,
+  causes: unknown[] = [],
 ): void {
   const errors = results.flatMap(({ name, error }) => (error === undefined ? [] : [`${name}: ${error}`]));
   if (errors.length === 0) return;
   // After Ctrl-C too, a script must learn that something may be left and billed.
   const interrupted = signal?.aborted && exitCode !== exitCodes.unfinished;
-  throw new CliError(errors.join('\n       '), interrupted ? exitCodes.interrupted : exitCode);
+  throw new CliError(errors.join('\n       '), interrupted ? exitCodes.interrupted : exitCode, {
+    cause: new AggregateError(causes),
+  });
 }

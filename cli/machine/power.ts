@@ -1,8 +1,9 @@
 /** `start`, `stop` and `restart`. */
 import type { PowerChange } from '../../driver/internal.ts';
+import { messageOf } from '../../support/errors.ts';
 import { CliError, exitCodes } from '../exit.ts';
 import type { Session } from '../session.ts';
-import { errorOf, failOnErrors } from './failures.ts';
+import { failOnErrors } from './failures.ts';
 import { findTargets, type PoolCommand, type Target } from './find.ts';
 import { describeMachine, printMachines } from './list.ts';
 
@@ -38,13 +39,19 @@ export async function power(session: Session, change: PowerChange, names: string
     if (!node && machine.config().IPAddress !== before) await store.save(machine);
   }
 
+  const causes: unknown[] = [];
   const rows = await Promise.all(
     targets.map(async (target) => {
-      const error = await errorOf(switchOne(target));
-      return describeMachine(target.machine, error === undefined ? reached : new Error(error));
+      try {
+        await switchOne(target);
+        return describeMachine(target.machine, reached);
+      } catch (error) {
+        causes.push(error);
+        return describeMachine(target.machine, new Error(messageOf(error)));
+      }
     }),
   );
   const done = rows.filter(({ error }) => error === undefined);
   session.result(rows, () => done.length > 0 && printMachines(session, done));
-  failOnErrors(rows, exitCodes.failed, signal);
+  failOnErrors(rows, exitCodes.failed, signal, causes);
 }

@@ -34,6 +34,7 @@ export async function remove(
     await session.confirm(`Remove ${listed}, with the disks and all data on them?`);
   }
   const { signal } = session.interruptions();
+  const causes: unknown[] = [];
 
   async function removeOne(machine: Machine, after?: Line[]): Promise<Outcome> {
     const outcome: Outcome = { name: machine.name, owner: machine.owner, forgotten: false, lines: [] };
@@ -42,6 +43,7 @@ export async function remove(
     } catch (error) {
       if (error instanceof RemovalError) outcome.lines = error.receipt;
       outcome.error = messageOf(error);
+      causes.push(error);
     }
     // --force does not forget a machine after Ctrl-C: the user may have changed their mind.
     if (dryRun || (outcome.error !== undefined && (!force || signal.aborted))) return outcome;
@@ -74,5 +76,5 @@ export async function remove(
       if (lines.length > 0 || error === undefined) printLines(session, lines);
     }
   });
-  failOnErrors(outcomes, dryRun ? exitCodes.failed : exitCodes.unfinished, signal);
+  failOnErrors(outcomes, dryRun ? exitCodes.failed : exitCodes.unfinished, signal, causes);
 }

@@ -73,7 +73,9 @@ export async function localControl(
     if (needsCloud) {
       await unlessAborted(engine.look(), session.interruptions().signal).catch((error: unknown) => {
         session.interruptions().signal.throwIfAborted();
-        throw new Error(`cannot read the cloud, so nothing was changed: ${messageOf(error)}`);
+        throw new Error(`cannot read the cloud, so nothing was changed: ${messageOf(error)}`, {
+          cause: error,
+        });
       });
     } else if (purpose === 'show')
       await unlessAborted(

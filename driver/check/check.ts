@@ -44,7 +44,10 @@ function checkExpiry(findings: Findings, cloud: Cloud, now: number): 'expired' |
   const { exp } = claimsOf(cloud.credential());
   if (!exp || exp * 1000 > now + expiryNoticeMs) return undefined;
   const date = new Date(exp * 1000).toISOString();
-  if (exp * 1000 <= now) return findings.problem('token', `the token expired at ${date}`) ?? 'expired';
+  if (exp * 1000 <= now) {
+    findings.problems.push({ option: 'token', message: `the token expired at ${date}`, unauthorized: true });
+    return 'expired';
+  }
   findings.warn('token', `the token expires at ${date}; after that, set IONOSCLOUD_TOKEN to a new one`);
 }
 
@@ -134,10 +137,11 @@ export async function check(
     if (cloud && !checkExpiry(findings, cloud, now)) plan = await planInCloud(findings, cloud, spec, inputs);
   } catch (error) {
     if (!cloud || !hasKind(error, 'unauthorized')) throw error;
-    findings.problem(
-      'token' in cloud.credential() ? 'token' : 'password',
-      `IONOS refused the credential: ${error.message}`,
-    );
+    findings.problems.push({
+      option: 'token' in cloud.credential() ? 'token' : 'password',
+      message: `IONOS refused the credential: ${error.message}`,
+      unauthorized: true,
+    });
   }
   if (!plan) {
     const anyImage = { source: { imageAlias: '' }, name: spec.server.image, public: true, cloudInit: true };

@@ -8,6 +8,8 @@ export interface Problem {
   message: string;
   /** The options are sound, but the contract has no room for them now. */
   quota?: boolean;
+  /** IONOS has refused the credential, or would since it has expired. */
+  unauthorized?: boolean;
 }
 
 /** Collects what is wrong, so that the user reads all of it at once. */

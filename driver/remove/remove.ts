@@ -59,7 +59,10 @@ async function closeNetworks(removal: Removal): Promise<void> {
 export function receiptOf(removal: Removal): Line[] {
   const lines = [...removal.lines.values()];
   if (removal.failures.size === 0) return lines;
-  throw new RemovalError(removal.ledger.data.machine, lines, [...removal.failures.values()].map(messageOf));
+  const failures = [...removal.failures.values()];
+  throw new RemovalError(removal.ledger.data.machine, lines, failures.map(messageOf), {
+    cause: new AggregateError(failures),
+  });
 }
 
 /** The time by which a POST whose result was never seen must show in the API's lists. */

@@ -31,11 +31,12 @@ export class RemovalError extends Error {
   override readonly name: string = 'RemovalError';
   readonly receipt: Line[];
 
-  constructor(machine: string, receipt: Line[], causes: string[]) {
+  constructor(machine: string, receipt: Line[], causes: string[], options?: ErrorOptions) {
     super(
       withoutNotFound(
         `the removal of ${machine} is unfinished; run it again. ${[...new Set(causes)].join('; ')}`,
       ),
+      options,
     );
     this.receipt = receipt;
   }

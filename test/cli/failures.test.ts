@@ -1,3 +1,4 @@
+import { writeFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { createCli } from './support.ts';
 
@@ -21,6 +22,47 @@ test.each([
     expect(json.stderr.slice(plain.stderr.length).trim()).not.toContain('\n');
   },
 );
+
+const failureIn = ({ stderr }) => JSON.parse(stderr.trim().split('\n').at(-1)).error;
+
+test('a refused credential has one kind in every command, whatever the exit code', async () => {
+  const { run, cloud, home } = createCli();
+  await run('create web1');
+  writeFileSync(`${home}/pool.yaml`, '{name: web, max: 1}');
+  cloud.accounts.revokeToken(cloud.token);
+  const exitCodes = {
+    'create web2': 2,
+    'create web2 --dry-run': 2,
+    'start web1': 1,
+    'stop web1': 1,
+    'restart web1': 1,
+    'ip web1 --private': 1,
+    'rm web1 --dry-run': 1,
+    gc: 1,
+    recover: 1,
+    'catalog locations': 1,
+    'catalog images --location de/fra': 1,
+    'catalog quota': 1,
+    [`pool apply ${home}/pool.yaml`]: 1,
+    'pool rm web --dry-run': 1,
+  };
+  for (const [line, exitCode] of Object.entries(exitCodes)) {
+    const result = await run(`${line} --json`);
+    expect.soft([result.code, failureIn(result).kind], line).toEqual([exitCode, 'unauthorized']);
+  }
+  expect(failureIn(await run('rm web1 --yes --json'))).toMatchObject({ kind: 'unfinished', exitCode: 4 });
+});
+
+test('an expired token counts as refused, and a bad option beside it as usage', async () => {
+  const { run } = createCli();
+  const env = { IONOSCLOUD_TOKEN: `e30.${Buffer.from('{"exp":1}').toString('base64url')}.x` };
+  expect(failureIn(await run('create web1 --json', { env }))).toEqual({
+    kind: 'unauthorized',
+    message: expect.stringContaining('the token expired'),
+    exitCode: 2,
+  });
+  expect(failureIn(await run('create web1 --disk-type tape --json', { env })).kind).toBe('usage');
+});
 
 test('with --json, a failed doctor gives both its report and the failure', async () => {
   const { stdout, stderr } = await createCli().run('doctor --json', { env: { IONOSCLOUD_TOKEN: 'wrong' } });

@@ -62,7 +62,7 @@ export function checkTemplate(
     } catch (error) {
       if (!(error instanceof CheckError)) throw error;
       const refusal = error.problems.find(isAboutCredential);
-      if (refusal) throw new Error(refusal.message);
+      if (refusal) throw new Error(refusal.message, { cause: new CheckError([refusal]) });
       // A quota may have room by the time that the node is made.
       const isPassing = ({ quota, option }: Problem): boolean =>
         quota === true || (hasNodes && option === 'nicIps');
