@@ -49,7 +49,7 @@ const gap = { ms: 2000, msPerNode: 10 };
  * A reading lists all servers of the datacenter. While a large pool only grows, its newest nodes wait some seconds for
  * the next one. A node that leaves must not, since its target may be known only by its address.
  */
-function usableReadingAgeMs(pools: Pool[]): number {
+export function usableReadingAgeMs(pools: Pool[]): number {
   const nodes = pools.flatMap((pool) => pool.nodes);
   const onlyGrows =
     nodes.some(isPending) &&

@@ -1,4 +1,5 @@
 import { describe, expect, it } from 'vitest';
+import { usableReadingAgeMs } from '../../../service/pools/balancers/balancers.ts';
 import { createSite, fakeCluster, join, minute, template } from './harness.ts';
 
 const entry = { name: 'ingress', rule: 'https', port: 30443 };
@@ -274,5 +275,46 @@ describe("a pool's load balancers", () => {
     owner.delete(next.path);
     await site.ask(site.pools.remove('web'));
     await site.until(() => !site.view(), 10 * minute);
+  });
+});
+
+describe('a pool of 100 nodes that is growing', () => {
+  it('reads its servers at most every 5 s, and has each new node in the rule within 8 s', async () => {
+    const quick = { delays: { default: 20, 'server.create': 1000 }, latencyMs: 0 };
+    const { site, pool, targets, expectTargets } = await withBalancer(undefined, quick);
+    // Nodes that wait for their turn count too, so only a few need be built.
+    await site.ask(site.pools.apply(pool({ size: 100, max: 100, parallel: 1 })));
+    const [readAt, builtAt, addedAt] = [new Set(), [], []];
+    await site.until(() => {
+      const built = site.states().filter((state) => state === 'running').length;
+      if (built > 0) readAt.add(site.view().cloud.checkedAt);
+      while (builtAt.length < built) builtAt.push(site.clock.now());
+      while (addedAt.length < targets().length - 1) addedAt.push(site.clock.now());
+      return addedAt.length >= 12;
+    });
+    const times = [...readAt].map(Date.parse).slice(1);
+    const gaps = times.slice(1).map((at, index) => at - times[index]);
+    expect(gaps.length).toBeGreaterThan(1);
+    expect(Math.min(...gaps)).toBeGreaterThanOrEqual(5000);
+    expect(Math.max(...addedAt.map((at, index) => at - builtAt[index]))).toBeLessThanOrEqual(8000);
+
+    await site.do(site.pools.setSize('web', 10));
+    expectTargets();
+  });
+
+  const poolOf = (count, { last = { record: { state: 'creating' } }, power = 'on', first = {} } = {}) => {
+    const running = { record: { state: 'running' } };
+    return { record: { power }, nodes: [{ ...running, ...first }, ...Array(count - 2).fill(running), last] };
+  };
+
+  it.each([
+    ['5 s old', [poolOf(100)], 5000],
+    ['5 s older for each 100 nodes, whichever pool has them', [poolOf(150), poolOf(50)], 10_000],
+    ['new with one node fewer', [poolOf(99)], 0],
+    ['new once it has grown', [poolOf(100, { last: { record: { state: 'running' } } })], 0],
+    ['new when a node leaves', [poolOf(100), poolOf(2, { first: { leaving: { cause: 'asked' } } })], 0],
+    ['new when a pool is being stopped', [poolOf(100), poolOf(2, { power: 'off' })], 0],
+  ])('syncs on a reading that is %s', (_what, pools, ageMs) => {
+    expect(usableReadingAgeMs(pools)).toBe(ageMs);
   });
 });
