@@ -35,7 +35,11 @@ async function connectCluster(
     env: session.env,
     logger,
   });
-  return connection.watchCluster();
+  return connection.watchCluster().catch((error: unknown) => {
+    throw new Error(
+      `${messageOf(error)}\nNothing was changed. If the cluster is gone for good, run the command without --cluster or --kubeconfig.`,
+    );
+  });
 }
 
 export async function localControl(

@@ -43,7 +43,11 @@ function warningsFor(pool: Pool, plan: Plan, outcome: Outcome): string[] {
     ...warnings,
     ...plan.holds,
     ...(pool.context.cluster ? [] : withoutClusterWarnings(plan)),
-    ...(unread ? [`the cluster cannot be read (${unread}), so the nodes may go without a drain`] : []),
+    ...(unread
+      ? [
+          `the cluster cannot be read (${unread}), so the nodes may go without a drain, and the removal cannot end until it answers`,
+        ]
+      : []),
     ...strayWarnings(strays.filter(({ isOwn }) => !(isOwn && record.removing))),
     ...(target > template.max
       ? [`with the nodes that it took back, it has ${target}, more than max; pool scale brings it down`]

@@ -116,6 +116,14 @@ function warningsOf(situation: Situation, { strays }: Observed, { holds }: PoolS
   ];
 }
 
+/** A node's record goes only after its Node, and that is looked for even if the pool joins no cluster. */
+function removalHolds({ record, nodes }: Situation, { cluster }: Observed): string[] {
+  if (!record.removing || nodes.length === 0 || !cluster?.error) return [];
+  return [
+    `the removal deletes the servers, and then waits for the cluster, to delete their Nodes. If the cluster is gone for good, stop the service if one runs, and run pool rm ${record.template.name} without --cluster or --kubeconfig`,
+  ];
+}
+
 export function viewOfPool(
   situation: Situation,
   observed: Observed,
@@ -138,7 +146,8 @@ export function viewOfPool(
     shape,
     rollout: rollout && { batch: surge || unavailable, paused: rollout.paused, pausedBy: rollout.pausedBy },
     nodes: nodes.map((node) => viewOfNode(node, situation)),
-    ...status,
+    settled: status.settled,
+    holds: [...status.holds, ...removalHolds(situation, observed)],
     cloud: { ...observed.cloud, error: observed.cloud.error ?? surveyError },
     cluster: knowledge.cluster === 'none' ? undefined : (observed.cluster ?? {}),
     warnings: warningsOf(situation, observed, status),
