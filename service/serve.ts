@@ -66,8 +66,10 @@ export async function serve(options: ServeOptions): Promise<void> {
     void logHealth(running, clock, logger, term);
     await files.keepApplied(running, term, (invalid) => {
       waiting.abort();
-      // An invalid file fails the start, where someone is watching. It never ends a service that is running.
-      if (invalid && !hasBeenReady && files.templates === options.templates) throw invalid;
+      // An invalid file fails the start, where someone is watching. It never ends a service that is running, and a
+      // replica that takes over pools is part of one: each of the others would end in turn for the same reason.
+      const takesOver = kubernetes?.store && running.list().length > 0;
+      if (invalid && !hasBeenReady && !takesOver && files.templates === options.templates) throw invalid;
       becomeReady();
     });
     unwatch();

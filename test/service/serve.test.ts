@@ -1,9 +1,13 @@
 import { pino } from 'pino';
-import { expect, test, vi } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
+import { startSandbox } from '../../sandbox/index.ts';
 import { ApiError } from '../../service/kubernetes/api.ts';
+import { openFileBackend } from '../../service/pools/index.ts';
 import { serve } from '../../service/serve.ts';
+import { readTemplate } from '../../service/template/index.ts';
 import { scratch } from '../cli/support.ts';
 import { createCluster, secretsPath } from './kubernetes/fake-api.ts';
+import { fakeCluster } from './pools/harness.ts';
 
 const { connectKubernetes } = vi.hoisted(() => ({ connectKubernetes: vi.fn() }));
 vi.mock('../../service/kubernetes/index.ts', () => ({ connectKubernetes }));
@@ -46,4 +50,35 @@ test('a replica waits out an outage, and ends at a store of a later release', as
   replica.intercept = (call, deliver) =>
     cluster.clock.now() < outageEnd ? Promise.reject(new ApiError(call, 503, 'unavailable')) : deliver();
   await expect(start(cluster, replica).ended).rejects.toThrow('needs a newer ionos-machine');
+});
+
+test('an invalid pool file ends the first replica, and never one that takes over pools', async () => {
+  const { endpoint, token, close } = await startSandbox({ guests: false });
+  onTestFinished(close);
+  const storePath = scratch();
+  const lead = () => openFileBackend(storePath);
+  const cluster = { ...fakeCluster(), close() {} };
+  connectKubernetes.mockResolvedValue({ lead, watchCluster: async () => cluster });
+  async function logUntilReady(machine) {
+    const stop = new AbortController();
+    const lines = [];
+    const write = (line) => {
+      lines.push(JSON.parse(line).msg);
+      if (lines.at(-1) === 'ready') setImmediate(() => stop.abort());
+    };
+    await serve({
+      storePath,
+      templates: [readTemplate({ name: 'web', min: 0, max: 1, machine }).template],
+      listen: { host: '127.0.0.1', port: 0 },
+      kubernetes: { store: true },
+      runtime: { env: { IONOS_TOKEN: token, IONOS_API_URL: endpoint } },
+      logger: pino({}, { write }),
+      signal: stop.signal,
+    });
+    return lines;
+  }
+  const invalid = { serverType: 'CUBE', template: 'No Such Cube' };
+  await expect(logUntilReady(invalid)).rejects.toThrow('is not a template');
+  expect(await logUntilReady({})).toContain('applied the pool file');
+  expect(await logUntilReady(invalid)).toContain('cannot apply the pool file; the pool stays as it is');
 });
