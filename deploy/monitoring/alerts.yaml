@@ -1,5 +1,6 @@
 # Prometheus alert rules for `ionos-machine serve`; see docs/monitoring.md.
-# Each rule drops the instance label, so that a change of leader does not start its wait again.
+# Only the leader reports most series, so they have a gap when the lead changes hands or the service restarts.
+# Dropping the instance label, and last_over_time, keep that from resolving an alert or starting its wait again.
 groups:
   - name: ionos-machine-service
     rules:
@@ -12,20 +13,24 @@ groups:
           description: Nothing scales, rolls or repairs. Read the service's log.
 
       - alert: IonosMachineCredentialRefused
-        expr: max by (job) (ionos_machine_credential_refused) == 1
+        expr: max by (job) (last_over_time(ionos_machine_credential_refused[3m])) == 1
         for: 5m
         labels: { severity: critical }
         annotations:
           summary: IONOS refuses the service's credential
-          description: No node can be made, checked or deleted. Write a new token to the file that IONOS_TOKEN_FILE names.
+          description: >-
+            No node can be made, checked or deleted. Write a new token to the file that IONOS_TOKEN_FILE names; the log
+            says if it cannot be used. A credential that is given in any other way needs a restart.
 
       - alert: IonosMachineCredentialExpiring
-        expr: min by (job) (ionos_machine_credential_expiry_timestamp_seconds) - time() < 7 * 86400
+        expr: min by (job) (last_over_time(ionos_machine_credential_expiry_timestamp_seconds[3m])) - time() < 7 * 86400
         for: 10m
         labels: { severity: warning }
         annotations:
           summary: The service's IONOS token has less than a week left
-          description: Write a new token to the file that IONOS_TOKEN_FILE names.
+          description: >-
+            Write a new token to the file that IONOS_TOKEN_FILE names; the log says if it cannot be used. A token that is
+            given in any other way needs a restart.
 
       - alert: IonosMachineCloudFailing
         expr: >
@@ -48,7 +53,7 @@ groups:
   - name: ionos-machine-pools
     rules:
       - alert: IonosMachinePoolFileNotApplied
-        expr: min by (job, pool) (ionos_machine_pool_file_applied) == 0
+        expr: min by (job, pool) (last_over_time(ionos_machine_pool_file_applied[3m])) == 0
         for: 15m
         labels: { severity: warning }
         annotations:
@@ -56,7 +61,7 @@ groups:
           description: The service's log says why the file cannot be applied.
 
       - alert: IonosMachinePoolNotChecked
-        expr: time() - max by (job, pool, source) (ionos_machine_pool_last_check_timestamp_seconds) > 600
+        expr: time() - max by (job, pool, source) (last_over_time(ionos_machine_pool_last_check_timestamp_seconds[3m])) > 600
         for: 5m
         labels: { severity: critical }
         annotations:
@@ -64,7 +69,7 @@ groups:
           description: What it says of its nodes is out of date. `ionos-machine pool status {{ $labels.pool }}` gives the error.
 
       - alert: IonosMachineNodesUnhealthy
-        expr: max by (job, pool) (ionos_machine_pool_unhealthy_nodes) > 0
+        expr: max by (job, pool) (last_over_time(ionos_machine_pool_unhealthy_nodes[3m])) > 0
         for: 15m
         labels: { severity: warning }
         annotations:
@@ -73,8 +78,9 @@ groups:
 
       - alert: IonosMachinePoolBelowTarget
         expr: >
-          max by (job, pool) (ionos_machine_pool_nodes{state="running"})
-          < max by (job, pool) (ionos_machine_pool_target_nodes * ionos_machine_pool_powered_on)
+          max by (job, pool) (last_over_time(ionos_machine_pool_nodes{state="running"}[3m]))
+          < max by (job, pool) (last_over_time(ionos_machine_pool_target_nodes[3m])
+          * last_over_time(ionos_machine_pool_powered_on[3m]))
         for: 30m
         labels: { severity: warning }
         annotations:
@@ -91,7 +97,7 @@ groups:
           description: For quota, ask IONOS to raise the contract's limits. For capacity, allow other zones or CPU families.
 
       - alert: IonosMachineRemovalStuck
-        expr: max by (job, pool) (ionos_machine_pool_cleanup_age_seconds) > 1800
+        expr: max by (job, pool) (last_over_time(ionos_machine_pool_cleanup_age_seconds[3m])) > 1800
         for: 5m
         labels: { severity: warning }
         annotations:
@@ -99,7 +105,9 @@ groups:
           description: Its server is still billed. `ionos-machine pool status {{ $labels.pool }}` names what blocks it.
 
       - alert: IonosMachinePoolHeldUp
-        expr: max by (job, pool) (ionos_machine_pool_held_up + ionos_machine_pool_rollout_paused) > 0
+        expr: >
+          max by (job, pool) (last_over_time(ionos_machine_pool_held_up[3m])
+          + last_over_time(ionos_machine_pool_rollout_paused[3m])) > 0
         for: 1h
         labels: { severity: warning }
         annotations:

@@ -76,11 +76,7 @@ const cases = {
   NodesUnhealthy: {
     at: 16,
     labels: web,
-    // The leader changes on the way.
-    fires: {
-      'pool_unhealthy_nodes{pool="web"}': '1+0x7 stale',
-      'pool_unhealthy_nodes{pool="web",instance="b"}': `_x7 ${always(1)}`,
-    },
+    fires: { 'pool_unhealthy_nodes{pool="web"}': always(1) },
     quiet: [{ 'pool_unhealthy_nodes{pool="web"}': briefly(2, 12, 0) }],
   },
   PoolBelowTarget: {
@@ -166,6 +162,40 @@ test.each(Object.entries(cases))(
     await judge(name, fires, [[at - 2], [at, { job: 'pools', ...labels }]]);
     const never = Array.from({ length: 100 }, (_, minute) => [minute]);
     for (const series of quiet) await judge(name, series, never);
+  },
+);
+
+/** The same values, from a leader that stops at this minute and another that is first scraped two minutes later. */
+function withHandover(series, minute) {
+  const expand = (term) => {
+    const [first, step = 0, times = 0] = term.split(/[+x]/).map(Number);
+    return Array.from({ length: times + 1 }, (_, index) => first + index * step);
+  };
+  const entries = Object.entries(series).flatMap(([selector, terms]) => {
+    const values = terms.split(' ').flatMap(expand);
+    return [
+      [selector, [...values.slice(0, minute), 'stale'].join(' ')],
+      [selector.replace('{', '{instance="b",'), values.fill('_', 0, minute + 2).join(' ')],
+    ];
+  });
+  return Object.fromEntries(entries);
+}
+
+const ofEveryReplica = ['NoLeader', 'CloudFailing', 'PoolFilesInvalid'];
+
+test.each(Object.entries(cases).filter(([name]) => !ofEveryReplica.includes(name)))(
+  '%s neither waits again nor resolves when the lead changes hands',
+  async (name, { at, labels, fires }) => {
+    const firing = Array.from({ length: 10 }, (_, later) => [at + later, { job: 'pools', ...labels }]);
+    for (const minute of [at - 4, at + 2]) await judge(name, withHandover(fires, minute), firing);
+  },
+);
+
+test.each(Object.entries(cases).filter(([, { labels }]) => labels?.pool))(
+  '%s ends once its pool is removed',
+  (name, { at, fires }) => {
+    const series = Object.entries(withHandover(fires, at + 2)).filter(([one]) => !one.includes('instance='));
+    return judge(name, Object.fromEntries(series), [[at + 13], [at + 30]]);
   },
 );
 
