@@ -2,6 +2,7 @@
 
 export { type AccessOptions, type Environment, resolveAccess } from './account/access.ts';
 export { credentialExpiry, identify } from './account/identity.ts';
+export { tokenFileProblem } from './account/token-file.ts';
 export * from './catalog/index.ts';
 export { findPlace } from './check/location.ts';
 export { findDatacenter, findNetwork } from './check/network.ts';

@@ -1,7 +1,7 @@
 /** How the service's calls to the cloud are going, for its log, its metrics and `/readyz`. */
 import type { Logger } from 'pino';
-import type { CallReport, Cloud } from '../cloud-client/index.ts';
-import { createRuntime, credentialExpiry, type Runtime } from '../driver/internal.ts';
+import type { CallReport, Cloud, Credential } from '../cloud-client/index.ts';
+import { createRuntime, credentialExpiry, type Runtime, tokenFileProblem } from '../driver/internal.ts';
 
 /** Judged by the latest call. `unknown` lasts until the first one ends. */
 export type CloudState = 'unknown' | 'ok' | 'credential-refused' | 'unreachable';
@@ -35,7 +35,17 @@ export function watchCloud(
   };
   let state: CloudState = 'unknown';
   let isRefused = false;
-  let client: Cloud | undefined;
+  let client: { cloud: Cloud; credentials: Credential[] } | undefined;
+  let fileProblem: string | undefined;
+
+  /** An earlier token that still works would hide a failed rotation, until it is revoked or the service restarts. */
+  function checkTokenFile(isAccepted: boolean): void {
+    const problem = client && tokenFileProblem(client.cloud, client.credentials);
+    if (problem === fileProblem || !(problem || isAccepted)) return;
+    fileProblem = problem;
+    if (problem) logger.error(`the file that IONOS_TOKEN_FILE names ${problem}; an earlier token stands in`);
+    else logger.info('the token in IONOS_TOKEN_FILE is in use again');
+  }
 
   function onCall(report: CallReport): void {
     const { outcome } = report;
@@ -50,6 +60,7 @@ export function watchCloud(
       isRefused = false;
       state = 'ok';
     }
+    checkTokenFile(outcome === 'ok');
     given?.onCall?.(report);
   }
 
@@ -58,13 +69,13 @@ export function watchCloud(
     runtime: {
       ...given,
       connect(access) {
-        client = connect(access);
-        return client;
+        client = { cloud: connect(access), credentials: access.credentials };
+        return client.cloud;
       },
     },
     state: () => state,
     isRefused: () => isRefused,
     counts,
-    expiry: () => client && credentialExpiry(client),
+    expiry: () => client && credentialExpiry(client.cloud),
   };
 }

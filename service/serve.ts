@@ -85,7 +85,11 @@ export async function serve(options: ServeOptions): Promise<void> {
   // The lock comes first, so that a second service is refused before it writes anything.
   const held = { backend: kubernetes?.store ? undefined : await acquire() };
   try {
-    const { token, tokenFile, save: saveToken } = await serviceToken(storePath, options.apiTokenFile, env);
+    const {
+      token,
+      tokenFile,
+      save: saveToken,
+    } = await serviceToken(storePath, options.apiTokenFile, env, logger);
     const instance = randomUUID();
     const metrics = createMetrics({ pools, cloud, files, now: () => clock.now() });
     const isReady = (): boolean => leader?.isReady === true;

@@ -1,35 +1,15 @@
 /** `IONOS_TOKEN_FILE`: a token that can be rotated while the process runs. */
-import { readFileSync, statSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { resolve } from 'node:path';
-import type { Credential } from '../../cloud-client/index.ts';
-import { errorCode } from '../../support/errors.ts';
+import type { Cloud, Credential } from '../../cloud-client/index.ts';
+import { type FollowedToken, followTokenFile, readTokenFile } from '../../support/token-file.ts';
 import { CheckError } from '../options/problems.ts';
 
-const mostBytes = 64 * 1024;
-
 /** One for each path and process, so that work that starts during a rotation finds the last good token. */
-const opened = new Map<string, Credential>();
+const opened = new Map<string, { credential: Credential; read: FollowedToken }>();
 
-/** No problem quotes the content, which may be most of a token. */
-function readToken(path: string): { token: string } | { problem: string } {
-  let token: string;
-  try {
-    const stats = statSync(path);
-    // Reading a pipe could block the process, and would work only once.
-    if (!stats.isFile()) return { problem: 'is not a regular file' };
-    if (stats.size > mostBytes) return { problem: `is larger than ${mostBytes / 1024} KB` };
-    token = readFileSync(path, 'utf8').trim();
-  } catch (error) {
-    const code = errorCode(error);
-    return { problem: code === 'ENOENT' ? 'does not exist' : `cannot be read (${code})` };
-  }
-  if (token === '') return { problem: 'is empty' };
-  if (token.includes('\0')) return { problem: 'is not UTF-8 text; save it as UTF-8' };
-  if (/[^!-~]|["']/.test(token))
-    return { problem: 'must hold the token alone, on one line and without quotes' };
-  return { token };
-}
+const check = (token: string): string | undefined =>
+  /[^!-~]|["']/.test(token) ? 'must hold the token alone, on one line and without quotes' : undefined;
 
 /**
  * A credential whose `token` is what the file holds now, or what it last held when it is unusable.
@@ -38,23 +18,31 @@ function readToken(path: string): { token: string } | { problem: string } {
 export function tokenFileCredential(typedPath: string, home: string | undefined): Credential {
   const path = resolve(typedPath.replace(/^~(?=\/)/, () => home || homedir()));
   const known = opened.get(path);
-  if (known) return known;
+  if (known) return known.credential;
 
-  const first = readToken(path);
+  const first = readTokenFile(path, check);
   if ('problem' in first) {
     // The variable is not quoted: someone may have set it to the token itself.
     throw new CheckError([{ message: `the file that IONOS_TOKEN_FILE names ${first.problem}` }]);
   }
-  let last = first.token;
+  const read = followTokenFile(path, check, first.token);
   const credential = {
     get token(): string {
-      const now = readToken(path);
-      if ('token' in now) last = now.token;
-      return last;
+      return read().token;
     },
     // Clients are cached by the JSON of their credentials, so every token of the file shares one client.
     toJSON: () => ({ tokenFile: path }),
   };
-  opened.set(path, credential);
+  opened.set(path, { credential, read });
   return credential;
+}
+
+/** Why `cloud` does not use what the token file holds now. Undefined too when the file is not its first choice. */
+export function tokenFileProblem(cloud: Cloud, [first]: Credential[]): string | undefined {
+  const file = [...opened.values()].find(({ credential }) => credential === first);
+  if (!file) return undefined;
+  const { token, problem } = file.read();
+  const inUse = cloud.credential();
+  const isInUse = 'token' in inUse && inUse.token === token;
+  return problem ?? (isInUse ? undefined : 'holds a token that IONOS has refused');
 }

@@ -23,7 +23,8 @@ export interface AppOptions {
   cloudState(): CloudState;
   /** Throws when a template names a file or variable that callers may not have the service read. */
   confine(template: PoolTemplate): void;
-  token: string;
+  /** Asked at each request, since it may be rotated. */
+  token(): string;
   /** A random id, by which a command checks that the recorded address still belongs to this process. */
   instance: string;
   metrics: Metrics;
@@ -67,7 +68,6 @@ export function createMetricsApp(metrics: Metrics): Hono {
 
 export function createApp(options: AppOptions): OpenAPIHono {
   const { pools, isReady, cloudState, confine, token, instance, metrics, logger } = options;
-  const expected = digest(token);
   const app = new OpenAPIHono({
     defaultHook(result) {
       if (result.success) return;
@@ -108,7 +108,7 @@ export function createApp(options: AppOptions): OpenAPIHono {
   });
   app.use(async (c, next) => {
     const [, given = ''] = /^Bearer +(\S+)$/i.exec(c.req.header('authorization') ?? '') ?? [];
-    if (timingSafeEqual(digest(given), expected)) return next();
+    if (timingSafeEqual(digest(given), digest(token()))) return next();
     c.header('WWW-Authenticate', 'Bearer');
     return refuse(c, 401, 'unauthorized', "send the service's API token as Authorization: Bearer TOKEN");
   });

@@ -2,10 +2,12 @@
 import { randomBytes } from 'node:crypto';
 import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
+import type { Logger } from 'pino';
 import * as z from 'zod';
 import type { Environment } from '../../driver/internal.ts';
 import { readText, writeDurably } from '../../support/files.ts';
 import { parseJson } from '../../support/json.ts';
+import { followTokenFile, readTokenFile } from '../../support/token-file.ts';
 import { PoolError } from '../pools/types.ts';
 
 export interface ServiceRecord {
@@ -38,23 +40,39 @@ export async function withdrawRecord(storePath: string, instance: string): Promi
   if ((await readRecord(storePath))?.instance === instance) await rm(recordPath(storePath), { force: true });
 }
 
+const check = (token: string): string | undefined =>
+  /^[!-~]{16,1024}$/.test(token) ? undefined : 'must be 16 to 1024 ASCII characters without spaces';
+
 /** From the file if one is named, else from the environment. */
 export async function givenToken(file: string | undefined, env: Environment): Promise<string | undefined> {
   const text = file === undefined ? env[tokenVariable] : await readText(file);
   if (file === undefined && !text) return undefined;
   if (text === undefined) throw new PoolError('invalid', `the API token file ${file} does not exist`);
-  if (/^[!-~]{16,1024}$/.test(text.trim())) return text.trim();
-  throw new PoolError(
-    'invalid',
-    `the API token in ${file ?? tokenVariable} must be 16 to 1024 ASCII characters without spaces`,
-  );
+  const problem = check(text.trim());
+  if (problem) throw new PoolError('invalid', `the API token in ${file ?? tokenVariable} ${problem}`);
+  return text.trim();
 }
 
 export interface ServiceToken {
-  token: string;
+  /** What its file holds now, or last held while it is unusable. */
+  token(): string;
   tokenFile?: string;
-  /** Writes the store's own token, unless its file has it. Only the store's writer may, or a second service would replace it. */
+  /** Writes the store's own token, unless its file has one. Only the store's writer may, or a second service would replace it. */
   save(): Promise<void>;
+}
+
+function follow(tokenFile: string, first: string, logger: Logger): () => string {
+  const read = followTokenFile(tokenFile, check, first);
+  // A problem at the start is no news: the store's file is yet to be written, or a pipe has had its one reading.
+  let last = read();
+  return () => {
+    const now = read();
+    if (now.token !== last.token) logger.info({ tokenFile }, 'the API token has changed');
+    if (now.problem && now.problem !== last.problem)
+      logger.error({ tokenFile }, `the API token's file ${now.problem}; keeping the last good token`);
+    last = now;
+    return now.token;
+  };
 }
 
 /** The token that was given, or else the store's own, which lasts across restarts. */
@@ -62,17 +80,21 @@ export async function serviceToken(
   storePath: string,
   file: string | undefined,
   env: Environment,
+  logger: Logger,
 ): Promise<ServiceToken> {
   const given = await givenToken(file, env);
-  if (given) return { token: given, tokenFile: file, save: async () => {} };
+  if (given) {
+    const token = file === undefined ? () => given : follow(file, given, logger);
+    return { token, tokenFile: file, save: async () => {} };
+  }
   const tokenFile = join(storePath, 'ionoscloud', 'api-token');
   const earlier = (await readText(tokenFile)) === undefined ? undefined : await givenToken(tokenFile, env);
-  const token = earlier ?? randomBytes(32).toString('base64url');
+  const token = follow(tokenFile, earlier ?? randomBytes(32).toString('base64url'), logger);
   return {
     token,
     tokenFile,
     async save() {
-      if ((await readText(tokenFile))?.trim() !== token) await writeDurably(tokenFile, `${token}\n`);
+      if ('problem' in readTokenFile(tokenFile, check)) await writeDurably(tokenFile, `${token()}\n`);
     },
   };
 }

@@ -16,8 +16,11 @@ const kubectlFolder = resolve('.cache/kubectl/bin');
 const serviceAddress = 'ionos-machine.ionos-machine.svc:8086';
 const controllers = ['deployment', 'replicaset', 'endpointslice', 'disruption', 'serviceaccount'];
 
-/** `autoscaler` is the executable. Without it, its pod only seems to run. */
-export async function startCluster(autoscaler, autoscalerArgs) {
+/**
+ * `autoscaler` is the executable. Without it, its pod only seems to run.
+ * `released` is the bundle for the image of 0.1.0. Without it, that image runs today's code.
+ */
+export async function startCluster({ autoscaler, autoscalerArgs, released } = {}) {
   if (!existsSync(join(kubectlFolder, 'kubectl'))) throw new Error('Run test/autoscaler/install.sh first');
   const [{ bundle }, sandbox, plane] = await Promise.all([
     built(),
@@ -58,8 +61,10 @@ export async function startCluster(autoscaler, autoscalerArgs) {
   });
   await once(proxy.listen(0, '127.0.0.1'), 'listening');
 
+  const service = (file) => ({ command: [process.execPath, file], env: { IONOS_API_URL: sandbox.endpoint } });
   const kubelets = startKubelets(plane, sandbox.cloud, join(folder, 'pods'), {
-    'ionos-machine': { command: [process.execPath, bundle], env: { IONOS_API_URL: sandbox.endpoint } },
+    'ionos-machine': service(bundle),
+    'registry.example.com/ionos-machine:0.1.0': released && service(resolve(released)),
     'cluster-autoscaler': autoscaler && {
       command: [resolve(autoscaler)],
       args: autoscalerArgs,

@@ -24,7 +24,7 @@ const autoscalerArgs = [
   '--unremovable-node-recheck-timeout=2s',
 ];
 
-const cluster = await startCluster(autoscaler, autoscalerArgs);
+const cluster = await startCluster({ autoscaler, autoscalerArgs });
 const {
   follow,
   processesOf,
@@ -88,10 +88,10 @@ it('updates one replica at a time, and the Service follows the lead', async () =
   expect(processesOf('ionos-machine')).toHaveLength(4);
 });
 
-it('takes a new IONOS token, certificates and pool file without a restart', async () => {
+it('takes new tokens, certificates and pool file without a restart', async () => {
   save('ionos-token', accounts.issueToken());
   // The autoscaler's tests below connect with these.
-  await cluster.shell(commandsOf(3).replace(/.*api-token\n/, ''));
+  await cluster.shell(commandsOf(3));
   await cluster.shell(`${commandsOf(1)}${commandsOf(4).replace('max: 3', 'max: 4')}kubectl apply -k .`);
   await cluster.kubelets.refreshVolumes();
   accounts.revokeToken(firstToken);

@@ -1,6 +1,9 @@
-import { readFileSync, statSync } from 'node:fs';
+import { execFileSync } from 'node:child_process';
+import { readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
+import { writeFile } from 'node:fs/promises';
 import { expect, test, vi } from 'vitest';
 import { createPoolCli } from '../../cli/pool-support.ts';
+import { scratch } from '../../cli/support.ts';
 
 async function setUp() {
   const cli = createPoolCli();
@@ -32,6 +35,43 @@ test('all but the probes need the token, which is private and never logged', asy
       .map((line) => JSON.parse(line).msg)
       .at(-1),
   ).toBe('stopped');
+});
+
+test.each(['--api-token-file', "the store's file"])(
+  'the token follows %s, and outlasts a bad one',
+  async (source) => {
+    const { serve, run } = createPoolCli();
+    const given = `${scratch()}/token`;
+    writeFileSync(given, 'the-first-api-token');
+    const { call, token, tokenFile, stop } = await serve(source.startsWith('--') ? `${source} ${given}` : '');
+    const status = async (sent) =>
+      (await call('GET', '/v1/pools', undefined, { authorization: `Bearer ${sent}` })).status;
+    const next = 'the-second-api-token';
+    for (const text of ['', '', 'the-sec', `${next}\nmore`, Buffer.from(next, 'utf16le')]) {
+      writeFileSync(tokenFile, text);
+      expect([await status(token), await status(''), await status('the-sec')]).toEqual([200, 401, 401]);
+    }
+    writeFileSync(tokenFile, `\uFEFF${next}\r\n`);
+    expect([await status(token), await status(next)]).toEqual([401, 200]);
+    expect((await run('pool ls')).code).toBe(0);
+    rmSync(tokenFile);
+    expect([await status(token), await status(next)]).toEqual([401, 200]);
+    const { stdout } = await stop();
+    expect(stdout.match(/file is empty; keeping/g)).toHaveLength(1);
+    for (const secret of [token, 'the-sec']) expect(stdout).not.toContain(secret);
+  },
+);
+
+test('a token from a pipe is read once', async () => {
+  const pipe = `${scratch()}/pipe`;
+  execFileSync('mkfifo', [pipe]);
+  const service = createPoolCli().start(`serve --listen 127.0.0.1:0 --api-token-file ${pipe}`);
+  await writeFile(pipe, 'a-token-from-a-pipe');
+  await service.says('"ready"');
+  const [, url] = /"url":"(.+?)"/.exec(service.output.stdout);
+  const headers = { authorization: 'Bearer a-token-from-a-pipe' };
+  expect((await fetch(`${url}/v1/pools`, { headers })).status).toBe(200);
+  expect(service.output.stdout).not.toContain('"error"');
 });
 
 test('a repeated size change or removal counts once, and a stuck removal shows its age', async () => {
