@@ -6,6 +6,7 @@ export default defineConfig({
     globalSetup: ['test/support/built.ts'],
     // Each test goes on from where the one before it left the cluster.
     bail: 1,
+    fileParallelism: false,
     reporters: ['verbose'],
     testTimeout: 400_000,
     hookTimeout: 200_000,
