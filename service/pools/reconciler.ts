@@ -176,8 +176,7 @@ export class Reconciler {
     for (const node of pool.nodes) {
       const { keptUntil } = node.record;
       if (keptUntil && (isRoomNeeded || pool.record.removing || keptUntil <= timestamp(pool.context))) {
-        pool.note(node, { keptUntil: undefined });
-        pool.wake();
+        pool.release(node);
         isReleased = true;
       }
     }

@@ -79,9 +79,8 @@ export function stopKeeping(pool: Pool, ids: string[], { dryRun }: RequestOption
   );
   if (!kept) return reply;
   if (!dryRun) {
-    pool.note(kept, { keptUntil: undefined });
+    pool.release(kept);
     pool.setStatus({ settled: false, holds: [] });
-    pool.wake();
   }
   const { name } = kept.record;
   const others = reply.changes.filter(({ action, node }) => action !== 'delete' || node !== name);

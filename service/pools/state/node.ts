@@ -44,6 +44,8 @@ export interface Node {
   leaving?: Leaving;
   /** The pool's observed time when its drain began. */
   drainingSinceMs?: number;
+  /** When it stopped being kept for diagnosis, which is when its removal began. */
+  releasedAt?: string;
   /** Why its create cannot be finished, although the pool need not back off for it. */
   abandoned?: string;
   /** It has not joined in time, and is spared only because too many nodes look broken. */

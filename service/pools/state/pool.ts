@@ -155,6 +155,13 @@ export class Pool {
     this.#view = undefined;
   }
 
+  /** Lets a failed node that was kept for diagnosis go. */
+  release(node: Node): void {
+    this.note(node, { keptUntil: undefined });
+    this.update(node, { releasedAt: timestamp(this.context) });
+    this.wake();
+  }
+
   /** Notes the state of the node's Node. The time in a state counts only while it is seen without a gap. */
   readFromCluster(node: Node): void {
     const { cluster } = this.context;

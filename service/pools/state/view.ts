@@ -71,7 +71,7 @@ export function viewOfNode(node: Node, situation: Situation): NodeView {
     progress: node.progress,
     error,
     createdAt,
-    deletingSince: keptUntil ? undefined : ((config && failedAt) ?? leaving?.since),
+    deletingSince: keptUntil ? undefined : (node.releasedAt ?? (config && failedAt) ?? leaving?.since),
     health: healthOf(node, situation),
     problem: problemOf(node, situation),
     reason: leaving?.reason,

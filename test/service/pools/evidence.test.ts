@@ -136,6 +136,16 @@ describe('a joining node', () => {
     expect(site.pools.events('web')).toContainEqual(expect.objectContaining({ action: 'fail', node: name }));
   });
 
+  it('that was kept does not count that time toward a removal that is stuck', async () => {
+    const { site } = await joining(1, { joinTimeout: '1m', keepFailed: '1h' });
+    await site.until(() => site.nodes()[0].keptUntil);
+    const { keptUntil } = site.nodes()[0];
+    await site.do(site.pools.setSize('web', 0));
+    await site.wait(59 * minute);
+    await site.until(() => site.nodes()[0].deletingSince, 3 * minute);
+    expect(Date.parse(site.nodes()[0].deletingSince)).toBeGreaterThanOrEqual(Date.parse(keptUntil));
+  });
+
   it('that is kept gives way when a new node needs its place', async () => {
     const { site, cluster } = await joining(1, {
       max: 1,
