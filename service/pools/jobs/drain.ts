@@ -34,6 +34,8 @@ export async function drain(job: Job): Promise<void> {
   const { cluster } = pool.context;
   const { serverId, name } = node.record;
   if (!cluster || !serverId) return;
+  // A drain that has been called off already must not start the clock of the next one.
+  job.signal.throwIfAborted();
   const ended = new AbortController();
   const signal = AbortSignal.any([job.signal, ended.signal]);
   let heldBy = 'the cluster has not answered';

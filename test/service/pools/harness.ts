@@ -72,6 +72,7 @@ export function createSite({ cluster, ...options } = {}) {
     troubled: new Set(),
     /** Sees each store write and API call before it happens, and may throw. */
     before: (_what) => {},
+    writeMs: (_what) => 1,
     /** May answer an API call in the cloud's place. */
     wrongReply: undefined,
 
@@ -86,7 +87,7 @@ export function createSite({ cluster, ...options } = {}) {
         step(what);
         site.writes.push(what);
         await apply();
-        await clock.sleep(1);
+        await clock.sleep(site.writeMs(what));
       };
       const backend = {
         documents: {

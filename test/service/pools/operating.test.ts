@@ -72,6 +72,23 @@ describe('a rollout', () => {
     expect(cores(site)).toEqual([4]);
   });
 
+  it('gives a later drain its whole drainTimeout, when an earlier one was called off before it began', async () => {
+    const cluster = fakeCluster();
+    const site = await withPool({ size: 2, join, drainTimeout: '5m' }, { cluster });
+    cluster.onDrain = forEver(site);
+    // The second request is stored while the node's retirement is.
+    site.writeMs = (what) => (what === 'put node' ? 1000 : 1);
+    await site.run(site.pools.setSize('web', 1));
+    await site.wait(100);
+    await site.do(site.pools.setSize('web', 2));
+    await site.wait(10 * minute);
+    await site.run(site.pools.setSize('web', 1));
+    await site.wait(4 * minute);
+    expect(site.servers()).toHaveLength(2);
+    await site.wait(3 * minute);
+    expect(site.servers()).toHaveLength(1);
+  });
+
   it('with a fixed address needs surge 0, and then deletes first', async () => {
     const site = await withPool();
     const [ip] = site.cloud.outsider().create('/ipblocks', { name: 'fixed', size: 1, location: 'us/las' })
