@@ -12,7 +12,8 @@ function usefulness(node: Node, situation: Situation, isMassFailure: boolean): n
   const firstToGo = [
     isFailed(node),
     isQueued(node),
-    node.server?.found === false,
+    // A ready Node contradicts the API, so its server may well be there.
+    node.server?.found === false && node.kubernetes?.state !== 'ready',
     node.record.state === 'creating',
     // When many look broken they may all be well, so a node that has yet to join goes before them.
     isMassFailure && isPending(node) && node.kubernetes?.state !== 'ready',

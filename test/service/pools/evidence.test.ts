@@ -62,6 +62,23 @@ describe('a server that seems to have vanished', () => {
   });
 });
 
+describe('a surplus node, among servers that the API denies,', () => {
+  it('is one whose Node is not ready', async () => {
+    const cluster = fakeCluster();
+    const site = await withPool({ size: 2, join, repair: { maxUnhealthy: 2 } }, { cluster });
+    const [older, newer] = site.nodes();
+    site.vanish(older);
+    cluster.joins = (id) => id !== older.providerId;
+    site.wrongReply = denial({ volumes: true });
+    await site.run(site.pools.look());
+    await site.run(site.pools.setSize('web', 1));
+    await site.wait(20_000);
+    site.wrongReply = undefined;
+    await site.wait(5 * minute);
+    expect(site.nodes().map(({ name }) => name)).toEqual([newer.name]);
+  });
+});
+
 describe('a surplus node, while many look broken,', () => {
   it('is not chosen on a list that denies every server', async () => {
     const site = await withPool({ size: 2 });
