@@ -18,6 +18,8 @@ export interface Kubelet {
   cordoned: Timeline<boolean>;
   /** A drain has ended, and has not been undone. */
   isDrained: boolean;
+  /** When a drain was last undone. */
+  undrainedAt: number;
 }
 
 /** As the real client's watch. */
@@ -42,6 +44,7 @@ export function createCluster(site: Site, servers: Servers) {
         keptFromAutoscaler: false,
         cordoned: new Timeline(now, false),
         isDrained: false,
+        undrainedAt: 0,
       });
     return kubelets.get(providerId);
   }
@@ -153,6 +156,7 @@ export function createCluster(site: Site, servers: Servers) {
           providerId,
           (kubelet) => {
             kubelet.isDrained = false;
+            kubelet.undrainedAt = now();
             if (kubelet.cordoned.set(false)) site.count('outcome: a drain was undone', kubelet.server.name);
           },
           signal,

@@ -3,7 +3,7 @@ import type { PoolView } from '../../../service/pools/types.ts';
 import type { PoolTemplate } from '../../../service/template/index.ts';
 import type { createPoolFile } from './pool-file.ts';
 import type { Stage } from './schedule.ts';
-import { poolName } from './site.ts';
+import { balancerEntry, poolName } from './site.ts';
 import type { Command } from './terminal.ts';
 
 export const apply = (template: PoolTemplate, adopt = false): Command => ({
@@ -41,6 +41,8 @@ const protect = (name: string, protect: boolean): Command => ({
   send: (pools, options) => pools.protectNode(poolName, name, protect, options),
 });
 
+const mistake = (command: Command): Command => ({ ...command, isMistake: true });
+
 /** What the operator may do on seeing this status, by name, each with how often it is drawn. */
 export function choicesFor({ site }: Stage, file: ReturnType<typeof createPoolFile>, pool: PoolView) {
   const { oneOf, between } = site;
@@ -56,7 +58,13 @@ export function choicesFor({ site }: Stage, file: ReturnType<typeof createPoolFi
     'apply, another size': [1, () => [edited(file.changeSize)]],
     'apply, other policies': [1, () => [edited(file.changePolicies)]],
     'apply, another machine': [rollout ? 3 : 1, () => [edited(file.changeMachine)]],
-    'apply, a wrong image': [2, () => [apply(file.read({ image: 'plan9:latest' }))]],
+    'apply, a wrong image': [2, () => [mistake(apply(file.read({ image: 'plan9:latest' })))]],
+    'apply, a wrong balancer': [
+      1,
+      () => [mistake(apply(file.read({}, { loadBalancers: [{ ...balancerEntry, name: 'egress' }] })))],
+    ],
+    'scale, far above max': [1, () => [mistake(scale(max + 50))]],
+    'node replace, a wrong name': [1, () => [mistake(replace('nobody'))]],
     'apply and roll': [
       5,
       () => [edited(file.changeMachine), roll({ batch: oneOf([undefined, undefined, 2]) })],
@@ -75,6 +83,11 @@ export function choicesFor({ site }: Stage, file: ReturnType<typeof createPoolFi
     ],
     scale: [5, () => [scale(between(min, max))]],
     'scale down and up': [2, () => [scale(Math.max(min, pool.target - 1)), scale(pool.target)]],
+    // With another machine in between, the older nodes are outdated and go before the newest.
+    'scale up and down': [
+      1,
+      () => [...(site.chance(0.4) ? [edited(file.changeMachine)] : []), scale(max), scale(pool.target)],
+    ],
     stop: [power === 'on' ? 2 : 0, () => [setPower('off')]],
     start: [power === 'off' ? 12 : 0, () => [setPower('on')]],
     'node rm': [

@@ -26,6 +26,10 @@ export function recordDisturbances({ now }: Site) {
     any: (from: number, to = now(), kind?: Kind) =>
       spans.some((span) => span.from <= to && span.to >= from && span.kind === (kind ?? span.kind)),
 
+    /** When the first one of this kind that lasted into this stretch of time began. */
+    beganAt: (kind: Kind, from: number, to: number) =>
+      spans.find((span) => span.kind === kind && span.from <= to && span.to >= from)?.from,
+
     /** Whether a pool could have had fresh readings at this time. */
     isReadable,
 

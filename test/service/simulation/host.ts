@@ -24,7 +24,7 @@ export function createHost({ site, store, wire, cluster, disturbances, judge }: 
       `    pool: ${fields.action ?? ''} ${fields.node ?? ''} ${message} ${JSON.stringify(fields.error) ?? ''}`,
     );
 
-  async function start(role: Role): Promise<Process> {
+  async function start(role: Role, { hasToken = true } = {}): Promise<Process> {
     const life = new AbortController();
     const alive = life.signal;
     const writes = role !== 'reader';
@@ -37,6 +37,8 @@ export function createHost({ site, store, wire, cluster, disturbances, judge }: 
       }
       alive.throwIfAborted();
       if (what && !writes) judge.readerWrote(what);
+      // It would take hours of processor time to reach the schedule's end.
+      if (what && judge.isSpinning(what)) kill();
     }
 
     async function intercept(request, deliver) {
@@ -64,7 +66,7 @@ export function createHost({ site, store, wire, cluster, disturbances, judge }: 
       runtime: world.process({
         intercept,
         clock: hostClock,
-        env: { JOIN_TOKEN: 'K10abc::server:sesame' },
+        env: hasToken ? { JOIN_TOKEN: 'K10abc::server:sesame' } : {},
         say() {},
       }),
       access: { token: cloud.token, endpoint },

@@ -8,6 +8,8 @@ import { minute, second } from './site.ts';
 import { createTerminal } from './terminal.ts';
 import type { planTroubles } from './troubles.ts';
 
+const firstCommands = { rollout: 'apply and roll', size: 'scale up and down' };
+
 export function createOperator(stage: Stage, troubles: ReturnType<typeof planTroubles>) {
   const { site, host, store, judge, cluster } = stage;
   const { chance, between, oneOf, sleep, now, count } = site;
@@ -24,7 +26,7 @@ export function createOperator(stage: Stage, troubles: ReturnType<typeof planTro
     site.tell?.(`> ${JSON.stringify(command.request)}`);
     const wasResting = restingSince;
     const isQuiet = () => wasResting !== undefined && troubles.noneSince(wasResting - minute);
-    const outcome = await (chance(isQuiet() ? 0.3 : 0.05)
+    const outcome = await (command.isMistake || chance(isQuiet() || site.focus === 'size' ? 0.3 : 0.05)
       ? terminal.runAfterDryRun(command, patienceMs, isQuiet)
       : terminal.run(command, patienceMs));
     restingSince = outcome.succeeded ? now() : undefined;
@@ -35,13 +37,14 @@ export function createOperator(stage: Stage, troubles: ReturnType<typeof planTro
     const pool = await terminal.status();
     if (!pool || pool.recordLost) return give(apply(file.read(), hasLostEverything && chance(0.7)));
     const choices = choicesFor(stage, file, pool);
-    const isFirstRoll = site.focus === 'rollout' && !site.seen['command: apply and roll'];
-    const name = isFirstRoll
-      ? 'apply and roll'
-      : site.weighted(Object.fromEntries(Object.entries(choices).map(([key, [weight]]) => [key, weight])));
+    const first = firstCommands[site.focus];
+    const name =
+      first && !site.seen[`command: ${first}`]
+        ? first
+        : site.weighted(Object.fromEntries(Object.entries(choices).map(([key, [weight]]) => [key, weight])));
     count(`command: ${name}`);
     for (const command of choices[name][1]()) {
-      await give(command);
+      await give(command, site.focus === 'size' && chance(0.7) ? 2 * minute : undefined);
       await sleep(second);
     }
   }

@@ -4,10 +4,18 @@ import { balancerEntry, poolName, type Site } from './site.ts';
 
 const join = { type: 'k3s', endpoint: 'https://127.0.0.1:6443', tokenEnv: 'JOIN_TOKEN' };
 
+/** A schedule begins at 10:00 UTC, and nodes are past `maxAge` once the date is set to about 11:10. */
+const windows = [
+  { schedule: '11 11 * * *', duration: '1m' },
+  { schedule: '0 11 * * *', duration: '5m' },
+  { schedule: '0 12 * * *', duration: '30m', timeZone: 'Europe/Berlin' },
+  { schedule: '0 11 * * *', duration: '30m', timeZone: 'Europe/Berlin' },
+];
+
 export function createPoolFile({ oneOf, between, chance, focus, joins, zones, network, hasBalancer }: Site) {
   function drawSize() {
     const size = oneOf(focus === 'health' ? [2, 2, 3] : [1, 1, 2, 2, 2, 3]);
-    return { size, min: oneOf([0, 0, 1]), max: size + between(0, 1) };
+    return { size, min: oneOf([0, 0, 1]), max: size + (focus === 'size' ? 1 : between(0, 1)) };
   }
 
   function drawPolicies() {
@@ -23,9 +31,11 @@ export function createPoolFile({ oneOf, between, chance, focus, joins, zones, ne
       drainTimeout: oneOf([undefined, undefined, '45s']),
       keepFailed: oneOf([undefined, undefined, '1m']),
     };
+    const maxAge = focus === 'age' ? '1h' : oneOf([undefined, undefined, '1h']);
     return {
       rollout: { ...pace, minReady: oneOf(['0s', '15s', '15s', '30s']) },
-      maxAge: oneOf([undefined, undefined, '1h']),
+      maxAge,
+      window: maxAge && oneOf([undefined, ...windows]),
       loadBalancers: hasBalancer && chance(0.85) ? [balancerEntry] : undefined,
       ...(joins && inCluster),
     };

@@ -36,7 +36,7 @@ export async function simulate(seed: number, print?: (line: string) => void) {
   const { between, oneOf, chance, sleep } = site;
   const stage = setStage(site);
   const { host, cluster, judge } = stage;
-  const actions = between(1, site.focus === 'health' || site.focus === 'joining' ? 2 : 4);
+  const actions = between(1, site.focus && site.focus !== 'rollout' ? 2 : 4);
   const troubles = planTroubles(stage, (20 + 30 * actions) * second);
   const operator = createOperator(stage, troubles);
   site.tell?.(JSON.stringify({ ...site.unknowns, ...site.network }));
@@ -47,8 +47,11 @@ export async function simulate(seed: number, print?: (line: string) => void) {
       cluster.update();
       troubles.tick();
       cluster.update();
+      judge.tick();
       await host.restartIfDue();
-      if (seconds % 20 === 0) await operator.watch();
+      // A status tells the judge which nodes are from before the date was set.
+      const isDateNew = judge.facts.clockOffset.since(site.now()) === site.now();
+      if (seconds % 20 === 0 || isDateNew) await operator.watch();
       await sleep(second);
     }
   }
@@ -56,7 +59,7 @@ export async function simulate(seed: number, print?: (line: string) => void) {
   async function play() {
     await operator.begin();
     // Commands and restarts would keep most deadlines from running out.
-    if (site.focus && site.focus !== 'rollout' && chance(0.6))
+    if (['health', 'joining', 'age'].includes(site.focus) && chance(0.6))
       while (troubles.areLasting()) await sleep(second);
     for (let action = 0; action < actions; action++) {
       await sleep(oneOf([1, between(1, 15), between(1, 60)]) * second);

@@ -9,6 +9,7 @@ export interface Server {
   path: string;
   owner: string;
   cores: number;
+  zone: string;
   postedAt: number;
   /** When it first ran. */
   builtAt: number;
@@ -30,6 +31,7 @@ export function followServers({ cloud, now }: Site) {
       path,
       owner: ownerOf(made),
       cores: properties.cores,
+      zone: properties.availabilityZone,
       postedAt: made.acceptedAt,
       builtAt: Number.POSITIVE_INFINITY,
       state: new Timeline(now, 'absent'),

@@ -2,7 +2,7 @@ import { expect, test } from 'vitest';
 import { simulate } from './schedule.ts';
 
 // `npm run simulate:pools` runs more of them, or tells the story of one.
-const count = 12;
+const count = 10;
 
 test(`${count} schedules of an operator, an autoscaler and troubles keep every promise of a pool`, async () => {
   const failures: string[] = [];

@@ -55,7 +55,7 @@ export function createSite(seed: number, print?: (line: string) => void) {
   const onBalancersLan = chance(0.8) ? { lanName: 'back', privateLan: true } : { additionalLans: ['back'] };
 
   // Troubles that are drawn evenly seldom meet, so some schedules dwell on one part of a pool's life.
-  const focus = oneOf([undefined, undefined, undefined, undefined, 'health', 'joining', 'rollout'] as const);
+  const focus = chance(0.55) ? oneOf(['health', 'joining', 'rollout', 'size', 'age'] as const) : undefined;
 
   const site = {
     ...roll,

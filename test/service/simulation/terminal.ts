@@ -1,15 +1,25 @@
 /** Runs a command as the command line does, through the service or in a process of its own, and shows the judge its answers. */
 import { requireAsAsked } from '../../../cli/pool/verdict.ts';
-import { PoolError, type Pools, type PoolView, type Reply } from '../../../service/pools/types.ts';
+import type { Pools, PoolView, Reply } from '../../../service/pools/types.ts';
 import { unlessAborted } from '../../../support/abort.ts';
 import type { Process } from './host.ts';
-import { judgePlan, judgeRemoved, judgeSight, judgeStatus, judgeSuccess } from './judge/answers.ts';
+import {
+  judgePlan,
+  judgePlanWithoutToken,
+  judgeRefusal,
+  judgeRemoved,
+  judgeSight,
+  judgeStatus,
+  judgeSuccess,
+} from './judge/answers.ts';
 import type { Request } from './judge/wishes.ts';
 import type { Stage } from './schedule.ts';
 import { poolName, second } from './site.ts';
 
 export interface Command {
   request: Request;
+  /** It is wrong whatever state the pool is in. */
+  isMistake?: boolean;
   send(pools: Pools, options: { dryRun?: boolean }): Promise<Reply>;
 }
 
@@ -37,8 +47,9 @@ export function createTerminal({ site, host, judge }: Stage) {
   async function inOwnProcess<Result>(
     role: 'command' | 'reader',
     work: (process: Process) => Promise<Result>,
+    options = {},
   ) {
-    const process = await host.start(role);
+    const process = await host.start(role, options);
     try {
       await unlessAborted(process.pools.look(), process.alive);
       return await work(process);
@@ -81,15 +92,16 @@ export function createTerminal({ site, host, judge }: Stage) {
     run,
 
     /** The dry run is compared with the real one unless something else has happened meanwhile. */
-    async runAfterDryRun(command: Command, patienceMs: number, isQuiet: (since: number) => boolean) {
+    async runAfterDryRun(command: Command, patienceMs: number, isQuiet: () => boolean) {
       count('command: dry run');
       const since = now();
-      const plan = await inOwnProcess('reader', ({ pools }) => command.send(pools, { dryRun: true }));
+      const dryRun = ({ pools }: Process) => command.send(pools, { dryRun: true });
+      const plan = await inOwnProcess('reader', dryRun);
+      if (site.joins && plan.changes?.some(({ action }) => action === 'create'))
+        judgePlanWithoutToken(facts, await inOwnProcess('reader', dryRun, { hasToken: false }));
       const outcome = await run(command, patienceMs);
-      if (!isQuiet(since)) return outcome;
-      if (outcome instanceof PoolError)
-        facts.check('8, a dry run makes every check', plan instanceof Error, `it missed: ${outcome.message}`);
-      else if (!(plan instanceof Error) && outcome.succeeded) judgePlan(facts, plan.changes, since);
+      if (command.isMistake || isQuiet()) judgeRefusal(facts, plan, outcome);
+      if (isQuiet() && !(plan instanceof Error) && outcome.succeeded) judgePlan(facts, plan.changes, since);
       return outcome;
     },
 
@@ -99,8 +111,10 @@ export function createTerminal({ site, host, judge }: Stage) {
       const shown = host.writer
         ? host.writer.pools.get(poolName)
         : await inOwnProcess('reader', async ({ pools }) => {
-            judgeSight(facts, pools.get(poolName), since);
-            return pools.get(poolName);
+            const pool = pools.get(poolName);
+            judgeSight(facts, pool, since);
+            if (pool) facts.statuses.push({ at: since, pool });
+            return pool;
           });
       if (!shown || shown instanceof Error) return undefined;
       if (host.writer) judgeStatus(facts, shown);

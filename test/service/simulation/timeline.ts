@@ -28,6 +28,12 @@ export class Timeline<Value> {
     return this.#changes.findLast(({ at }) => at <= time).at;
   }
 
+  /** Every value that it had between two times. */
+  between(from: number, to: number) {
+    const later = this.#changes.filter(({ at }) => from < at && at <= to);
+    return [this.at(from), ...later.map(({ value }) => value)];
+  }
+
   /** The stretches between two times in which it had this value. */
   spans(wanted: Value, from: number, to: number) {
     return this.#changes

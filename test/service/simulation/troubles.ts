@@ -21,6 +21,8 @@ const troublesInFocus = {
   ],
   joining: ['the cluster is down', 'no Node is ready', 'the date is set', 'the cloud is down'],
   rollout: ['new Nodes are flawed', 'a budget blocks drains', 'a Node is not ready'],
+  size: ['a Node is not ready', 'a server is stopped or started by hand'],
+  age: ['new Nodes are flawed', 'a budget blocks drains', 'a Node is not ready', 'a kill is planned'],
 };
 
 const forEver = Number.POSITIVE_INFINITY;
@@ -163,8 +165,8 @@ export function listTroubles({ site, servers, cluster, disturbances, wire, store
     'the date is set': {
       weight: 3,
       begin() {
-        hostClock.step(oneOf([-60, 20, 70]) * minute);
-        judge.facts.clockOffsets.push(hostClock.now() - site.now());
+        hostClock.step((site.focus === 'age' ? 70 : oneOf([-60, 20, 70])) * minute);
+        judge.facts.clockOffset.set(hostClock.now() - site.now());
       },
     },
   };
@@ -188,6 +190,7 @@ export function planTroubles(stage: Stage, withinMs: number) {
       at: now() + between(...(site.focus === 'joining' ? [3, 50] : [30, 60])) * second,
     })),
     ...(site.focus === 'joining' && site.chance(0.6) ? [{ name: 'new Nodes are flawed', at: now() }] : []),
+    ...(site.focus === 'age' ? [{ name: 'the date is set', at: now() + between(20, 50) * second }] : []),
   ];
   const lasting = new Map<string, { until: number; end: () => void }>();
   let lastAt = Number.NEGATIVE_INFINITY;

@@ -1,7 +1,8 @@
 /** Promises 6 and 8: compares what the operator is told with the sandbox's and the cluster's records. */
-import type { Change, PoolView } from '../../../../service/pools/types.ts';
+import { type Change, PoolError, type PoolView, type Reply } from '../../../../service/pools/types.ts';
 import { describeEntry, ownerOf, wrongfulDeletions } from '../../../support/judge.ts';
 import { second } from '../site.ts';
+import { judgeRolloutHasCause } from './age.ts';
 import { type Facts, noticeMs, usualLagMs } from './facts.ts';
 
 /** A reading of the cloud is fresh for 90 s, and one of the cluster for 30 s. */
@@ -13,28 +14,42 @@ function wasWorking({ site, nodeOf }: Facts, server, since: number) {
   return server?.state.was('running', since) && (!site.joins || nodeOf(server).was('ready', since));
 }
 
+/** The times at which the host's clock showed this date. */
+function trueTimes({ clockOffset, site }: Facts, date: string) {
+  return clockOffset
+    .between(0, site.now())
+    .map((offset) => Date.parse(date) - offset)
+    .filter((time) => time <= site.now());
+}
+
 /** Any status, at any time. */
-export function judgeStatus(facts: Facts, { nodes, cloud }: PoolView) {
+export function judgeStatus(facts: Facts, pool: PoolView) {
   const { site, servers, disturbances } = facts;
+  const { nodes, cloud } = pool;
+  facts.statuses.push({ at: site.now(), pool });
+  if (pool.rollout) judgeRolloutHasCause(facts);
   for (const { state, serverId } of nodes)
     if (state === 'running' && !facts.shownRunningAt.has(serverId))
       facts.shownRunningAt.set(serverId, site.now());
-  const since = disturbances.isReadable(site.now()) ? disturbances.decidedSince(freshMs) : site.now();
+  const since = disturbances.decidedSince(freshMs);
+  const mayBeFresh = disturbances.readableMs(site.now() - usualLagMs, site.now()) > 0;
   for (const { name, serverId } of nodes.filter(({ health }) => health === 'healthy')) {
     const server = servers.all.find(({ id }) => id === serverId);
     facts.check(
       '8, healthy means seen working',
-      wasWorking(facts, server, since),
+      mayBeFresh && wasWorking(facts, server, since),
       `${name} is called healthy`,
     );
   }
   if (!cloud?.checkedAt) return;
-  const times = facts.clockOffsets.map((offset) => Date.parse(cloud.checkedAt) - offset);
-  const wasRead = times.some(
-    (time) =>
-      disturbances.any(time, time + second) ||
-      site.cloud.calls.some((call) => call.status === 200 && call.time >= time && call.time < time + second),
-  );
+  const wasRead = trueTimes(facts, cloud.checkedAt).some((time) => {
+    // That is when the reading began. A disturbance may have held its answer up.
+    const until = disturbances.any(time, time + second) ? site.now() : time + second;
+    return (
+      disturbances.any(time, until, 'false replies') ||
+      site.cloud.calls.some((call) => call.status === 200 && call.time >= time && call.time <= until)
+    );
+  });
   facts.check('8, status says how old it is', wasRead, `nothing was read at ${cloud.checkedAt}`);
 }
 
@@ -75,11 +90,17 @@ export function judgeSuccess(facts: Facts, pool: PoolView, askedAt: number) {
   const { site, servers, disturbances, wishes } = facts;
   const since = disturbances.decidedSince(site.now() - askedAt + site.unknowns.listLagMs, ['no process']);
   const check = (holds: unknown, what: string) => facts.check('8, exit code 0 means as asked', holds, what);
-  const { target, power, rollout } = pool;
+  const { target, power, rollout, cloud } = pool;
+  check(
+    trueTimes(facts, cloud?.checkedAt).some((time) => time >= since - noticeMs),
+    `the cloud was last read at ${cloud?.checkedAt}`,
+  );
   const nodes = pool.nodes.filter(({ keptUntil, serverId }) => !keptUntil && (serverId || power === 'on'));
   const agreeing = wishes.value.filter(
     (one) =>
-      one.least <= target && (target <= one.most || facts.storeLostAt > 0) && (one.power ?? power) === power,
+      one.least <= target &&
+      (target <= one.most || facts.storeLostAt > facts.succeededAt) &&
+      (one.power ?? power) === power,
   );
   check(agreeing.length > 0, `nobody asked for target ${target} with power ${power}`);
   if (agreeing.length > 0) wishes.set(agreeing.map((one) => ({ ...one, least: target, most: target })));
@@ -96,6 +117,22 @@ export function judgeSuccess(facts: Facts, pool: PoolView, askedAt: number) {
   );
   judgeSight(facts, pool, askedAt);
   if (!disturbances.any(facts.storeLostAt, site.now(), 'false replies')) facts.succeededAt = site.now();
+}
+
+/** A dry run and then the real one, of a request that each of them must refuse if the other does. */
+export function judgeRefusal(facts: Facts, plan: Reply | Error, outcome: Error | { succeeded: boolean }) {
+  if (outcome instanceof PoolError)
+    facts.check('8, a dry run makes every check', plan instanceof Error, `it missed: ${outcome.message}`);
+  else if ('succeeded' in outcome && outcome.succeeded)
+    facts.check('8, a dry run refuses nothing that works', !(plan instanceof PoolError), `${plan}`);
+}
+
+/** A dry run in a process that lacks the join token, where each create would fail. */
+export function judgePlanWithoutToken(facts: Facts, plan: Reply | Error) {
+  if (!(plan instanceof Error) && plan.changes.some(({ action }) => action === 'create'))
+    facts.check('8, a dry run makes every check', false, 'it would make a node without the join token');
+  else if (plan instanceof PoolError)
+    facts.site.count('outcome: a dry run without the join token is refused');
 }
 
 /** After a dry run and then the real one, with nothing else going on. */

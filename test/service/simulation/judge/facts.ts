@@ -1,4 +1,5 @@
 /** What the judge's rules share: the records of the sandbox, the cluster and the requests, and questions about them. */
+import type { PoolView } from '../../../../service/pools/types.ts';
 import { ownerOf } from '../../../support/judge.ts';
 import type { Stage } from '../schedule.ts';
 import type { Server } from '../servers.ts';
@@ -28,13 +29,18 @@ export function gatherFacts({ site, servers, cluster, disturbances }: Records) {
     wishes: new Timeline<Wishes[]>(site.now, [noWishes]),
     /** When the pool began to delete each server, and by which of the judge's reasons. */
     removals: new Map<Server, { at: number; reason?: string }>(),
+    startedAt: site.now(),
+    /** Each status that the operator has seen. */
+    statuses: [] as { at: number; pool: PoolView }[],
+    /** When each server was first past `maxAge` while the window was open. */
+    expiredAt: new Map<Server, number>(),
     /** By server id. */
     shownRunningAt: new Map<string, number>(),
     /** When a command last ended with exit code 0. */
     succeededAt: 0,
     storeLostAt: Number.NEGATIVE_INFINITY,
-    /** Every offset that the host's date has had from the true one. */
-    clockOffsets: [0],
+    /** How far the host's date is from the true one. */
+    clockOffset: new Timeline(site.now, 0),
 
     /** Counts that a rule was applied, and notes when it is broken. */
     check(rule: string, holds: unknown, what: string) {
@@ -57,7 +63,8 @@ export function gatherFacts({ site, servers, cluster, disturbances }: Records) {
     },
 
     /** Whether its create was still waiting for it when a call that arrives now was decided on. */
-    isUnfinished({ owner, builtAt }: Server) {
+    isUnfinished({ id, owner, builtAt }: Server) {
+      if (facts.shownRunningAt.has(id)) return false;
       const since = disturbances.decidedSince(noticeMs);
       const isCreate = (call) => ownerOf(call) === owner && call.path.startsWith('/requests/');
       return builtAt >= since || site.cloud.calls.some((call) => call.time >= since && isCreate(call));
@@ -76,7 +83,13 @@ export function gatherFacts({ site, servers, cluster, disturbances }: Records) {
     hasUnknownTarget(server: Server) {
       const { postedAt, state } = server;
       const wasDeletedByHand = state.value === 'absent' && !facts.removals.get(server)?.reason;
-      return postedAt < facts.storeLostAt && wasDeletedByHand;
+      const leftAt = facts.removals.get(server)?.at ?? site.now();
+      const wasDenied = disturbances.any(
+        Math.max(facts.storeLostAt, leftAt - 2 * noticeMs),
+        leftAt,
+        'false replies',
+      );
+      return postedAt < facts.storeLostAt && (wasDeletedByHand || wasDenied);
     },
 
     isForeign: ({ owner }: { owner: string }) =>

@@ -4,13 +4,19 @@
  */
 import { PoolError } from '../../../../service/pools/types.ts';
 import { ownerOf } from '../../../support/judge.ts';
+import { second } from '../site.ts';
+import { noteExpired } from './age.ts';
 import { gatherFacts, noticeMs, type Records } from './facts.ts';
 import { granted, noWishes, type Request, type Wishes } from './wishes.ts';
 import { judgeAfterWrite, judgeBeforeWrite, judgeLeavesRule } from './writes.ts';
 
+/** Each write counts twice, before and after. */
+const mostStepsPerSecond = 600;
+
 export function createJudge(records: Records) {
   const facts = gatherFacts(records);
   const { site, servers, cluster, wishes } = facts;
+  let burst = { since: 0, steps: 0 };
   cluster.onCordon = ({ server }) => judgeLeavesRule(facts, server, 'drained');
 
   /** A pool's power follows its servers when its record may be out of date. */
@@ -59,9 +65,21 @@ export function createJudge(records: Records) {
 
   return {
     facts,
-    beforeWrite: (request) => judgeBeforeWrite(facts, request),
+    tick: () => noteExpired(facts),
+    beforeWrite(request) {
+      noteExpired(facts);
+      judgeBeforeWrite(facts, request);
+    },
     afterWrite: (request) => judgeAfterWrite(facts, request),
     readerWrote: (what: string) => facts.check('8, a dry run changes nothing', false, what),
+
+    /** Is told of each write. A pool that keeps changing its mind deletes nothing, so no other rule would object. */
+    isSpinning(what: string) {
+      if (site.now() - burst.since > second) burst = { since: site.now(), steps: 0 };
+      if (++burst.steps <= mostStepsPerSecond) return false;
+      facts.check('5, a choice of nodes stands', false, `the pool writes without end (${what})`);
+      return true;
+    },
 
     /** A request has no effect when it is refused, and may have one when it ends in any other error. */
     async hear<Reply>(asked: Request, send: () => Promise<Reply>) {

@@ -20,7 +20,7 @@ const promises = {
   order: '5, the least useful goes first',
 };
 
-const [surplus, replaced] = ['it is surplus', 'a rollout can spare it'];
+export const [surplus, replaced] = ['it is surplus', 'a rollout can spare it'];
 
 /** A scale-down chooses its nodes by a reading that may be this old. */
 const surplusReadingAges = [5, 10, 15].map((seconds) => seconds * second);
@@ -66,7 +66,7 @@ function failedToJoin(given: Case) {
     wishes.template &&
     !facts.isWorking(server, time) &&
     time - server.builtAt >= policyOf(wishes).joinTimeoutMs - usualLagMs &&
-    !hasJoined(given, server) &&
+    !facts.shownRunningAt.has(server.id) &&
     seenMs(given, server.builtAt, time) >= policyOf(wishes).joinTimeoutMs - usualLagMs &&
     !areTooManyBroken(given)
   );
@@ -80,15 +80,15 @@ function needsRepair(given: Case) {
 }
 
 /** Whether a rollout is to replace it. After a lost store or an undo, the requests alone do not tell. */
-function isDue({ facts, time, wishes }: Case, server: Server): 'yes' | 'perhaps' | undefined {
+export function isDue(
+  { facts, time, wishes }: Omit<Case, 'server'>,
+  server: Server,
+): 'yes' | 'perhaps' | undefined {
   const isInDoubt = server.postedAt < facts.storeLostAt || wishes.cores === undefined;
   const isRolling = wishes.rollingSince !== undefined;
   if (wishes.chosen.includes(server.name) || (isRolling && server.cores !== wishes.cores))
     return isInDoubt ? 'perhaps' : 'yes';
-  // A node's age goes by the host's date, and counts from before its server was ordered.
-  const skewMs = Math.max(...facts.clockOffsets) - Math.min(...facts.clockOffsets);
-  const isOld = time + skewMs - facts.servers.all[0].postedAt >= policyOf(wishes).maxAgeMs - noticeMs;
-  return isOld || (isRolling && isInDoubt) ? 'perhaps' : undefined;
+  return facts.expiredAt.get(server) <= time || (isRolling && isInDoubt) ? 'perhaps' : undefined;
 }
 
 /** A replacement counts once it has stayed ready and has been put into the balancer's rule. */

@@ -4,24 +4,35 @@ import type { HttpRequest } from '../../../../cloud-client/index.ts';
 import { ownerOf } from '../../../support/judge.ts';
 import type { Server } from '../servers.ts';
 import { type Facts, noticeMs, usualLagMs } from './facts.ts';
-import { judgeReason } from './reasons.ts';
+import { judgeOrder } from './order.ts';
+import { judgeReason, surplus } from './reasons.ts';
 import { policyOf } from './wishes.ts';
 
 function judgeDrain(facts: Facts, server: Server, reason?: string) {
   const { cluster, disturbances, site } = facts;
-  const { state, cordoned, isDrained } = cluster.kubeletOf(server);
+  const { state, cordoned, isDrained, undrainedAt } = cluster.kubeletOf(server);
   const hasPods = state.value !== 'missing' && state.was('ready', 0, site.now() - noticeMs);
   const isRollback =
     facts.isUnfinished(server) && !disturbances.any(server.postedAt, site.now(), 'no process');
   const mayBeUnlisted =
     facts.isUnfinished(server) && disturbances.any(disturbances.decidedSince(0), site.now(), 'false replies');
-  if (!hasPods || isRollback || (mayBeUnlisted && server.postedAt < facts.storeLostAt)) return;
-  const drainBegan = cordoned.spans(true, 0, site.now())[0]?.from ?? site.now();
+  // A rollback that was held up goes on from its ledger, when its node's record is lost.
+  const mayBeResumed =
+    facts.isUnfinished(server) &&
+    (['cloud outage', 'delay'] as const).some((kind) =>
+      disturbances.any(server.postedAt, facts.storeLostAt, kind),
+    );
+  if (!hasPods || isRollback || ((mayBeUnlisted || mayBeResumed) && server.postedAt < facts.storeLostAt))
+    return;
+  const cordonedAt = cordoned.spans(true, undrainedAt + 1, site.now())[0]?.from ?? site.now();
+  // A drain that begins while the cluster is down cannot cordon until it is back.
+  const drainBegan =
+    disturbances.beganAt('cluster outage', cordonedAt - 2 * usualLagMs, cordonedAt) ?? cordonedAt;
   const isGivenUp = facts.atSomeMoment(disturbances.decidedSince(usualLagMs), (time, wishes) => {
-    if (wishes.removing && (time - drainBegan >= 60_000 - usualLagMs || disturbances.any(time - 60_000)))
-      return true;
+    if (wishes.removing && time - drainBegan >= 60_000 - usualLagMs) return true;
     return (
-      wishes.template && disturbances.readableMs(drainBegan - 35_000, time) >= policyOf(wishes).drainTimeoutMs
+      wishes.template &&
+      disturbances.readableMs(drainBegan - usualLagMs, time) >= policyOf(wishes).drainTimeoutMs
     );
   });
   if (!isDrained && isGivenUp) site.count('outcome: a drain was given up', server.name);
@@ -47,6 +58,7 @@ function judgeRemoval(facts: Facts, server: Server) {
   }
   const reason = judgeReason(facts, server);
   facts.removals.set(server, { at: site.now(), reason });
+  if (reason === surplus) judgeOrder(facts, server);
   if (site.joins) judgeDrain(facts, server, reason);
   judgeLeavesRule(facts, server, 'deleted');
 }
@@ -89,9 +101,11 @@ export function judgeAfterWrite(facts: Facts, { method, url }: HttpRequest) {
   const { servers, site, disturbances } = facts;
   if (method !== 'POST' || !/\/servers(\?|$)/.test(url) || servers.all.at(-1)?.postedAt !== site.now())
     return;
-  const billed = servers
-    .live()
-    .filter((server) => !facts.isForeign(server) && !facts.mayBeHidden(server.id, server.postedAt)).length;
+  const mayBeHidden = ({ id, name, postedAt }: Server) => {
+    const shown = facts.statuses.findLast(({ pool }) => pool.nodes.some((node) => node.name === name));
+    return facts.mayBeHidden(id, postedAt, Math.max(facts.storeLostAt, shown?.at ?? 0));
+  };
+  const billed = servers.live().filter((server) => !facts.isForeign(server) && !mayBeHidden(server)).length;
   const isWithin = facts.atSomeMoment(
     disturbances.decidedSince(2 * noticeMs),
     (_, wishes) => wishes.template && billed <= policyOf(wishes).mostServers,
