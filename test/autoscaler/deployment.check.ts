@@ -173,7 +173,6 @@ describe.skipIf(!autoscaler)('with the real Cluster Autoscaler', () => {
       const slow = cluster.cloud.inject({ when: { method: 'POST', path: /\/servers$/ }, kind: 'held' });
       await applyPool('slow');
       await call('PUT', 'slow/size', { size: 1 });
-      await runPods('slow', 1);
       await expect.poll(() => slow.hits).toBe(1);
 
       // It caches instances for two minutes from its start, so it is started now that they are as the tests need them.
@@ -186,6 +185,8 @@ describe.skipIf(!autoscaler)('with the real Cluster Autoscaler', () => {
         .toContain('unregistered nodes present');
       slow.release();
       await expect.poll(statesOf('slow')).toEqual(['running']);
+      // Not sooner: 1.36 would buy a node of its own for a pending pod, and then read the instances again.
+      await runPods('slow', 1);
       await sleep(provisionMs + 5000);
     });
 
