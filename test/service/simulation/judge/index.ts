@@ -4,14 +4,14 @@
  */
 import { PoolError } from '../../../../service/pools/types.ts';
 import { ownerOf } from '../../../support/judge.ts';
-import { second } from '../site.ts';
+import { minute } from '../site.ts';
 import { noteExpired } from './age.ts';
 import { gatherFacts, noticeMs, type Records } from './facts.ts';
 import { granted, noWishes, type Request, type Wishes } from './wishes.ts';
 import { judgeAfterWrite, judgeBeforeWrite, judgeLeavesRule } from './writes.ts';
 
 /** Each write counts twice, before and after. */
-const mostStepsPerSecond = 600;
+const mostStepsPerMinute = 1500;
 
 export function createJudge(records: Records) {
   const facts = gatherFacts(records);
@@ -25,6 +25,7 @@ export function createJudge(records: Records) {
     const live = servers.live();
     const isSteady = live.length > 0 && live.every((server) => server.state.value === state);
     return isSteady &&
+      !facts.disturbances.any(site.now(), site.now(), 'false replies') &&
       site.cloud.pendingRequests().length === 0 &&
       wishes.value.every((one) => one.power === power)
       ? power
@@ -75,8 +76,8 @@ export function createJudge(records: Records) {
 
     /** Is told of each write. A pool that keeps changing its mind deletes nothing, so no other rule would object. */
     isSpinning(what: string) {
-      if (site.now() - burst.since > second) burst = { since: site.now(), steps: 0 };
-      if (++burst.steps <= mostStepsPerSecond) return false;
+      if (site.now() - burst.since > minute) burst = { since: site.now(), steps: 0 };
+      if (++burst.steps <= mostStepsPerMinute) return false;
       facts.check('5, a choice of nodes stands', false, `the pool writes without end (${what})`);
       return true;
     },
