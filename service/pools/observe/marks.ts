@@ -78,11 +78,12 @@ async function isStillThere(cloud: Cloud, { record }: Stray): Promise<boolean> {
   return (await cloud.servers.get(datacenter, serverId.parse(record.serverId))) !== undefined;
 }
 
+/** `listsLag` says that a listed server was gone. Its disks and address may be left, which only a later search shows. */
 export async function findStrays(
   context: Context,
   holdings: Map<string, Holding>,
   signal: AbortSignal,
-): Promise<Stray[]> {
+): Promise<{ strays: Stray[]; listsLag: boolean }> {
   const { runtime, index, passive, recentlyGone } = context;
   for (const owner of recentlyGone.keys()) if (!isRecentlyGone(context, owner)) recentlyGone.delete(owner);
   const access = await resolveAccess(defaultOptions, runtime.env, runtime.wording);
@@ -92,7 +93,7 @@ export async function findStrays(
     const pool = poolId && poolNameOf(holding.name);
     return pool && !index.has(owner) && !isRecentlyGone(context, owner) ? { pool, holding } : [];
   });
-  if (unknown.length === 0) return [];
+  if (unknown.length === 0) return { strays: [], listsLag: false };
 
   const account = { endpoint: access.endpoint, ...(await identify(cloud)) };
   const installation = await runtime.ledgers.installation(randomId(runtime.random, installationIdLength));
@@ -105,5 +106,5 @@ export async function findStrays(
       isOwn: holding.mark.installation === installation,
     }));
   const confirmed = await Promise.all(strays.map((stray) => !stray.isOwn || isStillThere(cloud, stray)));
-  return strays.filter((_, at) => confirmed[at]);
+  return { strays: strays.filter((_, at) => confirmed[at]), listsLag: confirmed.includes(false) };
 }

@@ -98,14 +98,15 @@ export function createObserver(context: Context, pools: () => Pool[], onStrays: 
   const surveyNow = sharingRuns(async () => {
     const began = now();
     try {
-      strays = await withDeadline(surveyLimit, async (signal) =>
+      const found = await withDeadline(surveyLimit, async (signal) =>
         findStrays(context, await holdings(), signal),
       );
+      strays = found.strays;
+      surveyedAt = found.listsLag ? never : began;
     } catch (error) {
       for (const pool of pools()) pool.observe({ surveyError: messageOf(error) });
       throw error;
     }
-    surveyedAt = began;
     for (const { mark, isOwn, hasServer } of strays) {
       if (isOwn && hasServer) lookedInto.delete(mark.owner);
       else lookedInto.add(mark.owner);

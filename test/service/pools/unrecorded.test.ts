@@ -143,6 +143,23 @@ describe('a pool', () => {
     expect(['volume', 'ipblock'].flatMap((kind) => site.cloud.resources(kind))).toEqual([]);
   });
 
+  it('shows the disk of a server that went between the search for marks and the look at it', async () => {
+    const site = await withPool({ size: 1 });
+    const [node] = site.nodes();
+    await site.run(site.pools.stop());
+    site.documents.clear();
+    site.ledgers.files.clear();
+    site.wrongReply = ({ url }) => {
+      if (!url.includes(`/servers/${node.serverId}?`)) return;
+      site.wrongReply = undefined;
+      site.vanish(node);
+      site.cloud.settle();
+    };
+    await site.start();
+    await site.wait(minute);
+    expect(site.view().warnings).toEqual([expect.stringMatching(/a disk or address without a server/)]);
+  });
+
   it('calls no node healthy when nothing says whether it should have joined a cluster', async () => {
     const site = await withPool({ size: 1, join }, { cluster: fakeCluster() });
     await site.run(site.pools.stop());
