@@ -62,6 +62,19 @@ describe('a server that seems to have vanished', () => {
   });
 });
 
+it("starts no stopped server when a lost pool's file is applied while the API denies them", async () => {
+  const site = await withPool({ size: 1 });
+  await site.do(site.pools.setPower('web', 'off'));
+  await site.run(site.pools.stop());
+  site.documents.delete('pool/web');
+  site.wrongReply = denial({ volumes: true });
+  await site.start();
+  await site.run(site.pools.apply(template({ size: 1 })));
+  site.wrongReply = undefined;
+  await site.wait(2 * minute);
+  expect([site.view().power, site.servers()[0].properties.vmState]).toEqual(['off', 'SHUTOFF']);
+});
+
 describe('a surplus node, among servers that the API denies,', () => {
   it('is one whose Node is not ready', async () => {
     const cluster = fakeCluster();
