@@ -80,7 +80,7 @@ export function stopKeeping(pool: Pool, ids: string[], { dryRun }: RequestOption
   if (!kept) return reply;
   if (!dryRun) {
     pool.release(kept);
-    pool.setStatus({ settled: false, holds: [] });
+    pool.unsettle();
   }
   const { name } = kept.record;
   const others = reply.changes.filter(({ action, node }) => action !== 'delete' || node !== name);
@@ -122,6 +122,7 @@ export function perform(
     const removed = record?.removed.filter(({ owner }) => !known.has(owner)).map(({ name }) => name) ?? [];
     if (removed.length > 0) pool.tell({ action: 'remove', detail: `asked to remove ${some(removed)}`, by });
     // Whoever waits for the pool to settle is told of the cloud as it is after the request.
+    pool.unsettle();
     if (context.isInCharge(pool.name)) context.track(observer.read([pool]).catch(() => {}));
     return performed;
   });

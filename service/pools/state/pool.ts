@@ -119,6 +119,11 @@ export class Pool {
     this.#view = undefined;
   }
 
+  /** Until the pool has next decided. */
+  unsettle(): void {
+    this.setStatus({ ...this.#status, settled: false });
+  }
+
   /** Nothing changes in memory unless the store took it. Call it inside `Reconciler.inTurn`. */
   async store(changed: PoolRecord): Promise<void> {
     const takeBacks = this.#takeBacks.all;
@@ -132,7 +137,7 @@ export class Pool {
     this.#record = record;
     this.#origin = 'stored';
     this.#takeBacks.stored = takeBacks;
-    this.#status = { ...this.#status, settled: false };
+    this.unsettle();
     this.#dropViews();
   }
 
@@ -208,7 +213,7 @@ export class Pool {
     );
     this.#takeBacks.all++;
     if (this.#origin === 'new') this.#origin = 'lost';
-    this.#status = { ...this.#status, settled: false };
+    this.unsettle();
   }
 
   drop(node: Node): void {

@@ -120,6 +120,15 @@ describe('a pool', () => {
     expect(site.cloud.resources('volume')).toEqual([]);
   });
 
+  it('is not settled after a request that changes nothing until it has read the cloud, though a write follows', async () => {
+    const site = await withPool({ size: 1 });
+    const settledAfter = site.pools.setSize('web', 1).then(() => site.view().settled);
+    const unchanged = site.pools.setSize('web', 1);
+    const write = site.pools.setSize('web', 2);
+    await site.run(Promise.all([unchanged, write]));
+    expect(await settledAfter).toBe(false);
+  });
+
   it("is not settled while a kept node's removal is about to begin", async () => {
     const cluster = Object.assign(fakeCluster(), { joins: () => false });
     const site = await withPool({ size: 1, join, joinTimeout: '1m', keepFailed: '1h' }, { cluster });
