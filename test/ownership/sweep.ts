@@ -10,8 +10,8 @@ import { mortal } from '../support/mortal.ts';
 import { createWorld, memoryLedgers } from '../support/world.ts';
 import { arrangements } from './arrangements.ts';
 
-/** `npm test` tries every fourth pair of a call and a fault, and `npm run check:sweep` all of them. */
-const stride = process.env.FULL_SWEEP ? 1 : 4;
+/** `npm test` tries every seventh pair of a call and a fault, and `npm run check:sweep` all of them. */
+const stride = process.env.FULL_SWEEP ? 1 : 7;
 
 const deaths = ['death, files kept', 'death, files lost'];
 const writeFaults = [
