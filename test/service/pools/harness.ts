@@ -2,6 +2,7 @@
 import { expect } from 'vitest';
 import { startPools } from '../../../service/pools/index.ts';
 import { readTemplate } from '../../../service/template/index.ts';
+import { memoryStore } from '../../support/memory-store.ts';
 import { createWorld, endpoint, memoryLedgers } from '../../support/world.ts';
 
 export const minute = 60_000;
@@ -90,22 +91,7 @@ export function createSite({ cluster, ...options } = {}) {
         await clock.sleep(site.writeMs(what));
       };
       const backend = {
-        documents: {
-          list: async (kind) =>
-            new Map(
-              [...documents]
-                .filter(([path]) => path.startsWith(`${kind}/`))
-                .map(([path, text]) => [path.slice(kind.length + 1), JSON.parse(text)]),
-            ),
-          put: (kind, key, document) =>
-            write(`put ${kind}`, () => documents.set(`${kind}/${key}`, JSON.stringify(document))),
-          delete: (kind, key) => write(`delete ${kind}`, () => documents.delete(`${kind}/${key}`)),
-        },
-        ledgers: {
-          ...ledgers,
-          save: (ledger) => write('save ledger', () => ledgers.save(ledger)),
-          delete: (owner) => write('delete ledger', () => ledgers.delete(owner)),
-        },
+        ...memoryStore(documents, ledgers, write),
         keys: {
           async provide(path) {
             keys.set(path, `ssh-ed25519 key${++keyCount}`);

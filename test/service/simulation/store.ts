@@ -1,11 +1,11 @@
 /** The pools' store in memory, and the ways in which it is lost, damaged and restored. */
 import type { Backend } from '../../../service/pools/types.ts';
-import { parseJson } from '../../../support/json.ts';
+import { memoryStore } from '../../support/memory-store.ts';
 import { memoryLedgers, publicKey } from '../../support/world.ts';
 import { poolName, type Site } from './site.ts';
 
 export function createStore({ sleep, oneOf }: Site) {
-  let documents = new Map<string, string>();
+  const documents = new Map<string, string>();
   let ledgers = memoryLedgers();
 
   const store = {
@@ -24,22 +24,7 @@ export function createStore({ sleep, oneOf }: Site) {
         step(what);
       }
       return {
-        documents: {
-          list: async (kind) =>
-            new Map(
-              [...documents]
-                .filter(([path]) => path.startsWith(`${kind}/`))
-                .map(([path, text]) => [path.slice(kind.length + 1), parseJson(text)]),
-            ),
-          put: (kind, key, document) =>
-            write(`put ${kind}`, () => documents.set(`${kind}/${key}`, JSON.stringify(document))),
-          delete: (kind, key) => write(`delete ${kind}`, () => documents.delete(`${kind}/${key}`)),
-        },
-        ledgers: {
-          ...ledgers,
-          save: (ledger) => write('save ledger', () => ledgers.save(ledger)),
-          delete: (owner) => write('delete ledger', () => ledgers.delete(owner)),
-        },
+        ...memoryStore(documents, ledgers, write),
         keys: { provide: async () => ({ privateKey: '', publicKey }) },
         lost: alive,
         close: async () => {},
@@ -50,14 +35,15 @@ export function createStore({ sleep, oneOf }: Site) {
 
     /** As a disk's snapshot is put back. */
     rollBack(backup) {
-      documents = new Map(backup.documents);
+      documents.clear();
+      for (const [path, text] of backup.documents) documents.set(path, text);
       ledgers.files.clear();
       for (const [owner, text] of backup.ledgers) ledgers.files.set(owner, text);
     },
 
     /** As `store restore --force` does it. */
     restoreOver(backup) {
-      documents = new Map([...documents, ...backup.documents]);
+      for (const [path, text] of backup.documents) documents.set(path, text);
       for (const [owner, text] of backup.ledgers)
         if (!ledgers.files.has(owner)) ledgers.files.set(owner, text);
     },
