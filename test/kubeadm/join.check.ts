@@ -1,11 +1,11 @@
 /** The real kubeadm on rendered files. It runs without root, with no programs on its PATH, and only as a dry run. */
 import { execFile } from 'node:child_process';
 import { once } from 'node:events';
-import { chmodSync, existsSync, readdirSync, readFileSync } from 'node:fs';
+import { chmodSync, copyFileSync, existsSync, mkdtempSync, readdirSync, readFileSync, rmSync } from 'node:fs';
 import { createServer } from 'node:net';
-import { resolve } from 'node:path';
+import { tmpdir } from 'node:os';
 import { promisify } from 'node:util';
-import { expect, onTestFinished, test } from 'vitest';
+import { beforeAll, expect, onTestFinished, test } from 'vitest';
 import { parse } from 'yaml';
 import { kubeletFlags, kubeletSettingNames } from '../../service/join/kubelet.ts';
 import { joinPhases } from '../../service/join/schema.ts';
@@ -14,8 +14,21 @@ import { boot, serverId } from '../service/join/guest.ts';
 if (!existsSync('.cache/kubernetes/bin/kubeadm')) throw new Error('Run test/kubernetes/install.sh first');
 
 const nobody = process.getuid() === 0 ? { uid: 65534, gid: 65534 } : {};
+
+// The programs run from copies, since the checkout may be in a folder that only its owner can enter.
+let programs = '';
+beforeAll(() => {
+  programs = mkdtempSync(`${tmpdir()}/kubeadm-`);
+  chmodSync(programs, 0o755);
+  for (const name of ['kubeadm', 'kubelet']) {
+    copyFileSync(`.cache/kubernetes/bin/${name}`, `${programs}/${name}`);
+    chmodSync(`${programs}/${name}`, 0o755);
+  }
+  return () => rmSync(programs, { recursive: true });
+});
+
 const run = async (program, args, env = {}) =>
-  promisify(execFile)(resolve('.cache/kubernetes/bin', program), args, {
+  promisify(execFile)(`${programs}/${program}`, args, {
     ...nobody,
     env: { PATH: '/nonexistent', ...env },
     timeout: 40_000,
