@@ -1,4 +1,4 @@
-/** Follows docs/upgrading.md on a cluster that runs the manifests of 0.1.0. */
+/** Follows CHANGELOG.md on a cluster that runs the manifests of 0.1.0. */
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
@@ -12,7 +12,7 @@ const { follow, processesOf, logOf, serversOf, readyAtService, call, pool, state
 afterAll(() => cluster.stop());
 
 const save = (name, text) => writeFileSync(join(cluster.workFolder, name), text);
-const [, upgrade] = /^```sh\n(.*?)^```/ms.exec(readFileSync('docs/upgrading.md', 'utf8'));
+const [, upgrade] = /^## 0\.2\.0$.*?^```sh\n(.*?)^```/ms.exec(readFileSync('CHANGELOG.md', 'utf8'));
 
 it('upgrades in place, keeps the pool and its node, and reaches the old leader until it is stopped', async () => {
   onTestFailed(() => console.log(logOf('ionos-machine').slice(-12_000)));

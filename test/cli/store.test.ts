@@ -3,7 +3,7 @@ import { createHash } from 'node:crypto';
 import { existsSync, readdirSync, readFileSync, renameSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { expect, test } from 'vitest';
-import { copyOfStore } from '../released/fixtures.ts';
+import { release010 } from '../released/fixtures.ts';
 import { createPoolCli } from './pool-support.ts';
 
 async function backedUp() {
@@ -116,7 +116,7 @@ test('a move leaves other machines behind in working order, and never takes the 
 
 test('the pools of release 0.1.0 are copied whole, and a damaged record and a node in mid-create are named', async () => {
   const { run, store } = createPoolCli();
-  const released = copyOfStore('pools');
+  const released = release010.copyOfStore('pools');
   const before = filesIn(released);
   const backup = `${dirname(store)}/backup.json`;
   writeFileSync(`${released}/ionoscloud/pools/pool/torn.json`, '{');
