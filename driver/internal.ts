@@ -30,7 +30,7 @@ export { nameSuffixLength, poolNameOf } from './orphans/pool-nodes.ts';
 export { configFromMarks } from './orphans/rebuild.ts';
 export { despite } from './run/cloud-errors.ts';
 export { createRuntime, userAgent } from './runtime.ts';
-export { keyPathOf, optionsOf } from './store/config.ts';
+export { keyPathOf, optionsIn, optionsOf } from './store/config.ts';
 export { fileKeys, type KeyStore, newKeyPair } from './store/ssh-key.ts';
 export { datacenterIdPath, describeUserData } from './user-data/index.ts';
 export { version } from './version.ts';

@@ -6,7 +6,7 @@ import {
   type MachineConfig,
   type OptionName,
   type Options,
-  optionsOf,
+  optionsIn,
   optionTable,
 } from '../../driver/internal.ts';
 import type { Cell } from '../output.ts';
@@ -26,8 +26,9 @@ const secretOptions: OptionName[] = [
 
 /** Leaves out those that the config lacks, as one rebuilt from a ledger does: a default would be a guess. */
 function storedOptions(config: MachineConfig, { network }: LedgerData): Partial<Options> {
+  const stored = optionsIn(config);
   const options = {
-    ...optionsOf(config),
+    ...stored,
     // A create stores the ids that it found under these options' keys. The ledger has those that the user gave.
     datacenterId: network.givenDatacenterId ?? '',
     lanId: network.givenLanId ?? '',
@@ -35,7 +36,7 @@ function storedOptions(config: MachineConfig, { network }: LedgerData): Partial<
   };
   return Object.fromEntries(
     optionTable
-      .filter(({ configKey }) => configKey in config)
+      .filter(({ name }) => name in stored)
       .map(({ name }) => [name, secretOptions.includes(name) && options[name] ? '(hidden)' : options[name]]),
   );
 }

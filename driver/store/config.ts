@@ -22,6 +22,7 @@ const text = z
   .nullish()
   .transform((value) => value ?? '');
 
+// A key that a removal does not need cannot stop one: in a form that we do not know, it counts as missing.
 const storedConfig = z.looseObject({
   MachineName: text,
   StorePath: text,
@@ -30,18 +31,18 @@ const storedConfig = z.looseObject({
     .string()
     .regex(/^[a-z0-9]{16}$/)
     .optional(),
-  IPAddress: text,
-  IPv6Address: z.string().optional(),
-  SSHPort: z.int().optional(),
-  SSHKeyPath: text,
+  IPAddress: text.catch(''),
+  IPv6Address: z.string().optional().catch(undefined),
+  SSHPort: z.int().optional().catch(undefined),
+  SSHKeyPath: text.catch(''),
   DatacenterId: text,
   LanId: text,
   NatId: text,
   ServerId: text,
   VolumeId: text,
-  NicId: text,
+  NicId: text.catch(''),
   /** The NIC whose address the host dials. Absent when that is a gateway's. */
-  HostNicId: z.string().optional(),
+  HostNicId: z.string().optional().catch(undefined),
   IpBlockId: text,
 });
 
@@ -82,20 +83,42 @@ export function readOptions(read: (option: Option) => unknown, refuse: (option: 
   return Object.fromEntries(entries) as Options;
 }
 
-export function optionsOf(config: MachineConfig): Options {
-  const gateways = Object.entries(lansToGateways.safeParse(config.NatLansToGateways).data ?? {});
+/** Ours are `TYPE:SIZE`, and the Go driver's are objects of a type and a size. */
+const disks = z.array(
+  z.union([z.string(), z.looseObject({}).transform((disk) => Object.values(disk).join(':'))]),
+);
+
+/** A guess at one of these would send a credential elsewhere, or delete what the user asked to keep. */
+const isNeededToRemove = ({ group, name }: Option): boolean =>
+  group === 'Account' || name === 'keepDatacenter';
+
+/** The options that the config holds, in a form that we know. */
+export function optionsIn(config: MachineConfig): Partial<Options> {
+  const gateways = lansToGateways.safeParse(config.NatLansToGateways).data;
   const reshaped: Partial<Record<keyof Options, unknown>> = {
-    sshPort: config.SSHPort ? String(config.SSHPort) : '',
-    natLansToGateways: gateways
-      .map(([lan, ips]) => (ips?.length ? `${lan}=${ips.join(',')}` : lan))
-      .join(':'),
+    sshPort: config.SSHPort ? String(config.SSHPort) : undefined,
+    natLansToGateways:
+      config.NatLansToGateways === undefined
+        ? undefined
+        : Object.entries(gateways ?? {})
+            .map(([lan, ips]) => (ips?.length ? `${lan}=${ips.join(',')}` : lan))
+            .join(':'),
+    additionalDisks: disks.safeParse(config.AdditionalDisks).data,
     // The Go driver called it URL before 7.0.6.
-    endpoint: config.Endpoint || config.URL,
+    endpoint: config.Endpoint || (config.URL ?? config.Endpoint),
   };
-  return readOptions(
-    ({ name, configKey }) => (name in reshaped ? reshaped[name] : config[configKey]),
-    ({ configKey }) => invalid(configKey),
-  );
+  const entries = optionTable.flatMap((option) => {
+    const stored = option.name in reshaped ? reshaped[option.name] : config[option.configKey];
+    if (stored === undefined) return [];
+    const { data } = valueSchemas[option.type].safeParse(stored ?? option.default);
+    if (data === undefined && isNeededToRemove(option)) throw invalid(option.configKey);
+    return data === undefined ? [] : [[option.name, data]];
+  });
+  return Object.fromEntries(entries);
+}
+
+export function optionsOf(config: MachineConfig): Options {
+  return { ...defaultOptions, ...optionsIn(config) };
 }
 
 export function keyPathOf(storePath: string, name: string): string {
