@@ -1,2 +1,2 @@
 /** Kept equal to package.json by a test. */
-export const version: string = '0.2.0';
+export const version: string = '0.3.0';

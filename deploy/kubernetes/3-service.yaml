@@ -44,7 +44,7 @@ spec:
       containers:
         - name: ionos-machine
           # Build deploy/Dockerfile, push it, and name it here or in your kustomization.
-          image: registry.example.com/ionos-machine:0.2.0
+          image: registry.example.com/ionos-machine:0.3.0
           args:
             - serve
             - /etc/ionos-machine/pools/pools.yaml

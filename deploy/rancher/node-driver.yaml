@@ -20,6 +20,6 @@ spec:
   builtin: false
   addCloudCredential: true
   # Where you serve the archive. Keep its file name: Rancher reads the driver's name from it.
-  url: https://downloads.example.com/docker-machine-driver-ionoscloud_0.2.0_linux_amd64.tar.gz
+  url: https://downloads.example.com/docker-machine-driver-ionoscloud_0.3.0_linux_amd64.tar.gz
   # The first word of the archive's .sha256 file.
   checksum: REPLACE-WITH-THE-SHA-256
