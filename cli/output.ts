@@ -1,18 +1,7 @@
-/** Text for a terminal. Names and messages may come from the cloud, where anyone in the contract can write them. */
+/** Tables, JSON and other results for a terminal. */
+import { printable, printableLines } from '../support/printable.ts';
 
-const controls = /[\p{Cc}\p{Bidi_Control}\p{Zl}\p{Zp}]/gu;
-
-const spelled = (character: string): string => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`;
-
-/** One line, in which each character that a terminal would act on is written as `\u001b`. */
-export function printable(text: string): string {
-  return text.replace(controls, spelled);
-}
-
-/** The same for text that keeps its line breaks and tabs. */
-export function printableLines(text: string): string {
-  return text.replace(/[^\n\t]+/g, printable);
-}
+export { printable, printableLines };
 
 /** JSON.stringify does not escape C1 and text-direction controls, so that is done here. */
 export function formatJson(value: unknown): string {

@@ -1,6 +1,7 @@
 /** The `ionos-machine` command. Declaring a command is cheap: each loads its work only when it runs. */
 import { type Command, CommanderError } from 'commander';
 import { version } from '../driver/internal.ts';
+import { withoutSecrets } from '../support/printable.ts';
 import { addCatalogCommands } from './catalog/index.ts';
 import { DiscreetCommand } from './command.ts';
 import { addCompletionCommands } from './completion/index.ts';
@@ -8,6 +9,7 @@ import { addDoctorCommand } from './doctor/index.ts';
 import { CliError, exitCodes, failureOf } from './exit.ts';
 import { addMachineCommands } from './machine/index.ts';
 import { printableLines } from './output.ts';
+import { refusePasted } from './pasted.ts';
 import { addPoolCommands } from './pool/index.ts';
 import { addSandboxCommand } from './sandbox/index.ts';
 import { addServeCommand } from './serve.ts';
@@ -26,7 +28,7 @@ function createProgram({ stdout, stderr }: Surroundings): Command {
     .configureOutput({
       writeOut: (text) => stdout.write(text),
       writeErr: (text) => stderr.write(text),
-      outputError: (text, write) => write(printableLines(text)),
+      outputError: (text, write) => write(printableLines(withoutSecrets(text))),
     })
     .exitOverride();
   addMachineCommands(program);
@@ -50,6 +52,7 @@ export async function runCli(args: readonly string[], surroundings: Surroundings
   const program = createProgram(surroundings);
   const session = new Session(program, args, surroundings);
   try {
+    refusePasted(args);
     await program.parseAsync(args, { from: 'user' });
     return exitCodes.ok;
   } catch (error) {

@@ -66,28 +66,17 @@ async function run(session: Session, files: string[], flags: Flags): Promise<voi
   setFlagsFromString('--semi-space-growth-factor=1');
   const { signal } = session.interruptions();
   const [
-    { pino },
-    { secretPaths },
+    { createServiceLog },
     { serve },
     { accessOf, requireAccess, asCliError },
     { canReread, readPoolFiles },
   ] = await Promise.all([
-    import('pino'),
     import('../support/log.ts'),
     import('../service/serve.ts'),
     import('./pool/input.ts'),
     import('../service/template/files.ts'),
   ]);
-  const logger = pino(
-    {
-      level: session.debug ? 'debug' : 'info',
-      base: undefined,
-      redact: secretPaths,
-      timestamp: pino.stdTimeFunctions.isoTime,
-      formatters: { level: (level) => ({ level }) },
-    },
-    session.surroundings.stdout,
-  );
+  const logger = createServiceLog(session.debug ? 'debug' : 'info', session.surroundings.stdout);
   const templates = await readPoolFiles(files, (warning) => logger.warn(warning));
   await requireAccess(session);
   const runtime = { ...session.surroundings.runtime, env: session.env };

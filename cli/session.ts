@@ -5,6 +5,7 @@ import { join, resolve } from 'node:path';
 import type { Readable, Writable } from 'node:stream';
 import type { Command } from 'commander';
 import { HostStore, type Runtime } from '../driver/internal.ts';
+import { withoutSecrets } from '../support/printable.ts';
 import { CliError, exitCodes } from './exit.ts';
 import { type Cell, formatJson, formatTable, printable, printableLines } from './output.ts';
 
@@ -90,7 +91,7 @@ export class Session {
 
   /** Progress, warnings and errors go to stderr. */
   say(text: string): void {
-    this.surroundings.stderr.write(`${printableLines(text)}\n`);
+    this.surroundings.stderr.write(`${printableLines(withoutSecrets(text))}\n`);
   }
 
   /** Resolves when the user agrees, and throws otherwise. The caller skips it under --yes. */

@@ -1,4 +1,5 @@
-import { type Logger, pino } from 'pino';
+import { type Logger, type LoggerOptions, pino } from 'pino';
+import { printableLines, withoutSecrets } from './printable.ts';
 
 const secretKeys = [
   'token',
@@ -15,10 +16,20 @@ const secretKeys = [
   'authorization',
 ];
 
-/** Paths for pino's `redact`, for any logger that sees options, configs or headers. */
-export const secretPaths: string[] = secretKeys.flatMap((key) => [key, `*.${key}`, `*.*.${key}`]);
+type Destination = { write(line: string): void };
 
-/** JSON lines, with secrets redacted. */
-export function createDebugLog(destination: { write(line: string): void }): Logger {
-  return pino({ level: 'debug', base: undefined, redact: secretPaths }, destination);
+/** JSON lines, with secrets redacted. JSON.stringify leaves C1 and text-direction controls, so they are escaped here. */
+function createLog(options: LoggerOptions, destination: Destination): Logger {
+  const redact = secretKeys.flatMap((key) => [key, `*.${key}`, `*.*.${key}`]);
+  const write = (line: string): void => destination.write(printableLines(withoutSecrets(line)));
+  return pino({ ...options, base: undefined, redact }, { write });
+}
+
+export function createDebugLog(destination: Destination): Logger {
+  return createLog({ level: 'debug' }, destination);
+}
+
+export function createServiceLog(level: 'debug' | 'info', destination: Destination): Logger {
+  const formatters = { level: (label: string) => ({ level: label }) };
+  return createLog({ level, timestamp: pino.stdTimeFunctions.isoTime, formatters }, destination);
 }

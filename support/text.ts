@@ -1,11 +1,33 @@
 /** Words for messages, and comparing what people type. */
 import { closest, distance } from 'fastest-levenshtein';
+import { spelled, withoutSecrets } from './printable.ts';
 
 const longestQuote = 80;
 const mostChoicesListed = 12;
 
+/** What cannot be seen, or told from a space or a hyphen. Web pages and word processors put these in. */
+const lookAlikes = /[\p{C}\u2010-\u2015\u2212]|[^\P{Z} ]/gu;
+
+/** What was typed, for a message: cut short, without what looks like a secret, and with look-alikes spelled out. */
 export function quote(typed: string): string {
-  return JSON.stringify(typed.length > longestQuote ? `${typed.slice(0, longestQuote)}…` : typed);
+  const shown = withoutSecrets(typed.slice(0, 2 * longestQuote));
+  const isCut = shown.length > longestQuote;
+  return JSON.stringify(isCut ? `${shown.slice(0, longestQuote)}…` : shown).replace(lookAlikes, spelled);
+}
+
+const pasted: [RegExp, string][] = [
+  [/[^\P{Z} ]/u, 'a no-break space'],
+  [/\p{Cf}/u, 'an invisible character'],
+  [/^[‘’“”„]|[“”]$/, 'curly quotes'],
+  [/\S[\u2010-\u2015\u2212]\S/, 'a dash that is no hyphen'],
+];
+
+/** The options whose name makes a new thing when nothing has it, so that a look-alike would go unnoticed. */
+export const nameOptions: readonly string[] = ['datacenterName', 'lanName', 'natName'];
+
+/** What a web page or a word processor has left in a name, if anything. */
+export function pastedInto(name: string): string | undefined {
+  return pasted.find(([pattern]) => pattern.test(name.trim()))?.[1];
 }
 
 /** The end of a sentence that refuses `typed`: the nearest choice, all of them when they are few, or both. */

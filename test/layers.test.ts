@@ -31,6 +31,11 @@ const pluginStart = {
   'driver/plugin.ts': ['rpc/index.ts'],
 };
 
+const sourcesIn = (folder: string): string[] =>
+  readdirSync(join(root, folder), { recursive: true, encoding: 'utf8' })
+    .filter((file) => file.endsWith('.ts'))
+    .map((file) => join(folder, file));
+
 function importsOf(file: string): string[] {
   const source = readFileSync(join(root, file), 'utf8');
   return [...source.matchAll(/(?:from |import ?\(?)'(\.[^']+)'/g)].map(([, path]) =>
@@ -39,9 +44,7 @@ function importsOf(file: string): string[] {
 }
 
 test.each(Object.entries(mayImport))('%s imports only the layers below it', (folder, allowed) => {
-  const files = readdirSync(join(root, folder), { recursive: true, encoding: 'utf8' })
-    .filter((file) => file.endsWith('.ts'))
-    .map((file) => join(folder, file));
+  const files = sourcesIn(folder);
   const forbidden = files.flatMap((file) => {
     const prefixes = [`${folder}/`, ...allowed, ...(pluginStart[file] ?? [])];
     return importsOf(file)
@@ -61,4 +64,29 @@ test('the plugin starts without the catalog, the search for orphans, the command
   }
   expect(loaded).toContain('cloud-client/cloud.ts');
   expect([...loaded].filter((file) => /^(driver\/(catalog|orphans)|cli|service)\//.test(file))).toEqual([]);
+});
+
+/** The sandbox's guest stands in for cloud-init, so it must not share our reading of YAML. */
+test.each([
+  [
+    'turns bytes into text',
+    /TextDecoder|readFile(Sync)?\(|createReadStream/,
+    ['support/files.ts', 'sandbox/state-file.ts', 'cloud-client/transport/trusted-roots.ts'],
+  ],
+  [
+    'writes a file',
+    /from 'write-file-atomic'|(write|append|copy)File(Sync)?\(|createWriteStream/,
+    ['support/files.ts', 'sandbox/state-file.ts'],
+  ],
+  [
+    'parses YAML',
+    /\b(parse\w*|Composer)\b[^;]*(from |import\()'yaml'/,
+    ['support/yaml.ts', 'sandbox/guest/boot.ts'],
+  ],
+  ['makes a log', /\bpino\(/, ['support/log.ts']],
+])('one file %s', (_, sign, allowed) => {
+  const files = Object.keys(mayImport).flatMap(sourcesIn);
+  const found = files.filter((file) => sign.test(readFileSync(join(root, file), 'utf8')));
+  expect(found).toContain(allowed[0]);
+  expect(found.filter((file) => !allowed.includes(file))).toEqual([]);
 });

@@ -2,7 +2,7 @@
 import { mkdir, realpath, rm } from 'node:fs/promises';
 import { delimiter, join } from 'node:path';
 import { isSea } from 'node:sea';
-import writeFileAtomic from 'write-file-atomic';
+import { writeDurably } from '../../support/files.ts';
 import { CliError, exitCodes } from '../exit.ts';
 import { shellWord } from '../output.ts';
 
@@ -37,12 +37,9 @@ export async function prepareFolder(path: string): Promise<SandboxFolder> {
   };
   const self = isSea() ? [process.execPath] : [process.execPath, await realpath(process.argv[1] ?? '')];
   const script = `#!/bin/sh\nexec ${self.map(shellWord).join(' ')} "$@"\n`;
-  await mkdir(folder.bin, { recursive: true });
   await Promise.all([
-    writeFileAtomic(folder.profile, 'profiles: []\n', { fsync: false }),
-    ...['ionos-machine', pluginName].map((name) =>
-      writeFileAtomic(join(folder.bin, name), script, { mode: 0o755, fsync: false }),
-    ),
+    writeDurably(folder.profile, 'profiles: []\n'),
+    ...['ionos-machine', pluginName].map((name) => writeDurably(join(folder.bin, name), script, 0o755)),
   ]);
   return folder;
 }

@@ -67,7 +67,7 @@ function missingCredential({ username, password }: AccessOptions, wording: Wordi
   if (username.trim()) return { option: 'password', message: 'is needed with a username' };
   if (password) return { option: 'username', message: 'is needed with a password' };
   const flag = wording === 'flags' ? 'this flag, ' : '';
-  const message = `no credential: set ${flag}IONOSCLOUD_TOKEN or IONOS_TOKEN, name a file in IONOS_TOKEN_FILE, give a username and password, or set currentProfile in ~/.ionos/config`;
+  const message = `no credential: set ${flag}IONOSCLOUD_TOKEN or IONOS_TOKEN, name a file in IONOS_TOKEN_FILE, give a username and password, run ionosctl login, or set currentProfile in ~/.ionos/config`;
   return { option: 'token', message };
 }
 

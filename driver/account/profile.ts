@@ -1,12 +1,15 @@
-/** `~/.ionos/config`, the file that IONOS's SDKs share. */
+/** The file that `ionosctl login` writes, and `~/.ionos/config`, which IONOS's SDKs share. They have one format. */
 import { join } from 'node:path';
 import * as z from 'zod';
-import { errorCode } from '../../support/errors.ts';
-import { readText } from '../../support/files.ts';
+import { messageOf } from '../../support/errors.ts';
+import { missing, readUserFile } from '../../support/files.ts';
 import { quote, suggest } from '../../support/text.ts';
 import { CheckError } from '../options/problems.ts';
 
-const mostCharacters = 256 * 1024;
+type Environment = Readonly<Record<string, string | undefined>>;
+type ConfigFile = z.output<typeof configFile>;
+
+const mostBytes = 256 * 1024;
 
 const text = z
   .string()
@@ -40,63 +43,79 @@ export interface Profile {
 
 const sameName = (one = '', other = ''): boolean => one.trim().toLowerCase() === other.trim().toLowerCase();
 
-async function parse(
-  source: string,
-  refuse: (reason: string) => Error,
-): Promise<z.output<typeof configFile>> {
-  if (source.length > mostCharacters) throw refuse(`it is larger than ${mostCharacters / 1024} KB`);
-  if (source.includes('\0')) throw refuse('it is not UTF-8 text; save it as UTF-8');
-  const { parseDocument } = await import('yaml');
-  // The failsafe schema keeps every value a string, so a password such as 0123 stays as it was typed.
-  const document = parseDocument(source, {
-    schema: 'failsafe',
-    customTags: ['null'],
-    merge: true,
-    logLevel: 'error',
-  });
-  // The parser's messages quote the text, which may hold the token.
-  const [syntax] = document.errors;
-  if (syntax) throw refuse(`line ${syntax.linePos?.[0].line} is not valid YAML (${syntax.code})`);
-  let plain: unknown;
-  try {
-    plain = document.toJS();
-  } catch {
-    throw refuse('an alias cannot be resolved; put a value that starts with * in quotes');
-  }
-  const { data, error } = configFile.safeParse(plain ?? {});
-  if (!data) throw refuse(`${error.issues[0]?.path.join('.') || 'the file'} has the wrong form`);
+async function parse(source: string): Promise<ConfigFile> {
+  const { readYaml } = await import('../../support/yaml.ts');
+  const [first] = readYaml(source, 'text');
+  const { data, error } = configFile.safeParse(first?.value ?? {});
+  if (!data) throw new Error(`has the wrong form at ${error.issues[0]?.path.join('.') || 'its top'}`);
   return data;
 }
 
-export async function readProfile(
-  env: Readonly<Record<string, string | undefined>>,
-): Promise<Profile | undefined> {
-  const path = env.IONOS_CONFIG_FILE || (env.HOME && join(env.HOME, '.ionos', 'config'));
-  if (!path) return undefined;
-  const refuse = (reason: string): CheckError => new CheckError([{ message: `${path}: ${reason}` }]);
-  const source = await readText(path).catch((error: unknown) => {
-    throw refuse(`it cannot be read (${errorCode(error)})`);
-  });
-  if (source === undefined) {
-    if (env.IONOS_CONFIG_FILE) throw refuse('IONOS_CONFIG_FILE names no file');
-    return undefined;
-  }
+/** The SDKs' file comes first, so that a later `ionosctl login` moves no existing machine to another account. */
+function defaultPaths({ HOME, XDG_CONFIG_HOME }: Environment): string[] {
+  // Go's os.UserConfigDir.
+  const configs =
+    process.platform === 'darwin'
+      ? HOME && join(HOME, 'Library', 'Application Support')
+      : XDG_CONFIG_HOME || (HOME && join(HOME, '.config'));
+  return [
+    HOME && join(HOME, '.ionos', 'config'),
+    configs && join(configs, 'ionosctl', 'config.yaml'),
+  ].flatMap((path) => path || []);
+}
 
-  const { currentProfile, profiles, environments } = await parse(source, refuse);
-  const wanted = env.IONOS_CURRENT_PROFILE?.trim() || currentProfile;
-  if (!wanted) return undefined;
-  const profile = profiles.find(({ name }) => sameName(name, wanted));
+function endpointOf(
+  { name, environment }: ConfigFile['profiles'][number],
+  file: ConfigFile,
+): string | undefined {
+  // As in the SDK, a profile that names no environment takes the first one that has the product.
+  const named = file.environments.filter((other) => !environment || sameName(other.name, environment));
+  if (environment && named.length === 0) {
+    const names = file.environments.flatMap((other) => other.name ?? []);
+    throw new Error(
+      `has no environment ${quote(environment)}, which profile ${quote(name)} names; ${suggest(environment, names)}`,
+    );
+  }
+  const products = named.flatMap((other) => other.products);
+  // ionosctl takes either name.
+  const [cloud] = ['cloud', 'compute'].flatMap((wanted) =>
+    products.filter((one) => sameName(one.name, wanted)),
+  );
+  return cloud?.endpoints.find(({ location }) => !location)?.name;
+}
+
+function profileIn(file: ConfigFile, wanted: string): Profile {
+  const profile = file.profiles.find(({ name }) => sameName(name, wanted));
   if (!profile) {
-    const names = profiles.map(({ name }) => name);
-    throw refuse(`there is no profile ${quote(wanted)}; ${suggest(wanted, names)}`);
+    const names = file.profiles.map(({ name }) => name);
+    throw new Error(`has no profile ${quote(wanted)}; ${suggest(wanted, names)}`);
   }
   const { token, username, password } = profile.credentials ?? {};
-  if (!token?.trim() && !(username?.trim() && password))
-    throw refuse(`profile ${quote(profile.name)} has no token, and no username with a password`);
-  // As in the SDK, a profile that names no environment takes the first one that has the product.
-  const endpoints = environments
-    .filter(({ name }) => !profile.environment || sameName(name, profile.environment))
-    .flatMap(({ products }) => products)
-    .find(({ name }) => sameName(name, 'cloud'))?.endpoints;
-  return { token, username, password, endpoint: endpoints?.find(({ location }) => !location)?.name };
+  if (!token?.trim() && !(username?.trim() && password)) {
+    const remedy = 'run ionosctl login, or put a value that starts with # or & in quotes';
+    throw new Error(
+      `has no token, and no username with a password, in profile ${quote(profile.name)}; ${remedy}`,
+    );
+  }
+  return { token, username, password, endpoint: endpointOf(profile, file) };
+}
+
+/** From the first file that chooses a profile. */
+export async function readProfile(env: Environment): Promise<Profile | undefined> {
+  const given = env.IONOS_CONFIG_FILE;
+  for (const path of given ? [given] : defaultPaths(env)) {
+    const read = await readUserFile(path, mostBytes);
+    if (!given && 'problem' in read && read.problem === missing) continue;
+    try {
+      if ('problem' in read) throw new Error(read.problem);
+      const file = await parse(read.text);
+      const wanted = env.IONOS_CURRENT_PROFILE?.trim() || file.currentProfile;
+      if (wanted) return profileIn(file, wanted);
+    } catch (error) {
+      // The variable is not quoted: someone may have set it to the file's content.
+      const subject = given ? 'the file that IONOS_CONFIG_FILE names' : path;
+      throw new CheckError([{ message: `${subject} ${messageOf(error)}` }]);
+    }
+  }
+  return undefined;
 }

@@ -2,14 +2,14 @@
 import { homedir } from 'node:os';
 import { resolve } from 'node:path';
 import type { Cloud, Credential } from '../../cloud-client/index.ts';
-import { type FollowedToken, followTokenFile, readTokenFile } from '../../support/token-file.ts';
+import { type FollowedToken, followTokenFile, readTokenFileSync } from '../../support/token.ts';
 import { CheckError } from '../options/problems.ts';
 
 /** One for each path and process, so that work that starts during a rotation finds the last good token. */
 const opened = new Map<string, { credential: Credential; read: FollowedToken }>();
 
 const check = (token: string): string | undefined =>
-  /[^!-~]|["']/.test(token) ? 'must hold the token alone, on one line and without quotes' : undefined;
+  /[^!-~]|["']/.test(token) ? 'must hold the token alone, in ASCII and without spaces or quotes' : undefined;
 
 /**
  * A credential whose `token` is what the file holds now, or what it last held when it is unusable.
@@ -20,12 +20,12 @@ export function tokenFileCredential(typedPath: string, home: string | undefined)
   const known = opened.get(path);
   if (known) return known.credential;
 
-  const first = readTokenFile(path, check);
+  const first = readTokenFileSync(path, check);
   if ('problem' in first) {
     // The variable is not quoted: someone may have set it to the token itself.
     throw new CheckError([{ message: `the file that IONOS_TOKEN_FILE names ${first.problem}` }]);
   }
-  const read = followTokenFile(path, check, first.token);
+  const read = followTokenFile(path, check, first.text);
   const credential = {
     get token(): string {
       return read().token;

@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import { link, rename, rm } from 'node:fs/promises';
+import { link, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { errorCode } from '../../support/errors.ts';
 import { listFolder, readText, writeDurably } from '../../support/files.ts';
@@ -75,7 +75,11 @@ export function fileLedgers(storePath: string): LedgerStore {
 
     async save(ledger) {
       const path = ledgerPath(ledger.owner);
-      if (damaged.delete(ledger.owner)) await rename(path, `${path}.damaged`);
+      if (damaged.delete(ledger.owner)) {
+        // A link and no rename, so that the machine stays listed if the write fails.
+        await rm(`${path}.damaged`, { force: true });
+        await link(path, `${path}.damaged`);
+      }
       await writeDurably(path, `${JSON.stringify(ledger, null, 2)}\n`);
     },
 

@@ -3,7 +3,7 @@ import { generateKeyPair } from 'node:crypto';
 import { homedir } from 'node:os';
 import { promisify } from 'node:util';
 import type { PrivateKey } from 'sshpk';
-import { readText, writeDurably } from '../../support/files.ts';
+import { readText, readUserFile, textOf, writeDurably } from '../../support/files.ts';
 
 export interface KeyPair {
   privateKey: string;
@@ -67,10 +67,7 @@ async function parsePrivateKey(text: string): Promise<PrivateKey> {
 /** Throws a reason that never quotes the key. */
 export async function readKeyPair(path: string): Promise<KeyPair> {
   // No shell expands the tilde in `--flag=~/key` or in a template.
-  const text = await readText(path.replace(/^~(?=\/)/, homedir));
-  if (text === undefined) throw new Error('there is no such file');
-  if (text.length > longestKeyFile) throw new Error('it is too large to be a private key');
-  if (text.includes('\0')) throw new Error('it is not UTF-8 text; save the key as PEM or OpenSSH text');
+  const text = textOf(await readUserFile(path.replace(/^~(?=\/)/, homedir), longestKeyFile), 'the file');
   if (text.includes('PuTTY-User-Key-File'))
     throw new Error("the host cannot read PuTTY's format; export it as an OpenSSH key");
   // OpenSSH refuses a key that is indented, has Windows line ends or lacks a final one.

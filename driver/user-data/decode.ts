@@ -1,4 +1,5 @@
 import { gunzipSync } from 'node:zlib';
+import { decodeUserText, notText } from '../../support/files.ts';
 import { UserDataError } from './error.ts';
 
 /** For each input, after base64 and gzip are undone. */
@@ -37,17 +38,15 @@ export function gunzip(data: Buffer, source: string, maxBytes: number = maxUserD
 }
 
 export function decodeText(data: Buffer, source: string): string {
-  try {
-    return new TextDecoder('utf-8', { fatal: true }).decode(data);
-  } catch {
-    throw notUtf8(source);
-  }
+  const read = decodeUserText(data);
+  if ('problem' in read) throw new UserDataError(`${source} ${read.problem}`);
+  return read.text;
 }
 
 /** Undoes what editors add: a BOM, blank lines above the header, and Windows or old Mac line ends. */
 export function tidy(text: string, source: string): string {
   checkSize(Buffer.byteLength(text), source);
-  if (text.includes('\0')) throw notUtf8(source);
+  if (text.includes('\0')) throw new UserDataError(`${source} ${notText}`);
   const start = text.search(/\S/);
   if (start === -1) return '';
   // Indentation means something before a YAML key, and nothing before a header.
@@ -56,8 +55,4 @@ export function tidy(text: string, source: string): string {
   // The first line decides, so that a carriage return put into a Unix script on purpose stays.
   const lineEnd = /\r\n?|\n/.exec(body)?.[0] ?? '\n';
   return body.replaceAll(lineEnd, '\n');
-}
-
-function notUtf8(source: string): UserDataError {
-  return new UserDataError(`${source} is not UTF-8 text; save the file as UTF-8 and try again`);
 }

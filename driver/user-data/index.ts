@@ -25,6 +25,8 @@ export interface UserDataInput {
   extraCloudConfig?: string;
   /** Written to `datacenterIdPath` for the further cloud-config, which was made before the datacenter was known. */
   datacenterId?: string;
+  /** Writes `datacenterId` where IONOS's CSI driver reads it, unless the user's data has that file. */
+  csiConfig?: boolean;
   /** The NAT gateway's addresses on the machine's LAN, for the default route. */
   gatewayIps?: string[];
   wording?: Wording;

@@ -9,6 +9,7 @@ import { routeCommand } from './route.ts';
 import type { Theirs } from './theirs.ts';
 
 export const datacenterIdPath = '/etc/ionos-machine/datacenter-id';
+const csiConfigPath = '/etc/ie-csi/cfg.json';
 
 const rancherPart = "Rancher's cloud-config";
 const extraPart = 'the cluster join cloud-config';
@@ -22,6 +23,11 @@ export function writeOurs(input: UserDataInput, theirs: Theirs): { text: string;
   addTo(ours, editCloudConfig(tidy(input.extraCloudConfig ?? '', extraPart), extraPart).contents);
   if (input.extraCloudConfig && input.datacenterId)
     addTo(ours, quoted({ write_files: [{ path: datacenterIdPath, content: input.datacenterId }] }));
+  const theirFiles = Array.isArray(theirs.config.write_files) ? theirs.config.write_files : [];
+  if (input.csiConfig && !theirFiles.some((file) => file?.path === csiConfigPath)) {
+    const content = `${JSON.stringify({ 'datacenter-id': input.datacenterId })}\n`;
+    addTo(ours, quoted({ write_files: [{ path: csiConfigPath, content }] }));
+  }
   if (input.gatewayIps?.length) addTo(ours, quoted({ bootcmd: [routeCommand(input.gatewayIps)] }));
   // Rancher's file repeats the machine's name, whether or not that is a valid hostname.
   if (ours.get('hostname') === input.hostname && hostnameFor(input.hostname) !== input.hostname)

@@ -1,9 +1,8 @@
 import { nameOf, type Wording } from '../options/wording.ts';
-import { isMapping, type Mapping, readCloudConfig } from './cloud-config.ts';
+import { isMapping, type Mapping, readCloudConfig, readUserYaml } from './cloud-config.ts';
 import { decodeBase64, decodeText, gunzip, isGzip, tidy } from './decode.ts';
 import { UserDataError } from './error.ts';
 import { formatPart, isMime, type Part, readArchive } from './mime.ts';
-import { readYaml } from './yaml.ts';
 
 /** The user's data, and what can be known of it before the machine boots. */
 export interface Theirs {
@@ -40,7 +39,7 @@ const filePath =
 export function readTheirs(cloudInit: string, cloudInitB64: string, wording: Wording): Theirs {
   const [plain, base64] = [nameOf('cloudInit', wording), nameOf('cloudInitB64', wording)];
   if (cloudInitB64.trim() === '') return inspect(tidy(cloudInit, plain), 'cloudInit', wording);
-  // A UTF-16 BOM in base64 starts with a slash like a path does, and has its own error.
+  // A UTF-16 BOM in base64 starts with a slash like a path does.
   if (!/^\s*\/(\/4|v8)/.test(cloudInitB64)) refuseLocation(cloudInitB64, 'cloudInitB64', wording);
   const data = decodeBase64(cloudInitB64, base64, plain);
   const compressed = isGzip(data);
@@ -59,6 +58,10 @@ function inspect(text: string, option: DataOption, wording: Wording): Theirs {
       `${source} holds U+FFFD, the mark of a lost character; was the file saved as UTF-8?`,
     );
   }
+  if (/^ *\u00A0|^[\w -]+:\u00A0/m.test(text))
+    theirs.warnings.push(
+      `${source} has no-break spaces where YAML and shells need ordinary ones; was it pasted?`,
+    );
   if (isMime(text)) {
     for (const [index, part] of readArchive(text, source).entries()) {
       // cloud-init trusts every declared type but these.
@@ -68,8 +71,9 @@ function inspect(text: string, option: DataOption, wording: Wording): Theirs {
     }
     return { ...theirs, entity: text };
   }
-  const type = typeOf(text);
-  const part = type ? { type, text } : withHeader(text, option, wording);
+  const headed = withHeaderFirst(text);
+  const type = typeOf(headed);
+  const part = type ? { type, text: headed } : withHeader(text, option, wording);
   return recordPart(theirs, part, source) ? { ...theirs, entity: formatPart(part) } : theirs;
 }
 
@@ -102,6 +106,36 @@ function typeOf(text: string): string | undefined {
   return types.find(([header]) => header.test(text))?.[1];
 }
 
+/**
+ * cloud-init looks for the header in the first line alone, and for a template's type in the second. People put a
+ * licence or an editor's modeline above them, or swap the two, so such comments are dropped.
+ */
+function withHeaderFirst(text: string): string {
+  const lines = text.split('\n');
+  const end = lines.findIndex((line) => !/^\s*(#|$)/.test(line));
+  const comments = (end === -1 ? lines : lines.slice(0, end)).map((line) => line.trimStart());
+  const template = comments.findIndex((line) => typeOf(line) === 'text/jinja2');
+  const hasKeys = /^[\w.-]+:(\s|$)/.test(lines[end] ?? '');
+  // Above cloud-config's keys, a later "#include …" is an ordinary comment.
+  const header = comments.findIndex(
+    (line, at) => at !== template && typeOf(line) && !(hasKeys && /^#include/i.test(line)),
+  );
+  const fromHeader = [
+    comments[header],
+    ...lines.slice(header + 1).filter((_, at) => header + 1 + at !== template),
+  ];
+  if (template === -1) {
+    const staysAsItIs =
+      header === -1 || typeOf(text) || typeOf(comments[header] ?? '') === 'text/cloud-config';
+    return staysAsItIs ? text : fromHeader.join('\n');
+  }
+  // Data that works as it is, and uses none of cloud-init's variables, may hold braces that Jinja would choke on.
+  if (header === 0 && !/\{[{%]-?\s*[a-z]/i.test(text)) return text;
+  const body =
+    header === -1 ? [...(hasKeys ? ['#cloud-config'] : []), ...lines.slice(template + 1)] : fromHeader;
+  return [comments[template], ...body].join('\n');
+}
+
 /** IONOS's Go driver takes a bare YAML mapping as cloud-config, so such values are in use. */
 function withHeader(text: string, option: DataOption, wording: Wording): Part {
   const source = nameOf(option, wording);
@@ -111,7 +145,7 @@ function withHeader(text: string, option: DataOption, wording: Wording): Part {
       option === 'cloudInit' ? `pass it in ${nameOf('cloudInitB64', wording)}` : 'encode it only once';
     throw new UserDataError(`${source} holds base64 where text was expected; ${advice}`);
   }
-  const value = readYaml(text, `${source} has no header such as #cloud-config or #!/bin/sh, and`);
+  const value = readUserYaml(text, `${source} has no header such as #cloud-config or #!/bin/sh, and`);
   // A shell line such as `echo note: hello` is a YAML mapping too.
   if (value !== null && !(isMapping(value) && Object.keys(value).every((key) => /^[\w.-]+$/.test(key)))) {
     throw new UserDataError(

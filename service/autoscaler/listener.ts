@@ -1,11 +1,11 @@
 /** Where the provider listens, and whom it lets in. The protocol has no sign-in other than the client's certificate. */
 import { createPrivateKey, X509Certificate } from 'node:crypto';
 import { once } from 'node:events';
-import { readFile } from 'node:fs/promises';
 import { type AddressInfo, createServer, type Socket } from 'node:net';
 import { createServer as createTlsServer, type TLSSocket } from 'node:tls';
 import { isDeepStrictEqual } from 'node:util';
 import { messageOf } from '../../support/errors.ts';
+import { readUserFile, textOf } from '../../support/files.ts';
 import { isLoopback } from '../../support/loopback.ts';
 
 /** Paths of PEM files. */
@@ -34,7 +34,7 @@ export function parseAddress(address: string): { host: string; port: number } {
 
 async function readPem<Parsed>(what: string, path: string, parse: (pem: Buffer) => Parsed) {
   try {
-    const pem = await readFile(path);
+    const pem = Buffer.from(textOf(await readUserFile(path, 1024 * 1024), 'it'));
     return { pem, parsed: parse(pem) };
   } catch (error) {
     throw new Error(`Cannot read ${path} as the gRPC ${what} in PEM form: ${messageOf(error)}`);

@@ -1,12 +1,10 @@
 /** The backup file. docs/backup.md describes it; a change here needs a new version and a migration. */
 import { createHash } from 'node:crypto';
-import { createReadStream } from 'node:fs';
 import { stat } from 'node:fs/promises';
-import { text } from 'node:stream/consumers';
 import * as z from 'zod';
 import { parseLedger } from '../../driver/internal.ts';
 import { errorCode, messageOf } from '../../support/errors.ts';
-import { writeDurably } from '../../support/files.ts';
+import { readText, readUserFile, textOf, writeDurably } from '../../support/files.ts';
 import { parseJson } from '../../support/json.ts';
 import { PoolError } from '../pools/index.ts';
 
@@ -62,18 +60,12 @@ const checksumOf = (contents: unknown): string =>
     .update(JSON.stringify(contents ?? null))
     .digest('hex');
 
-const readStart = (path: string, bytes: number): Promise<string> =>
-  text(createReadStream(path, { end: bytes - 1 }));
-
 const looksLikeBackup = (source: string): boolean => source.slice(0, 100).includes(`"${format}"`);
 
 function parseBackup(source: string): Backup {
   const stored = parseJson(source);
   const header = headerSchema.safeParse(stored).data;
-  if (!header)
-    throw new Error(
-      looksLikeBackup(source) ? 'it is cut short or damaged' : 'it is not a backup, or not in UTF-8',
-    );
+  if (!header) throw new Error(looksLikeBackup(source) ? 'it is cut short or damaged' : 'it is not a backup');
   if (header.version > version)
     throw new Error(`it has format ${header.version}, from a later release; upgrade ionos-machine`);
   const file = fileSchema.safeParse(stored).data;
@@ -87,11 +79,9 @@ function parseBackup(source: string): Backup {
 /** Rejects unless all of the file is sound. No error quotes it, since it holds private keys. */
 export async function readBackup(path: string): Promise<Backup> {
   try {
-    if ((await stat(path)).size > mostBytes) throw new Error(`it is larger than ${mostMiB} MiB`);
-    return parseBackup(await readStart(path, mostBytes));
+    return parseBackup(textOf(await readUserFile(path, mostBytes), 'it'));
   } catch (error) {
-    const reason = errorCode(error) === 'ENOENT' ? 'there is no such file' : messageOf(error);
-    throw new PoolError('invalid', `cannot restore ${path}: ${reason}`);
+    throw new PoolError('invalid', `cannot restore ${path}: ${messageOf(error)}`);
   }
 }
 
@@ -100,7 +90,9 @@ async function checkReplaceable(path: string): Promise<void> {
   const found = await stat(path).catch((error: unknown) =>
     errorCode(error) === 'ENOENT' ? undefined : Promise.reject(error),
   );
-  if (!found || (found.isFile() && (found.size === 0 || looksLikeBackup(await readStart(path, 100))))) return;
+  if (!found) return;
+  const old = found.isFile() && found.size <= mostBytes ? await readText(path) : undefined;
+  if (old === '' || looksLikeBackup(old ?? '')) return;
   throw new PoolError('invalid', `${path} exists and is not a backup; name another file`);
 }
 

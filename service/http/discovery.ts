@@ -1,5 +1,6 @@
 /** The two files by which the pool commands find a running service: its address and its token. */
 import { randomBytes } from 'node:crypto';
+import { existsSync } from 'node:fs';
 import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { Logger } from 'pino';
@@ -7,7 +8,7 @@ import * as z from 'zod';
 import type { Environment } from '../../driver/internal.ts';
 import { readText, writeDurably } from '../../support/files.ts';
 import { parseJson } from '../../support/json.ts';
-import { followTokenFile, readTokenFile } from '../../support/token-file.ts';
+import { followTokenFile, parseToken, readTokenFile, readTokenFileSync } from '../../support/token.ts';
 import { PoolError } from '../pools/types.ts';
 
 export interface ServiceRecord {
@@ -45,12 +46,14 @@ const check = (token: string): string | undefined =>
 
 /** From the file if one is named, else from the environment. */
 export async function givenToken(file: string | undefined, env: Environment): Promise<string | undefined> {
-  const text = file === undefined ? env[tokenVariable] : await readText(file);
+  const text = env[tokenVariable] ?? '';
   if (file === undefined && !text) return undefined;
-  if (text === undefined) throw new PoolError('invalid', `the API token file ${file} does not exist`);
-  const problem = check(text.trim());
-  if (problem) throw new PoolError('invalid', `the API token in ${file ?? tokenVariable} ${problem}`);
-  return text.trim();
+  const read = file === undefined ? parseToken({ text }, check) : await readTokenFile(file, check);
+  if ('text' in read) return read.text;
+  // A path that names no file may be the token itself.
+  const source =
+    file === undefined ? tokenVariable : `the API token's file${existsSync(file) ? ` ${file}` : ''}`;
+  throw new PoolError('invalid', `${source} ${read.problem}`);
 }
 
 export interface ServiceToken {
@@ -88,13 +91,13 @@ export async function serviceToken(
     return { token, tokenFile: file, save: async () => {} };
   }
   const tokenFile = join(storePath, 'ionoscloud', 'api-token');
-  const earlier = (await readText(tokenFile)) === undefined ? undefined : await givenToken(tokenFile, env);
+  const earlier = existsSync(tokenFile) ? await givenToken(tokenFile, env) : undefined;
   const token = follow(tokenFile, earlier ?? randomBytes(32).toString('base64url'), logger);
   return {
     token,
     tokenFile,
     async save() {
-      if ('problem' in readTokenFile(tokenFile, check)) await writeDurably(tokenFile, `${token()}\n`);
+      if ('problem' in readTokenFileSync(tokenFile, check)) await writeDurably(tokenFile, `${token()}\n`);
     },
   };
 }

@@ -3,7 +3,6 @@
  * author controls. So one that comes over HTTP may name only what was set aside for that, or what a pool names already.
  */
 import { basename, join } from 'node:path';
-import { quote } from '../../support/text.ts';
 import { type PoolTemplate, TemplateError } from '../template/index.ts';
 
 const joinVariable = /^JOIN_TOKEN(_|$)|_JOIN_TOKEN$/;
@@ -30,7 +29,8 @@ export function confineSecrets(template: PoolTemplate, folder: string, trusted: 
   const problems = sources.flatMap(([key, read, isSetAside, remedy]) => {
     const named = read(template);
     if (!named || isSetAside(named) || trusted.some((pool) => read(pool) === named)) return [];
-    return `${key}: a request may not have the service read ${quote(named)}; ${remedy}, or start serve with this pool's file`;
+    // Not quoted, as it may be the secret itself.
+    return `${key}: a request may not have the service read this; ${remedy}, or start serve with this pool's file`;
   });
   if (problems.length > 0) throw new TemplateError(problems);
 }

@@ -1,10 +1,11 @@
 /** Where the API server is and how to sign in: from a kubeconfig, or from the pod's ServiceAccount. */
-import { readFile } from 'node:fs/promises';
 import { homedir } from 'node:os';
 import { delimiter, join, resolve } from 'node:path';
 import { systemClock } from '../../support/clock.ts';
 import { messageOf } from '../../support/errors.ts';
+import { readUserFile, textOf } from '../../support/files.ts';
 import { quote } from '../../support/text.ts';
+import { readTokenFile } from '../../support/token.ts';
 import { type Credential, type CredentialSource, pluginCredentials } from './credentials.ts';
 import { type CurrentContext, readCurrentContext } from './kubeconfig.ts';
 
@@ -20,7 +21,14 @@ export interface ClusterAccess {
 /** Ignoring one of these would connect in another way, or as someone else, than the file says. */
 const unsupported = ['insecure-skip-tls-verify', 'auth-provider', 'username', 'as'];
 
-const readLine = async (path: string): Promise<string> => (await readFile(path, 'utf8')).trim();
+const mostBytes = 1024 * 1024;
+
+/** An error names the `key` and not the path, where people also put the content. */
+const readNamed = async (path: string, key: string): Promise<string> =>
+  textOf(await readUserFile(path, mostBytes), `the file of ${key}`);
+
+const readToken = async (path: string): Promise<string> =>
+  textOf(await readTokenFile(path), "the token's file");
 
 async function readPem(
   entry: { folder: string; [key: string]: unknown },
@@ -30,7 +38,7 @@ async function readPem(
   if (!data && !file) return undefined;
   const pem = data
     ? Buffer.from(`${data}`, 'base64').toString()
-    : await readFile(resolve(entry.folder, `${file}`), 'utf8');
+    : await readNamed(resolve(entry.folder, `${file}`), key);
   if (!pem.includes('-----BEGIN '))
     throw new Error(data ? `${key}-data is not PEM in base64` : `${key} is not a PEM file`);
   return pem;
@@ -52,7 +60,7 @@ async function credentialsOf(
   const { exec, token, tokenFile, folder } = user;
   const [cert, key] = [await readPem(user, 'client-certificate'), await readPem(user, 'client-key')];
   const get = async (): Promise<Credential> => ({
-    token: tokenFile ? await readLine(resolve(folder, tokenFile)) : token || undefined,
+    token: tokenFile ? await readToken(resolve(folder, tokenFile)) : token || undefined,
     cert,
     key,
   });
@@ -81,6 +89,9 @@ export async function readKubeconfig(
   env: NodeJS.ProcessEnv = process.env,
 ): Promise<ClusterAccess> {
   const paths = [files].flat();
+  // CI systems keep a kubeconfig in a variable, as text or base64, and the error below would print it.
+  if (/\n|"apiVersion"|YXBpVmVyc2lvbj/.test(paths.join()))
+    throw new Error('Cannot use the kubeconfig: its content was given where the path of its file belongs');
   try {
     const context = await readCurrentContext(paths);
     const { cluster, user, namespace } = context;
@@ -107,9 +118,9 @@ export async function readServiceAccount(
 ): Promise<ClusterAccess> {
   return {
     server: `https://${host.includes(':') ? `[${host}]` : host}:${port}`,
-    namespace: await readLine(join(folder, 'namespace')),
-    tls: { ca: await readFile(join(folder, 'ca.crt'), 'utf8') },
-    credentials: { get: async () => ({ token: await readLine(join(folder, 'token')) }) },
+    namespace: (await readNamed(join(folder, 'namespace'), "the pod's namespace")).trim(),
+    tls: { ca: await readNamed(join(folder, 'ca.crt'), "the pod's ca.crt") },
+    credentials: { get: async () => ({ token: await readToken(join(folder, 'token')) }) },
   };
 }
 

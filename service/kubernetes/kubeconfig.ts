@@ -6,10 +6,14 @@
  * 20 MiB to a service that has 200 MiB for 1,000 nodes. Neither asks a credential plugin again after a 401.
  */
 import { dirname, resolve } from 'node:path';
-import { parseDocument } from 'yaml';
 import * as z from 'zod';
-import { readText } from '../../support/files.ts';
+import { missing, readUserFile, textOf } from '../../support/files.ts';
 import { quote } from '../../support/text.ts';
+import { readYaml, YamlError } from '../../support/yaml.ts';
+
+/** Room for a thousand clusters, each with its certificates. */
+const mostBytes = 16 * 1024 * 1024;
+const limits = { depth: 64, tokens: 500_000, values: 500_000, aliases: 1000 };
 
 const text = z.string().trim().nullish();
 
@@ -72,21 +76,23 @@ function check<Value>(schema: z.ZodType<Value>, value: unknown, within: string[]
   throw new Error(`${where || 'its content'} is missing or not valid`);
 }
 
+/** Like kubectl, it reads the first document only. */
 function parseFile(source: string): z.infer<typeof fileSchema> {
-  if (source.includes('\0')) throw new Error('it is not UTF-8 text; save it as UTF-8');
-  const document = parseDocument(source, { merge: true });
-  // The parser's own message would quote the line, which may hold a credential.
-  const [flaw] = document.errors;
-  if (flaw) throw new Error(`line ${flaw.linePos?.[0].line} is not valid YAML`);
-  return check(fileSchema, document.toJS() ?? {});
+  try {
+    const [first] = readYaml(source, 'kubectl', limits);
+    return check(fileSchema, first?.value ?? {});
+  } catch (error) {
+    throw error instanceof YamlError ? new Error(`it ${error.message}`) : error;
+  }
 }
 
 /** Files that do not exist are skipped. Of several that set the same thing, the first one counts. */
 export async function readCurrentContext(paths: string[]): Promise<CurrentContext> {
   const files: Located<z.infer<typeof fileSchema>>[] = [];
   for (const path of paths) {
-    const source = await readText(path);
-    if (source !== undefined) files.push({ ...parseFile(source), folder: dirname(resolve(path)) });
+    const read = await readUserFile(path, mostBytes);
+    if ('problem' in read && read.problem === missing) continue;
+    files.push({ ...parseFile(textOf(read, 'it')), folder: dirname(resolve(path)) });
   }
   if (files.length === 0) throw new Error('there is no such file');
 

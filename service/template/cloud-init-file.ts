@@ -1,11 +1,10 @@
 /** `machine.cloudInitFile`. It becomes `cloudInit` while its pool file is read, so nothing stored or sent names a file. */
-import { readFileSync, statSync } from 'node:fs';
-import { errorCode } from '../../support/errors.ts';
-import { limits, notUtf8, tooLarge } from './document.ts';
+import { readUserFileSync, type UserText } from '../../support/files.ts';
+import { limits } from './document.ts';
 import { readExport } from './rancher.ts';
 import { check, isMapping, type Path, type Problem, text } from './values.ts';
 
-export type ReadCloudInit = (typedPath: string) => { text: string } | { problem: string };
+export type ReadCloudInit = (typedPath: string) => UserText;
 
 /** For all pools of one pool file, since each pool stores a copy of its own. */
 const mostBytesInAll = 4 * 1024 * 1024;
@@ -13,22 +12,12 @@ const tooMuch = {
   problem: `the pools of this file have more than the limit of ${mostBytesInAll / 2 ** 20} MiB of user data`,
 };
 
-function readFile(path: string): ReturnType<ReadCloudInit> {
-  let saved: string;
-  try {
-    const stats = statSync(path);
-    // A pipe or a device could block the process or never end, and `serve` reads the file again and again.
-    if (!stats.isFile()) return { problem: 'is not a regular file' };
-    if (stats.size > limits.bytes) return { problem: tooLarge };
-    saved = new TextDecoder().decode(readFileSync(path));
-  } catch (error) {
-    const code = errorCode(error);
-    return { problem: code === 'ENOENT' ? 'does not exist' : `cannot be read (${code})` };
-  }
-  if (/[\0\uFFFD]/.test(saved)) return { problem: notUtf8 };
-  if (saved.trim() === '') return { problem: 'is empty' };
+function readCloudInit(path: string): UserText {
+  const read = readUserFileSync(path, limits.bytes);
+  if ('problem' in read) return read;
+  if (read.text.trim() === '') return { problem: 'is empty' };
   // What YAML makes of the same lines after `cloudInit: |`, so that no editor's habits outdate a node.
-  const lines = saved.split(/\r\n?|\n/);
+  const lines = read.text.split(/\r\n?|\n/);
   return { text: `${lines.slice(0, lines.findLastIndex((line) => line !== '') + 1).join('\n')}\n` };
 }
 
@@ -39,7 +28,7 @@ export function cloudInitReader(resolve: (typedPath: string) => string, named: S
     const path = resolve(typedPath);
     named.add(path);
     if (bytes > mostBytesInAll) return tooMuch;
-    const read = readFile(path);
+    const read = readCloudInit(path);
     if ('problem' in read) return { problem: `${JSON.stringify(path)} ${read.problem}` };
     bytes += Buffer.byteLength(read.text);
     return bytes > mostBytesInAll ? tooMuch : read;
@@ -63,6 +52,8 @@ export function inlineCloudInit(
     return fields;
   };
   if (!read) return refuse("works only in a pool file; send the file's text as cloudInit");
+  if (/\n|^#/.test(typedPath))
+    return refuse('takes the path of a file; the text itself belongs under cloudInit');
   const rival = ['cloudInit', 'cloudInitB64'].find((key) => fields[key]);
   if (rival) return refuse(`cannot go with ${rival}; keep one of them`);
   const result = read(typedPath);

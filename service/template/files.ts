@@ -1,35 +1,11 @@
 /** Pool files on disk: single files, whole folders, and standard input. */
-import { createReadStream } from 'node:fs';
 import { readdir, stat } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
 import type { Readable } from 'node:stream';
 import { errorCode } from '../../support/errors.ts';
-import { limits, tooLarge } from './document.ts';
+import { readUserFile, readUserFileSync, type UserText } from '../../support/files.ts';
+import { limits } from './document.ts';
 import { type PoolTemplate, parsePoolFile, TemplateError } from './index.ts';
-
-function unreadable(path: string, error: unknown): TemplateError {
-  const code = errorCode(error);
-  return new TemplateError([
-    `${path}: ${code === 'ENOENT' ? 'there is no such file' : `cannot read the file (${code})`}`,
-  ]);
-}
-
-/** Stops reading at the limit, so that input of any size is refused at once. */
-async function readLimited(stream: Readable, source: string): Promise<string> {
-  const chunks: Buffer[] = [];
-  let length = 0;
-  try {
-    for await (const chunk of stream) {
-      length += chunk.length;
-      if (length > limits.bytes) break;
-      chunks.push(Buffer.from(chunk));
-    }
-  } catch (error) {
-    throw unreadable(source, error);
-  }
-  if (length > limits.bytes) throw new TemplateError([`${source}: the file ${tooLarge}`]);
-  return new TextDecoder().decode(Buffer.concat(chunks));
-}
 
 /** User data is often kept beside its pool file, and in a ConfigMap it has to be. */
 const isUserData = (text: string): boolean => /^\s*(#cloud-config|## *template: *jinja)/i.test(text);
@@ -38,22 +14,21 @@ const isUserData = (text: string): boolean => /^\s*(#cloud-config|## *template: 
 async function* textsAt(
   path: string,
   stdin?: () => Readable,
-): AsyncGenerator<{ file: string; text: string }> {
-  const read = async (file: string, stream: Readable = createReadStream(file)) => ({
-    file,
-    text: await readLimited(stream, file),
+): AsyncGenerator<{ file: string; read: UserText }> {
+  if (path === '-' && stdin)
+    return yield { file: '(standard input)', read: await readUserFile(stdin(), limits.bytes) };
+  if (!(await stat(path).catch(() => undefined))?.isDirectory())
+    return yield { file: path, read: await readUserFile(path, limits.bytes) };
+  const names = await readdir(path).catch((error: unknown) => {
+    throw new TemplateError([`${path}: the folder cannot be read (${errorCode(error)})`]);
   });
-  if (path === '-' && stdin) return yield read('(standard input)', stdin());
-  const names = await stat(path)
-    .then((found) => (found.isDirectory() ? readdir(path) : undefined))
-    .catch((error: unknown) => Promise.reject(unreadable(path, error)));
-  if (!names) return yield read(path);
   let hasPoolFile = false;
   for (const name of names.filter((other) => /^[^.].*\.(ya?ml|json)$/i.test(other)).sort()) {
-    const found = await read(join(path, name));
-    if (isUserData(found.text)) continue;
+    const file = join(path, name);
+    const read = readUserFileSync(file, limits.bytes);
+    if ('text' in read && isUserData(read.text)) continue;
     hasPoolFile = true;
-    yield found;
+    yield { file, read };
   }
   if (!hasPoolFile)
     throw new TemplateError([`${path}: the folder has no .yaml, .yml or .json file of pools`]);
@@ -74,8 +49,9 @@ export async function readPoolFiles(
   const pools = new Map<string, PoolTemplate>();
   const cloudInitFiles = new Set<string>();
   const refused: { file: string; error: TemplateError }[] = [];
-  function add(file: string, text: string): void {
-    const { templates, warnings, cloudInitFiles: named } = parsePoolFile(text, file);
+  function add(file: string, read: UserText): void {
+    if ('problem' in read) throw new TemplateError([`${file}: the file ${read.problem}`]);
+    const { templates, warnings, cloudInitFiles: named } = parsePoolFile(read.text, file);
     for (const path of named) cloudInitFiles.add(path);
     for (const warning of warnings) warn(warning);
     for (const template of templates) {
@@ -85,9 +61,9 @@ export async function readPoolFiles(
     }
   }
   for (const path of paths) {
-    for await (const { file, text } of textsAt(path, stdin)) {
+    for await (const { file, read } of textsAt(path, stdin)) {
       try {
-        add(file, text);
+        add(file, read);
       } catch (error) {
         if (!(error instanceof TemplateError)) throw error;
         refused.push({ file, error });

@@ -2,6 +2,7 @@
 import { homedir } from 'node:os';
 import { dirname, isAbsolute, resolve } from 'node:path';
 import type { Options } from '../../driver/internal.ts';
+import { quote } from '../../support/text.ts';
 import { type Join, readJoin } from '../join/schema.ts';
 import { cloudInitReader, inlineCloudInit, type ReadCloudInit } from './cloud-init-file.ts';
 import { limitProblem, readDocuments } from './document.ts';
@@ -144,7 +145,7 @@ function readPool(
 function describe({ path, message }: Problem): string {
   const steps = path.map((step) => {
     if (typeof step === 'number') return `[${step}]`;
-    return /^[\w$/.-]{1,100}$/.test(step) ? `.${step}` : `[${JSON.stringify(step.slice(0, 100))}]`;
+    return /^[\w$/.-]{1,100}$/.test(step) ? `.${step}` : `[${quote(step)}]`;
   });
   return path.length > 0 ? `${steps.join('').replace(/^\./, '')}: ${message}` : message;
 }

@@ -6,6 +6,7 @@ import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { resolveAccess } from '../../driver/account/access.ts';
 import { defaultOptions } from '../../driver/options/table.ts';
 import { fileKeys, readKeyPair } from '../../driver/store/ssh-key.ts';
+import { writeDurably } from '../../support/files.ts';
 import { endpoint, publicKey } from '../support/world.ts';
 import { createStage, privateKey, tempFile, tempFolder } from './features.support.ts';
 
@@ -89,12 +90,30 @@ describe('~/.ionos/config', () => {
     });
   });
 
+  test("gives way to ionosctl's file only when it chooses no profile", async () => {
+    const [HOME, XDG_CONFIG_HOME] = [tempFolder(), tempFolder()];
+    const tokenOf = async (env) => (await resolve({}, env)).credentials[0].token;
+    const put = (token, ...path) => writeDurably(join(...path), sample.replace('staging-token', token));
+    const configs = process.platform === 'darwin' ? 'Library/Application Support' : '.config';
+    await put('from-login', HOME, configs, 'ionosctl', 'config.yaml');
+    expect(await resolve({}, { HOME })).toEqual({ ...staging, credentials: [{ token: 'from-login' }] });
+    await put('from-xdg', XDG_CONFIG_HOME, 'ionosctl', 'config.yaml');
+    expect(await tokenOf({ HOME, XDG_CONFIG_HOME })).toBe(configs === '.config' ? 'from-xdg' : 'from-login');
+    await writeDurably(join(HOME, '.ionos', 'config'), 'version: 1.0\n');
+    expect(await tokenOf({ HOME })).toBe('from-login');
+    await put('shared', HOME, '.ionos', 'config');
+    expect(await tokenOf({ HOME })).toBe('shared');
+  });
+
   test('is not read when a credential is given', async () => {
     expect((await fromFile('[', { IONOS_TOKEN: 't' })).credentials).toEqual([{ token: 't' }]);
   });
 
   test.each([
     ['a BOM and CRLF', `\uFEFF${sample.replaceAll('\n', '\r\n')}`],
+    ['UTF-16 from PowerShell', Buffer.from(`\uFEFF${sample}`, 'utf16le')],
+    ['a trailing ---', `${sample}---\n`],
+    ['the product named compute', sample.replaceAll('cloud\n', 'compute\n')],
     [
       'names in other letter case',
       sample.replace('environment: staging', 'environment: Staging').replaceAll('cloud\n', 'Cloud\n'),
@@ -112,13 +131,15 @@ describe('~/.ionos/config', () => {
   });
 
   test.each([
-    [sample.replace('token: staging-token', 'token: "staging-token'), /line \d+ is not valid YAML/],
-    [sample.replace('token: staging-token', 'token: *staging-token'), /an alias cannot be resolved/],
-    [sample.replace('token: staging-token', 'tokn: staging-token'), /profile "work" has no token/],
+    [sample.replace('token: staging-token', 'token: "staging-token'), /is not valid YAML .*, at line \d+/],
+    [sample.replace('token: staging-token', 'token: *staging-token'), /an alias without an anchor/],
+    [sample.replace('token: staging-token', 'tokn: staging-token'), /has no token.* in profile "work"/],
     [sample.replace('currentProfile: work', 'currentProfile: wrok'), /did you mean "work"/],
-    ['profiles: staging-token', /profiles has the wrong form/],
-    [Buffer.from(`\uFEFF${sample}`, 'utf16le'), /save it as UTF-8/],
-    [sample + '#'.repeat(300_000), /larger than 256 KB/],
+    [sample.replace('environment: staging', 'environment: stagign'), /no environment "stagign".*"staging"/],
+    [sample.replace('token: staging-token', 'token: #staging-token'), /starts with # or & in quotes/],
+    ['profiles: staging-token', /wrong form at profiles/],
+    [Buffer.from(sample, 'utf16le'), /save it as UTF-8/],
+    [sample + '#'.repeat(300_000), /limit of 256 KiB/],
   ])('names its fault and not its content (%#)', async (content, fault) => {
     const { message } = await fromFile(content).catch((error) => error);
     expect(message).toMatch(fault);
@@ -126,8 +147,8 @@ describe('~/.ionos/config', () => {
   });
 
   test('must be a file when IONOS_CONFIG_FILE names it', async () => {
-    await expect(resolve({}, { IONOS_CONFIG_FILE: '/no/such/file' })).rejects.toThrow('names no file');
-    await expect(resolve({}, { IONOS_CONFIG_FILE: tempFolder() })).rejects.toThrow('cannot be read (EISDIR)');
+    await expect(resolve({}, { IONOS_CONFIG_FILE: '/no/such/file' })).rejects.toThrow('names does not exist');
+    await expect(resolve({}, { IONOS_CONFIG_FILE: tempFolder() })).rejects.toThrow('is a folder');
   });
 });
 
@@ -173,7 +194,7 @@ describe('an existing key', () => {
     ['PuTTY-User-Key-File-3: ssh-ed25519\n', 'export it as an OpenSSH key'],
     [privateKey.slice(0, 100), 'it is not a private key'],
     ['', 'it is not a private key'],
-    ['A'.repeat(40_000), 'too large'],
+    ['A'.repeat(40_000), 'limit of 32 KiB'],
   ])('that cannot be used says why (%#)', async (content, reason) => {
     await expect(readKeyPair(tempFile(content))).rejects.toThrow(reason);
   });

@@ -59,7 +59,7 @@ describe('the check', () => {
     [{ serverType: 'CUBE', template: 'Basic Cube XXS' }, /^template: .*did you mean "Basic Cube XS"/],
     [{ diskType: 'sdd' }, /^diskType: "sdd" is not valid; choices: HDD, SSD,/],
     [{ timeout: '0s' }, /^timeout: must be more than 0/],
-    [{ cloudInit: '#cloud-config\na: [' }, /^cloudInit: is not valid YAML at line 2/],
+    [{ cloudInit: '#cloud-config\na: [' }, /^cloudInit: is not valid YAML .*at line 2/],
     [{ ...nat, waitForCloudInit: true }, /^waitForCloudInit: would dial the NAT gateway/],
     [
       { ...nat, waitForCloudInit: true, hostAddress: 'public' },
@@ -89,7 +89,7 @@ describe('the check', () => {
     [{ ...nat, natRules: ['a:SNAT:TCP:203.0.113.9::::'] }, /^natRules: .*not among/],
     [{ sshPort: '1e30' }, /^sshPort: .*not a port/],
     [{ sshUser: 'a b' }, /^sshUser: /],
-    [{ sshKeyPath: '/no/such/key' }, /^sshKeyPath: .*no such file/],
+    [{ sshKeyPath: '/no/such/key' }, /^sshKeyPath: .*does not exist/],
     [{ timeout: '20' }, /^timeout: .*with a unit/],
   ])('refuses %j', async (options, problem) => {
     expect(await createStage().problems(options)).toEqual([expect.stringMatching(problem)]);

@@ -71,7 +71,7 @@ describe('IONOS_TOKEN_FILE', () => {
     await expect(world.run(cloud.datacenters.list())).rejects.toThrow('bad [redacted]');
   });
 
-  test.each(['tok', 'tok\r\n', '\uFEFFtok\n\n', '  tok\t'])(
+  test.each(['tok', 'tok\r\n', '\uFEFFtok\n\n', '  tok\t', Buffer.from('\uFEFFtok\r\n', 'utf16le')])(
     'the content %j is the same token',
     async (text) => {
       const env = { IONOS_TOKEN_FILE: '~/file', HOME: dirname(tempFile(text)), IONOS_TOKEN: 'later' };
@@ -82,10 +82,10 @@ describe('IONOS_TOKEN_FILE', () => {
 
   test.each([
     ['is empty', () => tempFile('\n')],
-    ['is not UTF-8', () => tempFile(Buffer.from('\uFEFFhunter2', 'utf16le'))],
+    ['is not UTF-8', () => tempFile(Buffer.from('hunter2', 'utf16le'))],
     ['must hold the token alone', () => tempFile('"hunter2"')],
     ['must hold the token alone', () => tempFile('hunter2\nhunter3')],
-    ['is larger than 64 KB', () => tempFile('hunter2'.repeat(10_000))],
+    ['is larger than the limit of 64 KiB', () => tempFile('hunter2'.repeat(10_000))],
     ['is not a regular file', tempFolder],
     ['does not exist', () => 'hunter2'],
   ])('a file that %s is refused unquoted, unless an option gives the credential', async (problem, path) => {

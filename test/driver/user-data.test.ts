@@ -111,7 +111,7 @@ test('YAML at the limits of nesting and aliases is accepted', () => {
   const lists = (depth) => `#cloud-config\na: ${'['.repeat(depth - 1)}1${']'.repeat(depth - 1)}\n`;
   for (const cloudInit of [lists(64), `#cloud-config\na: &a {b: 1}\nc:\n${'- <<: *a\n'.repeat(999)}`])
     expect(shown({ cloudInit })).toContain(cloudInit);
-  expect(() => build({ cloudInit: lists(65) })).toThrow('more than 64 deep');
+  expect(() => build({ cloudInit: lists(65) })).toThrow('64 levels of nesting');
 });
 
 test.each([
@@ -123,21 +123,21 @@ test.each([
   [{ cloudInit: base64('#cloud-config\na: s3cret') }, 'pass it in --ionoscloud-cloud-init-b64'],
   [{ cloudInitB64: base64(base64('#!/bin/sh\ns3cret')) }, 'only once'],
   [{ cloudInit: 'echo password: s3cret' }, 'no format'],
-  [{ cloudInit: '#cloud-config\na: 1\nb: "s3cret\n' }, 'not valid YAML at line'],
-  [{ cloudInit: '#cloud-config\na:\n\t- s3cret' }, 'line 3 (tab as indent)'],
+  [{ cloudInit: '#cloud-config\na: 1\nb: "s3cret\n' }, 'quote), at line'],
+  [{ cloudInit: '#cloud-config\na:\n\t- s3cret' }, 'as indentation), at line 3'],
   [{ cloudInit: '#cloud-config\npassword: !s3cret' }, 'line 2'],
   [{ cloudInit: '#cloud-config\npassword: *s3cret' }, 'alias'],
   [{ cloudInit: '#cloud-config\n- s3cret' }, 'must be a YAML mapping'],
   [{ cloudInit: '#cloud-config\nusers: s3cret', login }, '"users" in the user data must be a list'],
-  [{ cloudInit: `#cloud-config\na: ${'['.repeat(1_000_000)}` }, 'more than 64 deep, at line 2'],
-  [{ cloudInit: `#cloud-config\na:\n${'- '.repeat(400_000)}` }, 'more than 64 deep, at line 3'],
-  [{ cloudInit: `#cloud-config\na: [${'1,'.repeat(400_000)}]` }, 'more than 100000 YAML tokens'],
-  [{ cloudInit: `#cloud-config\na:\n${'- &a 1\n- *a\n'.repeat(501)}` }, 'more than 1000 YAML anchors'],
-  [{ cloudInit: doubling((alias) => `[${alias}, ${alias}]`) }, 'aliases stand for more than'],
-  [{ cloudInit: doubling((alias) => `{<<: [${alias}, ${alias}]}`) }, 'aliases stand for more than'],
+  [{ cloudInit: `#cloud-config\na: ${'['.repeat(1_000_000)}` }, '64 levels of nesting, at line 2'],
+  [{ cloudInit: `#cloud-config\na:\n${'- '.repeat(400_000)}` }, '64 levels of nesting, at line 3'],
+  [{ cloudInit: `#cloud-config\na: [${'1,'.repeat(400_000)}]` }, '100000 YAML tokens'],
+  [{ cloudInit: `#cloud-config\na:\n${'- &a 1\n- *a\n'.repeat(1001)}` }, '1000 aliases'],
+  [{ cloudInit: doubling((alias) => `[${alias}, ${alias}]`) }, 'with its aliases followed'],
+  [{ cloudInit: doubling((alias) => `{<<: [${alias}, ${alias}]}`) }, 'with its aliases followed'],
   [{ cloudInit: '#cloud-config\nruncmd: &s3cret [*s3cret]' }, 'alias'],
   [{ cloudInit: '#cloud-config\n<<: s3cret' }, 'merge'],
-  [{ cloudInit: '#cloud-config\na: 1\n---\nb: s3cret' }, 'line 3 (multiple docs)'],
+  [{ cloudInit: '#cloud-config\na: 1\n---\nb: s3cret' }, 'second YAML document, at line 3'],
   [{ cloudInit: archive('b', ['\n#cloud-config\na: [s3cret']) }, 'part 1 of'],
   [{ cloudInit: 'Content-Type: multipart/mixed; boundary=a\n\n--b\ns3cret' }, 'no parts'],
   [{ cloudInit: nested }, 'more than 8 deep'],
@@ -150,11 +150,38 @@ test.each([
   [{ cloudInitB64: '%%%' }, 'not valid base64'],
   [{ cloudInitB64: '#cloud-config\na: s3cret' }, 'not valid base64'],
   [{ cloudInitB64: 'YWJjZ' }, 'cut short'],
-  [{ cloudInitB64: base64(Buffer.from('\uFEFF#cloud-config\na: s3cret', 'utf16le')) }, 'not UTF-8'],
   [{ cloudInitB64: base64(Buffer.from('#cloud-config\na: s3cret', 'utf16le')) }, 'not UTF-8'],
   [{ rancherCloudConfig: '#cloud-config\na: [s3cret' }, "Rancher's cloud-config"],
 ])('bad input is refused with its cause and without its content (%#)', (input, cause) => {
   const isRefusal = (error) =>
     error instanceof UserDataError && error.message.includes(cause) && !error.message.includes('s3cret');
   expect(() => build(input)).toThrow(expect.toSatisfy(isRefusal, `a UserDataError about ${cause}`));
+});
+
+const jinja = '## template: jinja\n';
+const templated = '#cloud-config\nfqdn: "{{ v1.local_hostname }}.example"\n';
+
+test.each([
+  [`# Managed by Ansible\n\n${jinja}${templated}`, jinja + templated],
+  [`${jinja}# Licence\n${templated}`, jinja + templated],
+  [templated.replace('\n', `\n${jinja}`), jinja + templated],
+  [`# note\n${templated.replace('#cloud-config\n', jinja)}`, jinja + templated],
+  ['# note\n#!/bin/sh\necho a: b\n', '#!/bin/sh\necho a: b\n'],
+  ['# note\n#include\nhttps://example.com/a\n', '#include\nhttps://example.com/a\n'],
+  ['# note\n#include https://example.com/a\n', '#include https://example.com/a\n'],
+])('a comment does not hide the header of %j', (cloudInit, clean) => {
+  expect(build({ cloudInit })).toEqual(build({ cloudInit: clean }));
+});
+
+test.each([
+  '# note\n#include https://example.com/old\npackages: [jq]\n',
+  '# note\n#cloud-config\npackages: [jq]\n',
+  `#!/bin/sh\n${jinja}docker ps --format '{{.ID}}'\n`,
+])('%j, which works as it is, is sent as it is', (cloudInit) => {
+  expect(shown({ cloudInit })).toContain(cloudInit);
+});
+
+test('UTF-16 from PowerShell is the same user data', () => {
+  const cloudInitB64 = base64(Buffer.from(`\uFEFF${templated.replaceAll('\n', '\r\n')}`, 'utf16le'));
+  expect(build({ cloudInitB64 })).toEqual(build({ cloudInit: templated }));
 });

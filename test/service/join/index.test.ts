@@ -48,5 +48,5 @@ test('a node without a usable UUID does not join', async () => {
 
 test('a bad token is refused without being shown', async () => {
   await expect(boot(kubeadm, { token: 'hush' })).rejects.toThrow(/^(?!.*hush).*not a bootstrap token/);
-  await expect(boot(kubeadm, { token: '' })).rejects.toThrow('$T is empty or not set');
+  await expect(boot(kubeadm, { token: '' })).rejects.toThrow('join.tokenEnv names is empty');
 });

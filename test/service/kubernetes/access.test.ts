@@ -104,10 +104,29 @@ it.each([
   ['https://', kubeconfig(undefined, 'server: "http://127.0.0.1:1"')],
   ['neither a token nor', kubeconfig('')],
   ['no context named "there"', kubeconfig().replace('here', 'there')],
-  ['line 7 is not valid YAML', kubeconfig('token: sesame, token: sesame')],
+  ['not valid YAML', kubeconfig('token: "sesame')],
+  ['the file of client-key', kubeconfig('client-key: sesame')],
+  ["token's file does not exist", kubeconfig('tokenFile: sesame')],
   ['no current-context', ''],
 ])('refuses a kubeconfig with "%s", and quotes no credential', async (reason, text) => {
   const { message } = await readKubeconfig(file('config', text)).catch((error) => error);
   expect(message).toContain(reason);
   expect(message).not.toContain('sesame');
 });
+
+it.each([
+  ['a trailing ---', `${kubeconfig()}---\n`],
+  ['a repeated key', kubeconfig('token: earlier, token: sesame')],
+  ['UTF-16 from PowerShell', Buffer.from(`\uFEFF${kubeconfig().replaceAll('\n', '\r\n')}`, 'utf16le')],
+  ['a date for a name', kubeconfig().replaceAll('here', '2026-01-05')],
+  ['no for false', kubeconfig(undefined, 'server: "https://127.0.0.1:1", insecure-skip-tls-verify: no')],
+])('reads a kubeconfig with %s, as kubectl does', async (_, content) => {
+  const { credentials } = await readKubeconfig(file('saved', content));
+  expect((await credentials.get()).token).toBe('sesame');
+});
+
+it.each([kubeconfig(), btoa(`apiVersion: v1\n${kubeconfig()}`)])(
+  'does not print a $KUBECONFIG that holds the content (%#)',
+  (KUBECONFIG) =>
+    expect(findAccess(undefined, { KUBECONFIG })).rejects.toThrow(/^Cannot use the kubeconfig: its content/),
+);

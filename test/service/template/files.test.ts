@@ -1,4 +1,5 @@
-import { mkdirSync, writeFileSync } from 'node:fs';
+import { execFileSync } from 'node:child_process';
+import { mkdirSync, symlinkSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { Readable } from 'node:stream';
 import { gzipSync } from 'node:zlib';
@@ -101,4 +102,21 @@ test('a template that is not from a pool file can name no cloudInitFile, nor lea
         expect(() => readTemplate(sent, 'web')).toThrow('cloudInitFile: is not a valid key');
     }
   }
+});
+
+test('a folder is read as Windows, macOS, editors and a ConfigMap mount leave it', async () => {
+  const folder = folderWith({
+    'A.YAML': Buffer.from(`\uFEFF${pool('cores: 4', 'a')}`, 'utf16le'),
+    '._A.YAML': '\0\u0005\u0016\u0007',
+    'A.YAML~': pool('cores: 1', 'a'),
+    '#A.YAML#': '',
+    'Thumbs.db': '\0',
+    '..2026_01_05/b.yml': pool('cores: 4', 'b'),
+  });
+  symlinkSync('..2026_01_05', `${folder}/..data`);
+  symlinkSync('..data/b.yml', `${folder}/b.yml`);
+  symlinkSync('ada@host.1', `${folder}/.#A.YAML`);
+  expect(await read(folder)).toMatchObject(['a', 'b'].map((name) => ({ name, machine: { cores: 4 } })));
+  execFileSync('mkfifo', [`${folder}/c.yaml`]);
+  await expect(read(folder)).rejects.toThrow('c.yaml: the file is not a regular file');
 });

@@ -123,12 +123,12 @@ test.each(
     [pool('machine: {imagePassword: abcdefgh}'), 'imagePassword: is not allowed'],
     [pool('cores: 2'), 'belongs under machine'],
     [pool('size: 4'), 'size: must be from min to max'],
-    [pool('max: 4'), ':3:1: Map keys must be unique'],
+    [pool('max: 4'), ':3:1: the file is not valid YAML (Map keys must be unique'],
     [`${pool('---\n')}${pool('')}`, 'two pools named "a"'],
     ['{kind: IonoscloudConfig, metadata: {name: 泛东}}', 'no name that suits a pool'],
-    [`\`\`\`yaml\n${pool('')}\`\`\``, ':1:1: this line is a Markdown fence'],
-    ['// pools\n{"name": "a", "max": 1}', ':1:1: a comment must start with #'],
-    ['name:\u00A0a\nmax: 1', ':1:1: this line has a no-break space'],
+    [`\`\`\`yaml\n${pool('')}\`\`\``, ':1:1: the file is not valid YAML (a Markdown fence'],
+    ['// pools\n{"name": "a", "max": 1}', ':1:1: the file is not valid YAML (a comment must start with #'],
+    ['name:\u00A0a\nmax: 1', ':1:1: the file is not valid YAML (a no-break space'],
     ['# nothing', 'describes no pool'],
     [k3s('skipPhases: [preflight]'), ':7:3: join.skipPhases: applies only to kubeadm'],
     [k3s('token: x'), 'join.token: is not allowed'],
@@ -148,13 +148,56 @@ test.each(
     ['['.repeat(100_000), 'limit of 20 levels'],
     [`[${'a,'.repeat(20_000)}]`, 'limit of 10000 keys and values'],
     [`- &a x\n${'- *a\n'.repeat(101)}`, 'limit of 100 aliases'],
-    ['&a [*a]', ':1:5: this alias has no anchor above it, or is inside its own'],
-    [pool('machine: *m'), ':3:10: this alias has no anchor above it'],
-    ['}'.repeat(250_000), ':1:1: Unexpected flow-map-end'],
-    [`${pool('')}---\n]\n${pool('')}`, ':4:1: Unexpected flow-seq-end'],
-    [`[${','.repeat(60_000)}]`, 'limit of 10000 keys and values'],
-    [mergesOfNothing, 'with its aliases followed, the file has more than the limit of 10000'],
+    ['&a [*a]', ':1:5: the file has an alias without an anchor, or inside its own'],
+    [pool('machine: *m'), ':3:10: the file has an alias without an anchor'],
+    ['}'.repeat(250_000), ':1:1: the file is not valid YAML (Unexpected flow-map-end'],
+    [`${pool('')}---\n]\n${pool('')}`, ':4:1: the file is not valid YAML (Unexpected flow-seq-end'],
+    [`[${','.repeat(80_000)}]`, 'limit of 70000 YAML tokens'],
+    [mergesOfNothing, 'limit of 10000 keys and values with its aliases followed'],
   ].map(([text, message]) => ({ text, message })),
 )('a file is refused with $message', ({ text, message }) => {
   expect(() => parse(text)).toThrow(message);
 });
+
+const machine = (lines) => pool(`machine:\n  ${lines.replaceAll('\n', '\n  ')}\n  cores: 4`);
+
+test.each([
+  ['cloudInit: #include https://example.com/a', 'first line as a comment'],
+  ['cloudInit:\n  #include https://example.com/a', 'first line as a comment'],
+  ['cloudInit: |\n#include https://example.com/a', 'first line as a comment'],
+  ['cloudInit: | ## template: jinja\n  #cloud-config\n  a: b', 'first line as a comment'],
+  ['cloudInit: #!/bin/sh\n  reboot', 'first line as a comment'],
+  ['cloudInit: #cloud-config\n  packages: [jq]', 'cloudInit: must be text'],
+  ['cloudInit: >\n  #cloud-config\n  packages: [jq]', 'joins these lines'],
+  ['cloudInit: "#!/bin/sh\n  reboot"', 'joins these lines'],
+  ['datacenterName: #1', 'reads this value as a comment'],
+  ['additionalLans:\n  - #storage', 'reads this value as a comment'],
+  ['datacenterName: team #1', 'the end of this name as a comment'],
+  ['lanName: &co', 'as an anchor'],
+  ['datacenterName: “prod”', 'curly quotes'],
+  ['datacenterName: "my\u00A0prod"', 'a no-break space'],
+  ['lanName: prod\u200B', 'an invisible character'],
+  ['lanName: prod–eu', 'a dash that is no hyphen'],
+])('%j is refused, and not read as something else', (lines, cause) => {
+  expect(() => parse(machine(lines))).toThrow(cause);
+});
+
+test.each([
+  ['ram: 4096 #4GB', { ram: 4096 }],
+  ['lanName: # not yet', {}],
+  ['cloudInit:\n# packages: [jq]', {}],
+  ['datacenterName: "team #1"', { datacenterName: 'team #1' }],
+  ['datacenterName: Köln – Süd #main', { datacenterName: 'Köln – Süd' }],
+  ['datacenterName: "a\\u2013b"', { datacenterName: 'a–b' }],
+  ['cloudInit: | #cloud-config\n  a: b', { cloudInit: 'a: b\n' }],
+  ['cloudInit: >\n  #cloud-config\n\n  a: b', { cloudInit: '#cloud-config\na: b\n' }],
+  ['cloudInit: >\n  #include\n  https://example.com', { cloudInit: '#include https://example.com\n' }],
+  ['cloudInit: |\n  #!/bin/sh\n  echo “a” #1', { cloudInit: '#!/bin/sh\necho “a” #1\n' }],
+])('%j is read as it is written', (lines, read) => {
+  expect(parse(machine(lines)).templates[0].machine).toEqual({ cores: 4, ...read });
+});
+
+test.each(['a: !sesame', 'a: |sesame', 'a: "\\usesame"', '%sesame\n---', 'a: *sesame', '"a" sesame'])(
+  'the error for %j does not quote the text',
+  (text) => expect(() => parse(text)).toThrow(/^(?!.*sesa)/s),
+);
