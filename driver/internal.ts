@@ -12,12 +12,20 @@ export { installationIdLength, ownerIdLength, randomId, serverMark, unmarked } f
 export { fileLedgers, installationPath } from './ledger/store.ts';
 export { powerState } from './lifecycle/power.ts';
 export { nouns } from './network/shared.ts';
+export { withCurrentNames } from './options/former.ts';
 export { Findings } from './options/problems.ts';
 export { readServer } from './options/server.ts';
 export { nameProblem, readSpec } from './options/spec.ts';
-export { defaultOptions, type Option, type OptionName, optionTable } from './options/table.ts';
+export {
+  acceptedOptions,
+  defaultOptions,
+  type FormerOption,
+  type Option,
+  type OptionName,
+  optionTable,
+} from './options/table.ts';
 export { isSentUnasked, unusedOptions } from './options/unused.ts';
-export { items, readDuration } from './options/values.ts';
+export { items, readDuration, readToggle } from './options/values.ts';
 export { connectToAccount } from './orphans/account.ts';
 export { type Holding, ledgerFromMarks, takeInventory } from './orphans/inventory.ts';
 export {

@@ -8,7 +8,8 @@ import { parseJson } from '../support/json.ts';
 import { type PowerState, ServerGoneError } from './lifecycle/power.ts';
 import { Machine } from './machine.ts';
 import { dockerPort } from './options/firewall.ts';
-import { optionTable } from './options/table.ts';
+import { withCurrentNames } from './options/former.ts';
+import { acceptedOptions } from './options/table.ts';
 import { withoutNotFound } from './run/cloud-errors.ts';
 import { describeLine } from './run/receipt.ts';
 import type { Runtime } from './runtime.ts';
@@ -18,7 +19,7 @@ import { keyPathOf, type MachineConfig, parseConfig, readOptions } from './store
 const lastRollbackMs = 120_000;
 const secondLookMs = 1000;
 
-const flags = optionTable.map(
+const flags = acceptedOptions.map(
   ({ flag, type, usage, envVar, default: fallback }) =>
     ({ name: flag, type, usage, envVar, default: fallback }) as Flag,
 );
@@ -78,16 +79,18 @@ export function createPluginDriver(host: PluginHost, given: Partial<Runtime> = {
 
   return {
     driverName: () => 'ionoscloud',
-    // Rancher asks again after Create, and runs its script over SSH only if this flag is then missing.
-    getCreateFlags: () =>
-      flags.filter(({ name }) => !(scriptGoesOverSsh && name === 'ionoscloud-rancher-provision-user-data')),
+    // Rancher asks again after Create, and runs its script over SSH only if no flag is then named for user data.
+    getCreateFlags: () => flags.filter(({ name }) => !(scriptGoesOverSsh && /user-?data/.test(name))),
     setConfigRaw(json) {
       fromHost = parseConfig(parseJson(json));
       current = undefined;
     },
     setConfigFromFlags(values) {
+      const named = withCurrentNames(
+        Object.fromEntries(acceptedOptions.map(({ name, flag }) => [name, values[flag]])),
+      );
       const options = readOptions(
-        ({ flag }) => values[flag],
+        ({ name }) => named[name],
         ({ flag, type }) => new Error(`--${flag} must be of type ${type}`),
       );
       const swarm = {

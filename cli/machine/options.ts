@@ -1,7 +1,16 @@
 /** The option table as command-line options and environment variables. */
 import { type Command, Option as Flag } from 'commander';
-import { type Option, type Options, optionTable } from '../../driver/internal.ts';
+import {
+  acceptedOptions,
+  type Option as CurrentOption,
+  type FormerOption,
+  type Options,
+  readToggle,
+  withCurrentNames,
+} from '../../driver/internal.ts';
 import { CliError, exitCodes } from '../exit.ts';
+
+type Option = CurrentOption | FormerOption;
 
 const placeholders: Record<Option['type'], string> = {
   string: ' <text>',
@@ -21,8 +30,8 @@ export function wholeNumber(typed: string, source: string): number {
 }
 
 function toggle(typed: string, source: string): boolean {
-  if (/^(1|t|true|yes|on)$/i.test(typed.trim())) return true;
-  if (/^(0|f|false|no|off)$/i.test(typed.trim())) return false;
+  const value = readToggle(typed);
+  if (value !== undefined) return value;
   throw new CliError(`${source}: ${JSON.stringify(typed)} is neither true nor false`, exitCodes.usage);
 }
 
@@ -41,13 +50,13 @@ export function addMachineOptions(
   command: Command,
   wanted: (option: Option) => boolean = () => true,
 ): (env: NodeJS.ProcessEnv) => Partial<Options> {
-  const options = optionTable.filter(wanted);
+  const options = acceptedOptions.filter(wanted);
   const typed = new Map<Option, string[]>();
   const prefixed: Flag[] = [];
   for (const option of options) {
     for (const name of [option.flag.replace('ionoscloud-', ''), option.flag]) {
       const flag = new Flag(`--${name}${placeholders[option.type]}`, describe(option));
-      command.addOption(flag.helpGroup(`${option.group}:`));
+      command.addOption(flag.helpGroup(`${option.group}:`).hideHelp('current' in option));
       command.on(`option:${name}`, (value = 'true') =>
         typed.set(option, [...(typed.get(option) ?? []), value]),
       );
@@ -66,14 +75,16 @@ export function addMachineOptions(
   );
 
   return (env) =>
-    Object.fromEntries(
-      options.flatMap((option) => {
-        const [given, variable] = [typed.get(option), env[option.envVar]];
-        if (given) return [[option.name, readValue(option, given, `--${option.flag}`)]];
-        if (!variable?.trim()) return [];
-        // As docker-machine reads it.
-        const items = option.type === 'stringSlice' ? variable.split(',') : [variable];
-        return [[option.name, readValue(option, items, option.envVar)]];
-      }),
+    withCurrentNames(
+      Object.fromEntries(
+        options.flatMap((option) => {
+          const [given, variable] = [typed.get(option), env[option.envVar]];
+          if (given) return [[option.name, readValue(option, given, `--${option.flag}`)]];
+          if (!variable?.trim()) return [];
+          // As docker-machine reads it.
+          const items = option.type === 'stringSlice' ? variable.split(',') : [variable];
+          return [[option.name, readValue(option, items, option.envVar)]];
+        }),
+      ),
     );
 }

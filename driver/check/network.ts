@@ -17,6 +17,7 @@ import type { Findings } from '../options/problems.ts';
 import type { MachineSpec } from '../options/spec.ts';
 import type { OptionName } from '../options/table.ts';
 import { despite, unlessForbidden } from '../run/cloud-errors.ts';
+import { chooseAdditionalLans } from './additional-lans.ts';
 
 export interface ExistingNetwork {
   lan?: Lan;
@@ -132,8 +133,7 @@ export async function findNetwork(
     return found && found.id !== lan?.id ? [found] : [];
   });
 
-  // The order decides the guest's interface names, and the Go driver's is that of the API's list.
-  const additionalLans = lans.filter((known) => named.includes(known));
+  const additionalLans = chooseAdditionalLans(findings, spec, { lans, first: lan, named });
 
   if (lanIsPublic && (spec.gateway.id || spec.gateway.create)) {
     const remedy = lan ? `LAN ${lan.id} is public` : `set ${findings.nameOf('privateLan')}`;

@@ -184,7 +184,7 @@ export async function joinLans(run: Run, plan: Plan, site: Site): Promise<void> 
   site.lans = [own];
   for (const lan of plan.additionalLans) {
     const live = await planned(lan);
-    await recordJoined(run, site, live, false);
+    await recordJoined(run, site, live, plan.spec.additionalLanIds.includes(lan.id));
     site.lans.push(live);
   }
 }

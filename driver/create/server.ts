@@ -70,7 +70,7 @@ function newServer(
       lan: id,
       ...(index === 0
         ? { dhcp: nic.dhcp, ips, firewallRules: nic.firewallRules.length > 0 ? nic.firewallRules : undefined }
-        : { dhcp: true }),
+        : { dhcp: plan.spec.additionalDhcp[id] ?? true }),
     })),
   };
 }

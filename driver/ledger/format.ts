@@ -50,6 +50,7 @@ const ledger = z.object({
     lanName: z.string(),
     givenDatacenterId: z.string().optional(),
     givenLanId: z.string().optional(),
+    givenAdditionalLanIds: z.array(z.string()).optional(),
     givenGatewayId: z.string().optional(),
     keepDatacenter: z.boolean(),
   }),

@@ -22,6 +22,7 @@ export function newLedger(plan: Plan, mark: Mark, endpoint: string, now: number)
       lanName: spec.lan.name,
       givenDatacenterId: spec.datacenter.id,
       givenLanId: spec.lan.id,
+      givenAdditionalLanIds: spec.additionalLanIds.length > 0 ? spec.additionalLanIds : undefined,
       givenGatewayId: spec.gateway.id,
       keepDatacenter: spec.datacenter.keep,
     },

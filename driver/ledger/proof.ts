@@ -71,10 +71,20 @@ export function driverEvidence(
 
 /** Why this machine must never delete it, whoever made it. */
 export function protection(ledger: Ledger, datacenterId: DatacenterId, shared: Shared): string | undefined {
-  const { givenDatacenterId, givenLanId, givenGatewayId, keepDatacenter } = ledger.data.network;
-  const given = { datacenter: givenDatacenterId, lan: givenLanId, natGateway: givenGatewayId }[shared.kind];
+  const {
+    givenDatacenterId,
+    givenLanId,
+    givenAdditionalLanIds = [],
+    givenGatewayId,
+    keepDatacenter,
+  } = ledger.data.network;
+  const given = {
+    datacenter: [givenDatacenterId],
+    lan: [givenLanId, ...givenAdditionalLanIds],
+    natGateway: [givenGatewayId],
+  }[shared.kind];
   const sameDatacenter = shared.kind !== 'lan' || (givenDatacenterId ?? datacenterId) === datacenterId;
-  if (given === shared.id && sameDatacenter)
+  if (given.includes(shared.id) && sameDatacenter)
     return `it ${ledger.data.inherited ? 'may have been' : 'was'} given by id`;
   return shared.kind === 'datacenter' && keepDatacenter ? '--ionoscloud-keep-datacenter is set' : undefined;
 }

@@ -8,6 +8,7 @@ import {
 } from '../../cloud-client/index.ts';
 import { quote } from '../../support/text.ts';
 import { readMark } from '../ledger/marks.ts';
+import { readAdditionalDhcp, readAdditionalLanIds } from './additional-lans.ts';
 import { dockerPort, readFirewall } from './firewall.ts';
 import { type GatewaySpec, readGateway } from './gateway.ts';
 import { choose, type Findings } from './problems.ts';
@@ -22,6 +23,9 @@ export interface MachineSpec {
   datacenter: { id?: DatacenterId; name: string; location: string; keep: boolean };
   lan: { id?: LanId; name: string; private: boolean; ipv6: boolean };
   additionalLans: string[];
+  additionalLanIds: LanId[];
+  /** By LAN id. A further NIC that is not listed has DHCP on. */
+  additionalDhcp: Record<string, boolean>;
   nic: { dhcp: boolean; ips: string[]; firewallRules: NewFirewallRule[]; changeTimeoutMs?: number };
   securityGroups: string[];
   allowSshLockout: boolean;
@@ -111,6 +115,8 @@ export function readSpec(findings: Findings, name: string, options: Options): Ma
       ipv6: options.ipv6,
     },
     additionalLans: [...new Set(items(options.additionalLans))],
+    additionalLanIds: readAdditionalLanIds(findings, options),
+    additionalDhcp: readAdditionalDhcp(findings, options),
     nic: {
       dhcp: options.nicDhcp,
       ips: readIpv4s(findings, 'nicIps', options.nicIps),
@@ -149,7 +155,8 @@ export function readSpec(findings: Findings, name: string, options: Options): Ma
   }
   if (spec.hostAddress === 'ipv6' && !spec.lan.ipv6)
     findings.problem('hostAddress', `ipv6 needs ${findings.nameOf('ipv6')}`);
-  if (2 + spec.server.additionalDisks.length + spec.additionalLans.length > mostDevices) {
+  const furtherNics = spec.additionalLans.length + spec.additionalLanIds.length;
+  if (2 + spec.server.additionalDisks.length + furtherNics > mostDevices) {
     findings.problem('additionalDisks', `a server holds at most ${mostDevices} disks and NICs together`);
   }
   return spec;

@@ -86,6 +86,15 @@ const groups = {
     lanName: text('LanName', 'Use the LAN of this name, or make it', 'docker-machine-lan'),
     privateLan: toggle('PrivateLan', 'Make a new LAN private; an existing one decides itself'),
     additionalLans: list('AdditionalLans', 'Name of a further existing LAN to connect to'),
+    // The Go driver reads `AdditionalLansIds` as numbers and `AdditionalNicsDhcp` as a map, so these have other keys.
+    additionalLansIds: list(
+      'GivenAdditionalLanIds',
+      'Id of a further LAN to connect to, which is then never deleted',
+    ),
+    additionalNicsDhcp: list(
+      'GivenAdditionalNicsDhcp',
+      'DHCP for the NIC on a further LAN, as LAN_ID=false or LAN_ID=true (default: on)',
+    ),
     nicDhcp: toggle('NicDhcp', 'Turn on DHCP for the first NIC'),
     nicIps: list('NicIps', 'Fixed address for the first NIC; on a public LAN, one that you have reserved'),
     nicMultiQueue: toggle('NicMultiQueue', 'Turn on multi-queue for the NICs (not for CUBE)'),
@@ -156,6 +165,15 @@ const groups = {
   },
 };
 
+// Names that only some releases of the Go driver have. Rancher drops a field that the driver lacks, and then
+// replaces the pool's nodes, so these stay. former.ts puts their values under the current names.
+const formerNames = {
+  userData: 'cloudInit',
+  userDataB64: 'cloudInitB64',
+  sshInUserData: 'sshInCloudInit',
+  appendRkeUserdata: 'appendRkeCloudInit',
+} as const;
+
 type Intersection<Union> = (Union extends unknown ? (all: Union) => void : never) extends (
   all: infer All,
 ) => void
@@ -175,11 +193,14 @@ export type Option = OptionRow & {
   envVar: string;
 };
 
-export function flagOf(name: OptionName): string {
+type FormerName = keyof typeof formerNames;
+export type FormerOption = OptionRow & Omit<Option, 'name'> & { name: FormerName; current: OptionName };
+
+export function flagOf(name: OptionName | FormerName): string {
   return `ionoscloud-${name.replace(/[A-Z]/g, (capital) => `-${capital.toLowerCase()}`)}`;
 }
 
-function envVarOf(name: OptionName): string {
+function envVarOf(name: OptionName | FormerName): string {
   // The Go driver spells this one in mixed case, and users' environments follow it.
   return name === 'lanName' ? 'IONOSCLOUD_LAN_Name' : flagOf(name).replaceAll('-', '_').toUpperCase();
 }
@@ -193,6 +214,22 @@ export const optionTable: readonly Option[] = Object.entries(groups).flatMap(([g
     envVar: envVarOf(name),
   })),
 );
+
+export const formerOptions: readonly FormerOption[] = optionTable.flatMap((option) =>
+  (Object.keys(formerNames) as FormerName[])
+    .filter((name) => formerNames[name] === option.name)
+    .map((name) => ({
+      ...option,
+      name,
+      current: option.name,
+      flag: flagOf(name),
+      envVar: envVarOf(name),
+      usage: `Former name of --${option.flag}`,
+    })),
+);
+
+/** Former names come last: Rancher hands its install script to the first flag with `user-data` in its name. */
+export const acceptedOptions: readonly (Option | FormerOption)[] = [...optionTable, ...formerOptions];
 
 export const defaultOptions: Readonly<Options> = Object.fromEntries(
   optionTable.map((option) => [option.name, option.default]),

@@ -14,6 +14,11 @@ export function commaItems(typed: readonly string[]): string[] {
   return [...new Set(items(typed.flatMap((item) => item.split(','))))];
 }
 
+export function readToggle(typed: string): boolean | undefined {
+  if (/^(1|t|true|yes|on)$/i.test(typed.trim())) return true;
+  return /^(0|f|false|no|off)$/i.test(typed.trim()) ? false : undefined;
+}
+
 export function readPort(findings: Findings, option: OptionName, typed: string): number | undefined {
   const port = /^\d{1,5}$/.test(typed.trim()) ? Number(typed) : 0;
   return port >= 1 && port <= 65535

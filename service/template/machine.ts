@@ -12,6 +12,7 @@ import {
   optionTable,
   readSpec,
   unusedOptions,
+  withCurrentNames,
 } from '../../driver/internal.ts';
 import { sameWords } from '../../support/text.ts';
 import { readExport } from './rancher.ts';
@@ -117,7 +118,12 @@ export function readMachine(
     report.problems.push({ path: block, message });
     return { machine: {}, at };
   }
-  const given = readFields(fields, at, exported !== undefined, report);
+  const current = exported
+    ? withCurrentNames(fields, ({ option, message }) =>
+        report.problems.push({ path: [...at, option], message }),
+      )
+    : fields;
+  const given = readFields(current, at, exported !== undefined, report);
   const all: Options = {
     ...defaultOptions,
     ...Object.fromEntries([...given].map(([{ name }, read]) => [name, read])),

@@ -2,7 +2,7 @@ import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
-import { optionTable } from '../../driver/options/table.ts';
+import { acceptedOptions } from '../../driver/options/table.ts';
 import { startPlugin } from '../../rpc/host.ts';
 import { startSandbox } from '../../sandbox/index.ts';
 import { argumentsOf, flagValues, userDataFlag } from '../e2e/rancher-machine.ts';
@@ -36,7 +36,7 @@ async function realPlugin(onLine) {
 test('flags are listed before any config arrives, and Rancher picks the right one for its script', async () => {
   const world = createWorld();
   const flags = await (await simulatedPod(world).start([])).getCreateFlags();
-  expect(flags.map(({ name }) => name)).toEqual(optionTable.map(({ flag }) => flag));
+  expect(flags.map(({ name }) => name)).toEqual(acceptedOptions.map(({ flag }) => flag));
   expect(userDataFlag(flags)).toBe('ionoscloud-rancher-provision-user-data');
   expect(flags.filter(({ name }) => name.endsWith('-os'))).toEqual([]);
   expect(world.cloud.calls).toEqual([]);

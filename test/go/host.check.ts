@@ -4,7 +4,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { afterAll, expect, onTestFinished, test } from 'vitest';
-import { optionTable } from '../../driver/options/table.ts';
+import { acceptedOptions } from '../../driver/options/table.ts';
 import { startSandbox } from '../../sandbox/index.ts';
 import { buildFakePlugin } from '../rpc/build-fake-plugin.ts';
 import { FLAGS } from '../rpc/fake-driver.ts';
@@ -105,7 +105,9 @@ test('after a failed Create, a fresh process removes with the config saved befor
 
 test("Go reads the driver's own flags", async () => {
   const flags = JSON.parse(run('flags', (await built()).plugin).stdout);
-  expect(flags).toMatchObject(optionTable.map(({ flag, type, envVar }) => ({ name: flag, type, envVar })));
+  expect(flags).toMatchObject(
+    acceptedOptions.map(({ flag, type, envVar }) => ({ name: flag, type, envVar })),
+  );
 });
 
 test('Go drives the driver through a whole life on the sandbox, and nothing is left', async () => {

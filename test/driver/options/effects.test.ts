@@ -141,6 +141,26 @@ const cases: Record<string, (stage: Stage) => Case> = {
     for (const name of ['storage', 'other', 'backup']) stage.lan(datacenter, name);
     return { value: ['backup', 'storage'], see: () => stage.all('nic').map(({ lan }) => lan), is: [4, 1, 3] };
   },
+  additionalLansIds(stage) {
+    const datacenter = stage.datacenter();
+    for (const name of ['storage', 'other', 'backup']) stage.lan(datacenter, name);
+    return {
+      value: ['3', ' 2', '3'],
+      beside: { additionalLans: ['other', 'storage'] },
+      see: () => stage.all('nic').map(({ lan }) => lan),
+      is: [4, 3, 2, 1],
+    };
+  },
+  additionalNicsDhcp(stage) {
+    const datacenter = stage.datacenter();
+    for (const name of ['storage', 'other', 'backup']) stage.lan(datacenter, name);
+    return {
+      value: ['1=false', ' 2 = true '],
+      beside: { nicDhcp: true, additionalLans: ['storage', 'other', 'backup'] },
+      see: () => stage.all('nic').map(({ dhcp }) => dhcp),
+      is: [true, false, true, true],
+    };
+  },
   nicDhcp: (stage) => property(stage, 'nic', 'dhcp', true),
   nicIps(stage) {
     const ip = stage.reserve();
