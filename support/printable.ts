@@ -19,12 +19,13 @@ export function printableLines(text: string): string {
 
 /** A JWT as IONOS and Kubernetes issue them, a K3s or RKE2 token, a bootstrap token, and a private key. */
 const secretShapes = [
-  /\beyJ[\w-]{8,}(\.[\w-]*)*/,
+  /\beyJ(0eXAi|hbGci|raWQi)[\w-]*(\.[\w-]*)*/,
   /\bK10[0-9a-f]{8,}(::[^\s"\\]*)?/,
   /(?<![\w.-])[a-z0-9]{6}\.(?=[a-z]{0,15}\d)[a-z0-9]{16}(?![\w-]|\.\w)/,
   /-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----([\w+/=\s]|\\[nr])*/,
 ];
-const secrets = new RegExp(secretShapes.map(({ source }) => source).join('|'), 'g');
+/** In any letter case, since some options are lowered before they are refused. */
+const secrets = new RegExp(secretShapes.map(({ source }) => source).join('|'), 'gi');
 
 /** For a message that may repeat what was typed, since a secret can be pasted into any field. JSON stays valid. */
 export function withoutSecrets(message: string): string {

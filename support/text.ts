@@ -17,7 +17,8 @@ export function quote(typed: string): string {
 
 const pasted: [RegExp, string][] = [
   [/[^\P{Z} ]/u, 'a no-break space'],
-  [/\p{Cf}/u, 'an invisible character'],
+  // Emoji and some scripts are written with joiners.
+  [/(?!(?<=\P{ASCII})[\u200C\u200D])\p{Cf}/u, 'an invisible character'],
   [/^[‘’“”„]|[“”]$/, 'curly quotes'],
   [/\S[\u2010-\u2015\u2212]\S/, 'a dash that is no hyphen'],
 ];

@@ -164,10 +164,12 @@ function plainValue(document: Document, text: string, limits: YamlLimits): unkno
 
 /** Each document, of which there is at least one. They are read one at a time, so that the first fault ends the work. */
 export function* readYaml(
-  text: string,
+  saved: string,
   dialect: 'text' | 'cloudInit' | 'kubectl' | 'verbatim',
   limits: YamlLimits = defaultLimits,
 ): Generator<{ document: Document; value: unknown }, undefined> {
+  // The library does not take a lone CR for a line end, as YAML and its other readers do.
+  const text = saved.replace(/\r(?!\n)/g, '\n');
   const composer = new Composer({ ...dialects[dialect], logLevel: 'error' });
   const documents = composer.compose(tokensWithin(limits, text), true, text.length);
   for (;;) {

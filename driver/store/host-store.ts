@@ -115,7 +115,9 @@ export class HostStore {
     if (text === undefined) return undefined;
     const file = hostFile.safeParse(parseJson(text)).data;
     if (!file)
-      throw new Error(`${this.#file(name)} is damaged; move its folder away and run ionos-machine recover`);
+      throw new Error(
+        `${this.#file(name)} is damaged: it is no valid JSON of a machine. Mend it, or move its folder away and run ionos-machine recover`,
+      );
     return file;
   }
 

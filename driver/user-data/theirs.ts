@@ -2,7 +2,7 @@ import { nameOf, type Wording } from '../options/wording.ts';
 import { isMapping, type Mapping, readCloudConfig, readUserYaml } from './cloud-config.ts';
 import { decodeBase64, decodeText, gunzip, isGzip, tidy } from './decode.ts';
 import { UserDataError } from './error.ts';
-import { formatPart, isMime, type Part, readArchive } from './mime.ts';
+import { formatArchive, formatPart, isMime, type Part, readArchive } from './mime.ts';
 
 /** The user's data, and what can be known of it before the machine boots. */
 export interface Theirs {
@@ -63,18 +63,27 @@ function inspect(text: string, option: DataOption, wording: Wording): Theirs {
       `${source} has no-break spaces where YAML and shells need ordinary ones; was it pasted?`,
     );
   if (isMime(text)) {
-    for (const [index, part] of readArchive(text, source).entries()) {
+    const parts = readArchive(text, source);
+    for (const [index, part] of parts.entries()) {
       // cloud-init trusts every declared type but these.
       const undeclared = /^text\/(plain|x-not-multipart|x-shellscript)$/.test(part.type);
       const type = (undeclared && typeOf(part.text.trimStart())) || part.type;
       recordPart(theirs, { ...part, type }, `part ${index + 1} of ${source}`);
     }
-    return { ...theirs, entity: text };
+    return { ...theirs, entity: withRunnableScripts(parts) ?? text };
   }
   const headed = withHeaderFirst(text);
   const type = typeOf(headed);
   const part = type ? { type, text: headed } : withHeader(text, option, wording);
   return recordPart(theirs, part, source) ? { ...theirs, entity: formatPart(part) } : theirs;
+}
+
+/** A guest cannot run a script with Windows line ends. Undefined when there is none, so the archive goes as it is. */
+function withRunnableScripts(parts: Part[]): string | undefined {
+  const isBroken = ({ text }: Part): boolean => /^#!.*\r\n/.test(text);
+  if (!parts.some(isBroken)) return undefined;
+  const mended = (part: Part): Part => ({ ...part, text: part.text.replaceAll('\r\n', '\n') });
+  return formatArchive(parts.map((part) => formatPart(isBroken(part) ? mended(part) : part)));
 }
 
 /** Records the part's keys and warnings in `theirs`. False when the part is empty. */
@@ -94,8 +103,6 @@ function recordPart(theirs: Theirs, { type, text, mergeType }: Part, source: str
       theirs.exact = false;
       theirs.unreadable += `${text}\n`;
     }
-  } else if (/^#!.*\r\n/.test(text)) {
-    theirs.warnings.push(`${source} is an encoded script with CRLF line ends, which the guest cannot run`);
   } else if (/^#!.*$/.test(text.trimEnd())) {
     theirs.warnings.push(`${source} is a script with nothing below its #! line; were its line breaks lost?`);
   }

@@ -93,9 +93,9 @@ test('the base64 flag wins, with a warning', () => {
 test.each([
   ['#cloud-config packages: - nfs-common', 'only comments'],
   ['#!/bin/sh echo hi', 'nothing below'],
+  ['#cloud-config\nntp:\n\u00A0\u00A0enabled: true', 'no-break spaces'],
   ['#!/bin/sh\necho K\uFFFDln', 'lost character'],
   ['## template: jinja\n#cloud-config\nusers: [{name: deploy, ssh_authorized_keys: [a]}]', 'may displace'],
-  [archive('b', [`Content-Transfer-Encoding: base64\n\n${base64('#!/bin/sh\r\nls')}`]), 'CRLF'],
 ])('data that is unlikely to do what was meant gets a warning (%#)', (cloudInit, warning) => {
   expect(build({ cloudInit, login }).warnings).toEqual([expect.stringContaining(warning)]);
 });
@@ -184,4 +184,10 @@ test.each([
 test('UTF-16 from PowerShell is the same user data', () => {
   const cloudInitB64 = base64(Buffer.from(`\uFEFF${templated.replaceAll('\n', '\r\n')}`, 'utf16le'));
   expect(build({ cloudInitB64 })).toEqual(build({ cloudInit: templated }));
+});
+
+test('an encoded script with Windows line ends is mended, and the other parts stay', () => {
+  const script = `Content-Type: text/x-shellscript\nContent-Transfer-Encoding: base64\n\n${base64('#!/bin/sh\r\nls\r\n')}`;
+  const text = shown({ cloudInit: archive('b', [script, '\n#cloud-config\npackages: [jq]']) });
+  expect(text).toMatch(/x-shellscript ---\n#!\/bin\/sh\nls\n.*\n#cloud-config\npackages: \[jq\]/);
 });

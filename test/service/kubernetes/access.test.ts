@@ -118,6 +118,7 @@ it.each([
   ['a trailing ---', `${kubeconfig()}---\n`],
   ['a repeated key', kubeconfig('token: earlier, token: sesame')],
   ['UTF-16 from PowerShell', Buffer.from(`\uFEFF${kubeconfig().replaceAll('\n', '\r\n')}`, 'utf16le')],
+  ['CR for line ends', kubeconfig().replaceAll('\n', '\r')],
   ['a date for a name', kubeconfig().replaceAll('here', '2026-01-05')],
   ['no for false', kubeconfig(undefined, 'server: "https://127.0.0.1:1", insecure-skip-tls-verify: no')],
 ])('reads a kubeconfig with %s, as kubectl does', async (_, content) => {
