@@ -5,7 +5,7 @@ import type { Join } from './schema.ts';
 
 const longestToken = 4096;
 
-/** Its errors quote neither the token nor the field that says where it is, which may hold the token by mistake. */
+/** Its errors quote neither the token nor a `tokenFile` or `tokenEnv` that could be the token, put there by mistake. */
 export async function readToken({ type, tokenFile, tokenEnv = '' }: Join, env: Environment): Promise<string> {
   function check(token: string): string | undefined {
     if (type === 'kubeadm' && !/^[a-z0-9]{6}\.[a-z0-9]{16}$/.test(token))
@@ -15,5 +15,9 @@ export async function readToken({ type, tokenFile, tokenEnv = '' }: Join, env: E
   if (tokenFile) return textOf(readTokenFileSync(tokenFile, check), 'the file that join.tokenFile names');
   const text = env[tokenEnv];
   const read = typeof text === 'string' ? { text } : { problem: 'is not set' };
-  return textOf(parseToken(read, check), 'the variable that join.tokenEnv names');
+  const isClearlyAName = /^[A-Z0-9_]+$/.test(tokenEnv) && /(^|_)TOKEN(_|$)/.test(tokenEnv);
+  return textOf(
+    parseToken(read, check),
+    isClearlyAName ? `$${tokenEnv}` : 'the variable that join.tokenEnv names',
+  );
 }

@@ -88,7 +88,7 @@ test("a command that does the work itself passes on the check's warnings", async
 test('a mistyped pool file is named in plain words', async () => {
   expect(await createPoolCli().run('pool apply wrokers.yaml')).toMatchObject({
     code: 2,
-    stderr: 'error: wrokers.yaml: there is no such file\n',
+    stderr: 'error: wrokers.yaml: the file does not exist\n',
   });
 });
 

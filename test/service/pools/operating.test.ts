@@ -263,7 +263,7 @@ describe('a plan', () => {
     [{ machine: { cores: 900 } }, /machine.cores/],
     [{ machine: { cpuFamily: 'Z80' } }, /machine.cpuFamily/],
     [{ machine: { cloudInit: '#cloud-config\n[' }, join }, /machine.cloudInit/],
-    [{ join: { ...join, tokenEnv: 'UNSET' } }, /join: .*\$UNSET/],
+    [{ join: { ...join, tokenEnv: 'UNSET' } }, /join: .*tokenEnv names is not set/],
     [{ machine: { image: 'bare' }, join }, /machine.image: .*cloud-init/],
   ])('refuses %j, dry or not, even at size 0', async (given, cause) => {
     const site = await withPool();

@@ -135,7 +135,7 @@ describe('an apply', () => {
   it('that moves the join token to where there is none is refused', async () => {
     const site = await withPool({ join });
     const moved = template({ join: { ...join, tokenEnv: 'UNSET' } });
-    await expect(site.run(site.pools.apply(moved))).rejects.toThrow(/UNSET/);
+    await expect(site.run(site.pools.apply(moved))).rejects.toThrow(/tokenEnv names is not set/);
   });
 
   it('is stored while the cluster cannot be read', async () => {
