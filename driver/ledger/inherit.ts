@@ -1,21 +1,26 @@
 /** A ledger for a machine whose config has none: IONOS's Go driver made it, or has saved it since. */
 import { createHash } from 'node:crypto';
 import {
+  type Base,
   type Cloud,
   datacenterId,
   ipBlockId,
   lanId,
   natGatewayId,
+  type ServerId,
   serverId,
+  type Volume,
   volumeId,
 } from '../../cloud-client/index.ts';
 import { despite } from '../run/cloud-errors.ts';
-import type { MachineConfig } from '../store/config.ts';
+import { type MachineConfig, optionsOf } from '../store/config.ts';
 import type { Entry, LedgerData } from './format.ts';
 import { type Mark, readMark, serverMark } from './marks.ts';
 
 /** The Go driver makes the network minutes before the server, and the gateway minutes after. */
 const sameCreateMs = 3_600_000;
+/** It posts a server and its disks in one request. */
+const sameRequestMs = 600_000;
 const unknownInstallation = '00000000';
 
 /** The same on every computer, so that a second removal can withdraw the labels of the first. */
@@ -107,6 +112,29 @@ function reclaim(ledger: LedgerData, mark: Mark): void {
 }
 
 /**
+ * The Go driver names further disks `<machine>-vol-N`. A name can be reused, so a disk counts only if it was made
+ * together with the server. Of several such, only one that is attached to the server does.
+ */
+function furtherDisks(
+  config: MachineConfig,
+  volumes: readonly Volume[],
+  reference: Base<string>,
+  server: ServerId | undefined,
+): Volume[] {
+  return optionsOf(config).additionalDisks.flatMap((_, index) => {
+    const alike = volumes.filter(({ name, createdBy, createdDate }) => {
+      const apartMs = Math.abs(Date.parse(createdDate) - Date.parse(reference.createdDate));
+      return (
+        name === `${config.MachineName}-vol-${index + 1}` &&
+        createdBy === reference.createdBy &&
+        apartMs < sameRequestMs
+      );
+    });
+    return alike.length === 1 ? alike : alike.filter(({ bootServer }) => server && bootServer === server);
+  });
+}
+
+/**
  * Changes to `created` what the Go driver made for this machine. `DCExists: false` is also what a create that died early leaves behind,
  * so it counts only when the same user made that resource and the server within the same hour.
  */
@@ -129,6 +157,23 @@ export async function corroborate(ledger: LedgerData, config: MachineConfig, clo
   ]);
   const mark = (server && serverMark(server)) ?? readMark(volume?.name ?? '') ?? readMark(block?.name ?? '');
   if (mark) return reclaim(ledger, mark);
+
+  const posted = server ?? volume;
+  if (posted && optionsOf(config).additionalDisks.length > 0) {
+    const volumes = await cloud.volumes.list(within);
+    for (const { id, name, createdDate } of furtherDisks(config, volumes, posted, server?.id)) {
+      const note = "the Go driver's config lists the disk, and its name and date agree";
+      const disk = {
+        id,
+        name,
+        createdDate,
+        note,
+        datacenterId: within,
+        at: new Date(createdDate).toISOString(),
+      };
+      ledger.entries.push({ kind: 'volume', origin: 'created', state: 'present', ...disk });
+    }
+  }
 
   // Something that this machine certainly made, to compare makers and dates with.
   const reference = server ?? volume ?? block;

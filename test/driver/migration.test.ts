@@ -1,14 +1,19 @@
-import { readFileSync } from 'node:fs';
+import { readdirSync, readFileSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
 import { Machine } from '../../driver/index.ts';
+import { optionTable } from '../../driver/options/table.ts';
 import { createWorld, endpoint, publicKey } from '../support/world.ts';
 import { createStage, type Stage } from './features.support.ts';
 
 const fixture = (path) => JSON.parse(readFileSync(`fixtures/${path}.json`, 'utf8'));
 const goConfig = (version) => fixture(`go-driver/config-${version}`);
 const latest = '7.1.0-rc.1';
+const versions = readdirSync('fixtures/go-driver').flatMap(
+  (file) => /^config-(.*)\.json$/.exec(file)?.[1] ?? [],
+);
 const nat = { privateLan: true, createNat: true };
 const hour = 3_600_000;
+const emptyDisk = (name) => ({ name, size: 10, type: 'HDD', licenceType: 'OTHER' });
 
 /** What Go's JSON decoder and encoder leave of a config: the version's own keys, with zero values for missing ones. */
 function resave(config, version = latest) {
@@ -19,9 +24,13 @@ function resave(config, version = latest) {
 }
 
 /** Leaves in the cloud and in the config what that version's Create does. `joins` is a machine whose network it uses. */
-function goMachine(stage: Stage, version, { name = 'web1', gateway = false, joins = undefined } = {}) {
+function goMachine(
+  stage: Stage,
+  version,
+  { name = 'web1', gateway = false, joins = undefined, disks = 0 } = {},
+) {
   const user = stage.cloud.as();
-  const named = (usual) => (version === '6.0.1' ? name : usual);
+  const named = (usual) => ('DatacenterName' in goConfig(version) ? usual : name);
   const DatacenterId =
     joins?.DatacenterId ??
     user.create('/datacenters', { name: named('docker-machine-data-center'), location: 'us/las' }).id;
@@ -34,7 +43,12 @@ function goMachine(stage: Stage, version, { name = 'web1', gateway = false, join
     `${path}/servers`,
     { name, cores: 2, ram: 2048 },
     {
-      volumes: [{ properties: { name, size: 50, imageAlias: 'ubuntu:latest', sshKeys: [publicKey] } }],
+      volumes: [
+        { properties: { name, size: 50, imageAlias: 'ubuntu:latest', sshKeys: [publicKey] } },
+        ...Array.from({ length: disks }, (_, index) => ({
+          properties: emptyDisk(`${name}-vol-${index + 1}`),
+        })),
+      ],
       nics: [{ properties: { name, lan: Number(LanId), ips: gateway || !ips ? undefined : ips } }],
     },
   );
@@ -86,11 +100,8 @@ describe("a Go driver's machine", () => {
   });
 
   test.each([
-    ['6.0.1', false],
-    ['6.1.4', false],
-    ['6.1.4', true],
-    [latest, false],
-    [latest, true],
+    ...versions.map((version) => [version, false]),
+    ...versions.filter((version) => 'CreateNat' in goConfig(version)).map((version) => [version, true]),
   ])('of %s (gateway: %s) is listed, powered and removed', async (version, gateway) => {
     const stage = createStage();
     const config = goMachine(stage, version, { gateway });
@@ -186,6 +197,86 @@ describe("a Go driver's machine", () => {
   });
 });
 
+describe('a machine of the Go driver after 7.1.0-rc.1', () => {
+  const withDisks = (stage: Stage, more = {}) => ({
+    ...goMachine(stage, latest, { disks: 2, ...more }),
+    AdditionalDisks: [
+      { Type: 'HDD', Size: 10 },
+      { Type: 'HDD', Size: 10 },
+    ],
+    AdditionalLansIds: [5, 7],
+    AdditionalNicsDhcp: { 5: false },
+  });
+  const volumes = (stage: Stage) => stage.inventory().filter((line) => line.startsWith('volume'));
+
+  test.each(['is there', 'was deleted by hand'])(
+    'goes with its further disks when its server %s',
+    async (server) => {
+      const stage = createStage();
+      const config = withDisks(stage);
+      expect(await stage.run(Machine.fromConfig(config, stage.process()).state())).toBe('Running');
+      if (server !== 'is there')
+        stage.cloud.as().delete(`/datacenters/${config.DatacenterId}/servers/${config.ServerId}`);
+      await remove(stage, config);
+      expect(stage.cloud.resources()).toEqual([]);
+    },
+  );
+
+  test.each([
+    ['its config does not list', 'web1-vol-3', (stage) => stage.cloud.as(), 0],
+    ['another user made', 'web1-vol-2', (stage) => stage.person, 0],
+    ['was made later', 'web1-vol-2', (stage) => stage.cloud.as(), hour],
+  ])('spares a disk of such a name that %s', async (_, name, maker, laterMs) => {
+    const stage = createStage();
+    const config = withDisks(stage, { disks: 1 });
+    await stage.run(stage.clock.sleep(laterMs));
+    maker(stage).create(
+      `/datacenters/${config.DatacenterId}/servers/${config.ServerId}/volumes`,
+      emptyDisk(name),
+    );
+    await remove(stage, config);
+    expect(volumes(stage)).toEqual([`volume ${name}`]);
+  });
+
+  test('spares the disk that an earlier machine of its name has just left', async () => {
+    const stage = createStage();
+    const joins = goMachine(stage, latest, { name: 'other' });
+    const left = stage.cloud
+      .as()
+      .create(`/datacenters/${joins.DatacenterId}/volumes`, emptyDisk('web1-vol-1'));
+    await remove(stage, withDisks(stage, { joins }));
+    expect(stage.cloud.resources('volume').map(({ id }) => id)).toEqual([joins.VolumeId, left.id]);
+  });
+});
+
+describe('a key in a form that we do not know', () => {
+  const ids = ['DatacenterId', 'LanId', 'NatId', 'ServerId', 'VolumeId', 'IpBlockId'];
+  const account = ['Endpoint', 'Token', 'Username', 'Password', 'ContractNumber'];
+  const needed = ['MachineName', 'StorePath', 'KeepDatacenter', ...ids, ...account];
+  const claims = ['DCExists', 'LanExists'];
+
+  test.each([[{ new: [1] }], [[{ new: 1 }]], [1.5], ['text']])('stops no removal, as %j', async (value) => {
+    const stage = createStage();
+    const config = goMachine(stage, latest);
+    const keys = [
+      ...Object.keys(config),
+      ...optionTable.map(({ configKey }) => configKey),
+      'IPv6Address',
+      'Later',
+    ];
+    for (const key of keys) if (![...needed, ...claims].includes(key)) config[key] = value;
+    expect(await stage.run(Machine.fromConfig(config, stage.process()).state())).toBe('Running');
+    await remove(stage, config);
+    expect(stage.cloud.resources()).toEqual([]);
+  });
+
+  test.each(needed)('is an error for %s, where a guess could do harm', (key) => {
+    expect(() => Machine.fromConfig({ ...goConfig(latest), [key]: { new: 1 } })).toThrow(
+      `damaged: ${key} has`,
+    );
+  });
+});
+
 describe('our machine', () => {
   test.each([[{}], [nat]])(
     'with %j shows the Go driver its own parts, and nothing shared to delete',
@@ -211,13 +302,16 @@ describe('our machine', () => {
     },
   );
 
-  test.each(['6.0.1', '6.1.4', latest])('stores each key in the type that %s decodes', async (version) => {
+  test.each(versions)('stores each key in the type that %s decodes', async (version) => {
     const stage = createStage();
     const { config } = await stage.run(stage.create('web1', { ...nat, natLansToGateways: '1=10.0.0.9' }));
     for (const [key, value] of Object.entries(goConfig(version))) {
       if (key in config) expect(typeof config[key], key).toBe(typeof value);
     }
     expect(config.NatLansToGateways).toEqual({ 1: ['10.0.0.9'] });
+    // Later ones decode numbers and a map.
+    expect(config.AdditionalLansIds).toEqual([]);
+    expect(config).not.toHaveProperty('AdditionalNicsDhcp');
   });
 
   test.each(['6.1.4', latest])(
