@@ -18,12 +18,14 @@ export async function computer(onTestFinished, host = 'docker-machine') {
     IONOSCLOUD_TOKEN: sandbox.token,
     IONOSCLOUD_SSH_PORT: String(sandbox.sshPort),
   };
-  async function run(command: string, line: string, expectedCode = 0) {
-    const { code, stdout, stderr } = await launch(command, line.split(' '), env, onTestFinished).ended;
+  async function run(command: string, line: string, expectedCode = 0, rest: string[] = []) {
+    const { code, stdout, stderr } = await launch(command, [...line.split(' '), ...rest], env, onTestFinished)
+      .ended;
     expect(code, `${command} ${line}\n${stdout}${stderr}`).toBe(expectedCode);
     return { stdout, stderr };
   }
-  const theirs = async (line: string) => (await run(host, `--bugsnag-api-token=no-report ${line}`)).stdout;
+  const theirs = async (line: string, ...rest: string[]) =>
+    (await run(host, `--bugsnag-api-token=no-report ${line}`, 0, rest)).stdout;
   const ours = async (line: string) => (await run('ionos-machine', line)).stdout;
   return { home, sandbox, run, theirs, ours };
 }

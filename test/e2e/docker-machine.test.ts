@@ -2,6 +2,8 @@ import { existsSync, readdirSync, writeFileSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
 import { expect, test } from 'vitest';
 import { computer } from './computer.ts';
+import { runsIn, scriptCases } from './install-script.ts';
+import { argumentsOf, installScript } from './rancher-machine.ts';
 
 const path = process.env.PATH ?? '';
 
@@ -65,23 +67,17 @@ withDockerMachine(
   },
 );
 
-testWith('rancher-machine')(
-  'the real rancher-machine runs its script over SSH once, and not at all when cloud-init has it',
-  async ({ onTestFinished }) => {
+testWith('rancher-machine').for(scriptCases)(
+  'the real rancher-machine runs its script once with $title',
+  { timeout: 120_000 },
+  async ({ fields, runs }, { onTestFinished }) => {
     const { home, sandbox, theirs } = await computer(onTestFinished, 'rancher-machine');
-    writeFileSync(join(home, 'install.sh'), 'echo joined\n');
+    writeFileSync(join(home, 'install.sh'), installScript);
     const create = `--debug create --driver=ionoscloud --custom-install-script=${join(home, 'install.sh')}`;
-    const runsOverSsh = async (rest: string) =>
-      (await theirs(`${create} ${rest}`)).match(/^About to run SSH command: .sudo sh /gm)?.length ?? 0;
-    expect([await runsOverSsh('off'), await runsOverSsh('--ionoscloud-append-rke-cloud-init on')]).toEqual([
-      1, 0,
-    ]);
-    expect(sandbox.cloud.guests().map(({ userData }) => atob(userData).includes('install.sh'))).toEqual([
-      false,
-      true,
-    ]);
-    await theirs('rm -y --update-config off on');
+    const log = await theirs(create, ...argumentsOf(fields), 'worker');
+    const overSsh = log.match(/^About to run SSH command: .sudo sh /gm)?.length ?? 0;
+    expect({ overSsh, ...runsIn(sandbox.cloud.guests()[0].userData) }).toEqual(runs);
+    await theirs('rm -y --update-config worker');
     expect(sandbox.cloud.resources()).toEqual([]);
   },
-  120_000,
 );

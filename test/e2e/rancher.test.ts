@@ -1,13 +1,11 @@
-import { gunzipSync } from 'node:zlib';
 import { describe, expect, test } from 'vitest';
-import { describeUserData } from '../../driver/user-data/index.ts';
 import { faultKinds } from '../../sandbox/index.ts';
 import { createWorld } from '../support/world.ts';
-import { createJob, installPath, installScript, type MachineSecret, removeJob } from './rancher-machine.ts';
+import { runsIn, scriptCases } from './install-script.ts';
+import { createJob, type MachineSecret, removeJob } from './rancher-machine.ts';
 import { simulatedPod } from './rancher-pod.ts';
 
 const name = 'prod-workers-7x2kq-m9zfd';
-const count = (text: string, part: string) => text.split(part).length - 1;
 
 async function created(fields = {}) {
   const world = createWorld();
@@ -16,22 +14,9 @@ async function created(fields = {}) {
   return { world, secret, ...job };
 }
 
-describe.each([
-  ['no user data', ''],
-  ["the user's own runcmd", '#cloud-config\nruncmd:\n  - touch /run/mine\n'],
-])('with %s', (_, cloudInit) => {
-  test.each([true, false])('the script arrives once when append-rke-cloud-init is %s', async (append) => {
-    const { world, scriptOverSsh } = await created({ cloudInit, appendRkeCloudInit: append });
-    const [guest] = world.cloud.guests();
-    const text = describeUserData(Buffer.from(guest.userData, 'base64'));
-    const scripts = [...text.matchAll(/H4sI[\w+/=]+/g)].map(([packed]) =>
-      gunzipSync(Buffer.from(packed, 'base64')).toString(),
-    );
-    expect(scriptOverSsh).toBe(!append);
-    expect(scripts).toEqual(append ? [installScript] : []);
-    expect(count(text, `sh ${installPath}`)).toBe(append ? 1 : 0);
-    expect(count(text, 'touch /run/mine')).toBe(cloudInit ? 1 : 0);
-  });
+test.each(scriptCases)('the install script runs once with $title', async ({ fields, runs }) => {
+  const { world, scriptOverSsh } = await created({ appendRkeCloudInit: false, ...fields });
+  expect({ overSsh: Number(scriptOverSsh), ...runsIn(world.cloud.guests()[0].userData) }).toEqual(runs);
 });
 
 test("the stored config has what Rancher's planner and SSH shell read", async () => {
