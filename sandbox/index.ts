@@ -55,7 +55,7 @@ async function guestsFor(
 /** Serves a `SandboxCloud` over HTTP on 127.0.0.1. */
 export async function startSandbox(options: SandboxOptions = {}): Promise<Sandbox> {
   const { stateFile, latency = 0 } = options;
-  const saved = stateFile === undefined ? undefined : readStateFile(stateFile);
+  const saved = stateFile === undefined ? undefined : await readStateFile(stateFile);
   const guests = await guestsFor(options, saved);
   const cloud = new SandboxCloud({
     ...options,
@@ -64,7 +64,7 @@ export async function startSandbox(options: SandboxOptions = {}): Promise<Sandbo
   });
 
   let savedRevision = -1;
-  function save(): void {
+  async function write(): Promise<void> {
     if (stateFile === undefined) return;
     const { revision } = cloud;
     const ofGuests = guests && {
@@ -72,8 +72,16 @@ export async function startSandbox(options: SandboxOptions = {}): Promise<Sandbo
       hostKey: guests.hostKey,
       guests: guests.snapshot(),
     };
-    writeStateFile(stateFile, { ...saved, ...ofGuests, port, cloud: cloud.snapshot() });
+    await writeStateFile(stateFile, { ...saved, ...ofGuests, port, cloud: cloud.snapshot() });
     savedRevision = revision;
+  }
+
+  let saving = Promise.resolve();
+  /** One write at a time, so that an older state never replaces a newer one. */
+  function save(evenIfUnchanged = false): Promise<void> {
+    const next = () => (evenIfUnchanged || cloud.revision !== savedRevision ? write() : undefined);
+    saving = saving.then(next, next);
+    return saving;
   }
 
   let synced = { revision: -1, facts: '', done: Promise.resolve() };
@@ -88,7 +96,7 @@ export async function startSandbox(options: SandboxOptions = {}): Promise<Sandbo
 
   /** Awaited before each reply, so that what a reply reports is already on disk and reachable. */
   async function catchUp(): Promise<void> {
-    if (cloud.revision !== savedRevision) save();
+    await save();
     try {
       await syncGuests();
     } catch (error) {
@@ -111,12 +119,12 @@ export async function startSandbox(options: SandboxOptions = {}): Promise<Sandbo
   // A failure here comes up again in the next call, which has someone to tell.
   const timer = setInterval(() => catchUp().catch(() => {}), catchUpMs).unref();
 
-  async function stop(lastStep?: () => void): Promise<void> {
+  async function stop(lastStep?: () => Promise<void>): Promise<void> {
     if (isClosed) return;
     isClosed = true;
     clearInterval(timer);
     try {
-      lastStep?.();
+      await lastStep?.();
     } finally {
       const closed = once(server.close(), 'close');
       server.closeAllConnections();
@@ -131,5 +139,11 @@ export async function startSandbox(options: SandboxOptions = {}): Promise<Sandbo
     throw error;
   }
   const endpoint = `http://127.0.0.1:${port}${apiPath}`;
-  return { endpoint, token: cloud.token, sshPort: guests?.sshPort ?? 0, cloud, close: () => stop(save) };
+  return {
+    endpoint,
+    token: cloud.token,
+    sshPort: guests?.sshPort ?? 0,
+    cloud,
+    close: () => stop(() => save(true)),
+  };
 }

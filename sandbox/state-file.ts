@@ -1,8 +1,8 @@
 import { createHash } from 'node:crypto';
-import { mkdirSync, readFileSync } from 'node:fs';
-import { dirname } from 'node:path';
-import writeFileAtomic from 'write-file-atomic';
 import * as z from 'zod';
+import { messageOf } from '../support/errors.ts';
+import { readText, writeDurably } from '../support/files.ts';
+import { parseJson } from '../support/json.ts';
 import type { CloudState } from './cloud.ts';
 
 export interface SavedSandbox {
@@ -20,19 +20,17 @@ const checksum = (sandbox: unknown): string =>
   createHash('sha256').update(JSON.stringify(sandbox)).digest('hex');
 
 /** Undefined when there is no such file yet. */
-export function readStateFile(path: string): SavedSandbox | undefined {
+export async function readStateFile(path: string): Promise<SavedSandbox | undefined> {
   const damaged = (reason: string): Error =>
     new Error(
       `The sandbox state file ${path} is damaged: ${reason}. Delete it to start with an empty sandbox.`,
     );
-  let json: unknown;
-  try {
-    json = JSON.parse(new TextDecoder().decode(readFileSync(path)));
-  } catch (error) {
-    if (error instanceof SyntaxError) throw damaged('it is not JSON');
-    if ((error as NodeJS.ErrnoException).code === 'ENOENT') return undefined;
-    throw new Error(`Cannot read the sandbox state file ${path}: ${(error as Error).message}`);
-  }
+  const text = await readText(path).catch((error: unknown) => {
+    throw new Error(`Cannot read the sandbox state file ${path}: ${messageOf(error)}`);
+  });
+  if (text === undefined) return undefined;
+  const json = parseJson(text);
+  if (json === undefined) throw damaged('it is not JSON');
   const { data } = envelope.safeParse(json);
   if (!data) throw damaged('it holds no sandbox');
   if (data.version !== 1) {
@@ -44,13 +42,6 @@ export function readStateFile(path: string): SavedSandbox | undefined {
   return data.sandbox as SavedSandbox;
 }
 
-export function writeStateFile(path: string, sandbox: SavedSandbox): void {
-  try {
-    mkdirSync(dirname(path), { recursive: true });
-    writeFileAtomic.sync(path, JSON.stringify({ version: 1, sha256: checksum(sandbox), sandbox }), {
-      mode: 0o600,
-    });
-  } catch (error) {
-    throw new Error(`Cannot write the sandbox state file ${path}: ${(error as Error).message}`);
-  }
+export function writeStateFile(path: string, sandbox: SavedSandbox): Promise<void> {
+  return writeDurably(path, JSON.stringify({ version: 1, sha256: checksum(sandbox), sandbox }));
 }

@@ -68,15 +68,11 @@ test('the plugin starts without the catalog, the search for orphans, the command
 
 /** The sandbox's guest stands in for cloud-init, so it must not share our reading of YAML. */
 test.each([
-  [
-    'turns bytes into text',
-    /TextDecoder|readFile(Sync)?\(|createReadStream/,
-    ['support/files.ts', 'sandbox/state-file.ts', 'cloud-client/transport/trusted-roots.ts'],
-  ],
+  ['turns bytes into text', /TextDecoder|readFile(Sync)?\(|createReadStream/, ['support/files.ts']],
   [
     'writes a file',
-    /from 'write-file-atomic'|(write|append|copy)File(Sync)?\(|createWriteStream/,
-    ['support/files.ts', 'sandbox/state-file.ts'],
+    /'write-file-atomic'|(write|append|copy)File(Sync)?\(|createWriteStream/,
+    ['support/files.ts'],
   ],
   [
     'parses YAML',
@@ -87,6 +83,5 @@ test.each([
 ])('one file %s', (_, sign, allowed) => {
   const files = Object.keys(mayImport).flatMap(sourcesIn);
   const found = files.filter((file) => sign.test(readFileSync(join(root, file), 'utf8')));
-  expect(found).toContain(allowed[0]);
-  expect(found.filter((file) => !allowed.includes(file))).toEqual([]);
+  expect(found).toEqual(allowed);
 });

@@ -1,6 +1,7 @@
-import { readdir, readFile } from 'node:fs/promises';
+import { readdir } from 'node:fs/promises';
 import { delimiter, join } from 'node:path';
 import { rootCertificates } from 'node:tls';
+import { readText } from '../../support/files.ts';
 import { badEnvironment, type Environment } from './send.ts';
 
 const certificatePattern = /-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----/g;
@@ -28,6 +29,6 @@ export async function trustedRoots(env: Environment): Promise<string[] | undefin
 }
 
 async function certificatesIn(file: string): Promise<string[]> {
-  const text = await readFile(file, 'utf8').catch(() => '');
-  return text.match(certificatePattern) ?? [];
+  const text = await readText(file).catch(() => undefined);
+  return text?.match(certificatePattern) ?? [];
 }
