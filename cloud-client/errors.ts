@@ -6,13 +6,13 @@ export type CloudErrorKind =
   | 'unauthorized'
   /** The API's own 403. It never means that the resource is gone. */
   | 'forbidden'
-  /** The API's own 404 on a write or a list. */
+  /** The API's own 404, and a list that lacks the resource or the one that it was in. */
   | 'absent'
   /** It did not happen, and asking again will not help. */
   | 'refused'
   /** It did not happen; ask again after `retryAfterMs`. */
   | 'throttled'
-  /** A read that kept failing, or a write that surely never left. */
+  /** A read that kept failing, or a write that surely had no effect. A 404 that no list confirms is one of these. */
   | 'unavailable'
   /** A write that may have happened: look before sending it again. */
   | 'unknown-outcome'

@@ -38,6 +38,7 @@ export interface RequestFilter {
 
 export interface Requests {
   list(filter: RequestFilter): Promise<LoggedRequest[]>;
+  /** Undefined on a 404, which says nothing about whether the request has ended. */
   status(id: RequestId): Promise<RequestStatus | undefined>;
   /** Resolves when the request is DONE. Polls are densest around `expectedMs`. */
   wait(id: RequestId, options?: { expectedMs?: number }): Promise<void>;
@@ -124,7 +125,7 @@ export async function listRequests(api: Api, filter: RequestFilter): Promise<Log
 }
 
 export async function statusOf(api: Api, id: RequestId): Promise<RequestStatus | undefined> {
-  const found = await api.get(requestStatusPath(id), 0, requestStatus);
+  const found = await api.unconfirmed().get(requestStatusPath(id), 0, requestStatus);
   return found && scrubbed(api, found);
 }
 

@@ -12,7 +12,7 @@ const userList = z.object({ items: z.array(z.unknown()) });
 export const users = (api: Api): Users => ({
   async canAdminister() {
     try {
-      await api.read('/um/users', { limit: 1 }, (json) => userList.parse(json));
+      await api.unconfirmed().read('/um/users', { limit: 1 }, (json) => userList.parse(json));
       return true;
     } catch (error) {
       if (hasKind(error, 'forbidden', 'absent')) return false;

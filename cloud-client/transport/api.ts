@@ -1,10 +1,11 @@
 import * as z from 'zod';
 import { CloudError, hasKind } from '../errors.ts';
 import type { RequestId } from '../ids.ts';
+import { explain404 } from './absence.ts';
 import { allPages, itemsPerPage, readPage } from './paging.ts';
 import type { Scrubber } from './scrubber.ts';
 import type { Method } from './send.ts';
-import type { Answer, Scope, Transport } from './transport.ts';
+import type { Answer, Call, Scope, Transport } from './transport.ts';
 
 export interface Accepted<T> {
   resource: T;
@@ -14,6 +15,7 @@ export interface Accepted<T> {
 type Query = Record<string, string | number | undefined>;
 
 const present = z.custom<RequestId>((id) => id !== undefined, 'no request id in the Location header');
+const listedId = z.object({ id: z.union([z.string(), z.number()]) }).transform(({ id }) => String(id));
 const acceptedId = (answer: Answer): RequestId => present.parse(answer.requestId);
 
 /** The reads and writes that the resource files are built from, all under one scope. */
@@ -21,26 +23,28 @@ export class Api {
   readonly scope: Scope;
   readonly scrubber: Scrubber;
   readonly #transport: Transport;
+  readonly #confirms404: boolean;
 
-  constructor(transport: Transport, scope: Scope) {
+  constructor(transport: Transport, scope: Scope, confirms404: boolean = true) {
     this.#transport = transport;
+    this.#confirms404 = confirms404;
     this.scope = scope;
     this.scrubber = transport.scrubber;
   }
 
-  read<T>(path: string, query: Query, parse: (json: unknown) => T, retries?: number): Promise<T> {
-    const call = { method: 'GET', path, query: encode(query), retries } as const;
-    return this.#transport.call(call, this.scope, (answer) => parse(answer.json));
+  /** A view in which a lone 404 gives `absent`. Only for callers that conclude nothing from that. */
+  unconfirmed(): Api {
+    return new Api(this.#transport, this.scope, false);
   }
 
-  /** Undefined only on the API's own 404. */
-  async get<T>(path: string, depth: number, schema: z.ZodType<T>): Promise<T | undefined> {
-    try {
-      return await this.read(path, { depth }, (json) => schema.parse(json));
-    } catch (error) {
-      if (hasKind(error, 'absent')) return undefined;
-      throw error;
-    }
+  read<T>(path: string, query: Query, parse: (json: unknown) => T, retries?: number): Promise<T> {
+    const call = { method: 'GET', path, query: encode(query), retries } as const;
+    return this.#call(call, (answer) => parse(answer.json));
+  }
+
+  /** Undefined only when it is `absent`. */
+  get<T>(path: string, depth: number, schema: z.ZodType<T>): Promise<T | undefined> {
+    return unlessAbsent(this.read(path, { depth }, (json) => schema.parse(json)));
   }
 
   /** For a collection that declares no `limit` and `offset`. They are sent only if its reply links to a next page. */
@@ -65,7 +69,7 @@ export class Api {
   }
 
   write<T>(method: Method, path: string, body: object | undefined, read: (answer: Answer) => T): Promise<T> {
-    return this.#transport.call({ method, path, body: body && JSON.stringify(body) }, this.scope, read);
+    return this.#call({ method, path, body: body && JSON.stringify(body) }, read);
   }
 
   create<T>(path: string, body: object, schema: z.ZodType<T>): Promise<Accepted<T>> {
@@ -82,7 +86,23 @@ export class Api {
 
   /** Deletes what others may join at any moment, so each attempt needs a fresh proof that it is unused. */
   deleteShared(path: string): Promise<RequestId> {
-    return this.#transport.call({ method: 'DELETE', path, needsFreshProof: true }, this.scope, acceptedId);
+    return this.#call({ method: 'DELETE', path, needsFreshProof: true }, acceptedId);
+  }
+
+  #call<T>(call: Call, read: (answer: Answer) => T): Promise<T> {
+    const listIds = (collection: string): Promise<string[] | undefined> =>
+      unlessAbsent(this.unconfirmed().listUnpaged(collection, { depth: 0 }, listedId));
+    const explain = this.#confirms404 ? () => explain404(call, listIds) : undefined;
+    return this.#transport.call({ ...call, explain404: explain }, this.scope, read);
+  }
+}
+
+async function unlessAbsent<T>(reading: Promise<T>): Promise<T | undefined> {
+  try {
+    return await reading;
+  } catch (error) {
+    if (hasKind(error, 'absent')) return undefined;
+    throw error;
   }
 }
 

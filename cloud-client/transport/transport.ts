@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import { type Clock, monotonicNow } from '../../support/clock.ts';
-import { CloudError } from '../errors.ts';
+import { CloudError, hasKind } from '../errors.ts';
 import { type RequestId, requestId } from '../ids.ts';
 import { Budget, type Claim } from './budget.ts';
 import { type Credential, type Login, Logins } from './credentials.ts';
@@ -43,6 +43,8 @@ export interface Call {
   needsFreshProof?: boolean;
   /** How many times to repeat it after a failure, where the usual number is too many. */
   retries?: number;
+  /** Asked after the API's own 404. Its answer decides whether the call is repeated, and how it fails. */
+  explain404?: () => Promise<Pick<Failure, 'kind' | 'detail'>>;
 }
 
 /** A 2xx reply. */
@@ -76,7 +78,10 @@ export class Transport {
   /** `read` throws a ZodError at an answer of the wrong shape, which then counts as no answer. */
   call<T>(call: Call, scope: Scope, read: (answer: Answer) => T): Promise<T> {
     const attempt = async (): Promise<T> => {
-      const answer = await this.#attempt(call, scope);
+      const answer = await this.#attempt(call, scope).catch(async (error: unknown) => {
+        if (!call.explain404 || !hasKind(error, 'absent')) throw error;
+        throw this.#error(call, { ...error, ...(await call.explain404()) });
+      });
       try {
         return read(answer);
       } catch (error) {

@@ -8,7 +8,7 @@ import type { MachineSpec } from '../options/spec.ts';
 import { leaveSite } from '../remove/remove.ts';
 import type { Run } from '../run/run.ts';
 import { type Addresses, chooseAddresses, ipBlockStep } from './address.ts';
-import { joinGateway, layOutGateway } from './gateway.ts';
+import { joinGateway, layOutGateway, recordGatewayBlock } from './gateway.ts';
 import { confirmSite, joinDatacenter, joinLans, recordImplicitLans, type Site } from './network.ts';
 import {
   configureServer,
@@ -83,6 +83,7 @@ async function build(run: Run, plan: Plan, inputs: Inputs, attempt: Attempt): Pr
   await tidy(run, site);
   // A gateway that still has its marked name may be deleted as a spare copy. `tidy` has renamed it, so look again.
   if (site.gateway) await confirmSite(run, site);
+  await recordGatewayBlock(run, site);
   const bootVolume = server.volumes.find(({ name }) => name === marked(spec.name, run.ledger.mark))?.id;
   return { site, server, nics, bootVolume, block, addresses: chooseAddresses(plan, site, nics) };
 }

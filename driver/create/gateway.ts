@@ -4,7 +4,8 @@
  */
 import type { Lan, NatGateway, NatLan, NatRule } from '../../cloud-client/index.ts';
 import type { Plan } from '../check/check.ts';
-import { marked, readMark } from '../ledger/marks.ts';
+import { findLabel, madeKey, readGatewayValue } from '../ledger/labels.ts';
+import { marked, readMark, unmarked } from '../ledger/marks.ts';
 import { evidenceInCloud } from '../ledger/proof.ts';
 import { asGateway, type Candidate } from '../network/shared.ts';
 import { contains, firstFreeHost, subnetOf, withoutPrefix } from '../network/subnet.ts';
@@ -136,6 +137,20 @@ async function electGateway(
   });
   site.labels = labels;
   return winner;
+}
+
+/** The label that names the gateway's IP block goes with the datacenter, so each machine keeps a record of its own. */
+export async function recordGatewayBlock({ ledger }: Run, { gateway, labels }: Site): Promise<void> {
+  const id = gateway && readGatewayValue(findLabel(labels, madeKey(gateway))?.value ?? '')?.block;
+  if (!id) return;
+  await ledger.include({
+    kind: 'gatewayIpBlock',
+    origin: 'borrowed',
+    state: 'present',
+    id,
+    name: unmarked(gateway.name),
+    note: "the gateway's label records it",
+  });
 }
 
 export async function joinGateway(

@@ -1,11 +1,11 @@
 /** How any one resource is made: intent, POST, and what to do when the reply is lost. */
 
-import { type Accepted, type Cloud, datacenterId, hasKind, requestId } from '../../cloud-client/index.ts';
+import { type Accepted, type Cloud, hasKind, requestId } from '../../cloud-client/index.ts';
 import { monotonicNow } from '../../support/clock.ts';
 import type { Entry } from '../ledger/format.ts';
 import { nouns } from '../network/shared.ts';
 import { despite } from '../run/cloud-errors.ts';
-import { isPending, kindMadeBy, madeBy, makesTag, ownPosts } from '../run/request-log.ts';
+import { isDatacenterBusy, isPending, kindMadeBy, madeBy, makesTag, ownPosts } from '../run/request-log.ts';
 import { busyWithoutLogMs, type Run, settleMs } from '../run/run.ts';
 
 interface Resource {
@@ -53,11 +53,6 @@ interface Found<Made> {
   id: string;
   requestId?: string;
   reply?: Made;
-}
-
-/** A datacenter is BUSY while any request in it is pending, which is all that can be known without the log. */
-async function isDatacenterBusy({ cloud }: Run, within: string | undefined): Promise<boolean> {
-  return within !== undefined && (await cloud.datacenters.get(datacenterId.parse(within)))?.state === 'BUSY';
 }
 
 /** Looks for what a POST made whose reply was lost. Undefined when it made nothing, so that it can be sent again. */

@@ -6,6 +6,7 @@ import { publish } from '../network/publish.ts';
 import { hasName } from '../network/shared.ts';
 import { despite } from '../run/cloud-errors.ts';
 import type { Closing } from './closing.ts';
+import { takeOverStrandedBlocks } from './gateway.ts';
 import { keyOf, type Removal, report } from './removal.ts';
 import type { Survey } from './survey.ts';
 import type { Verdict } from './verdicts.ts';
@@ -78,6 +79,7 @@ export async function conclude(
 export async function concludeGone(removal: Removal, id: DatacenterId): Promise<void> {
   const { ledger } = removal;
   if (!removal.deleted.has(id)) await removal.confirmAbsence();
+  await takeOverStrandedBlocks(removal, id);
   for (const entry of ledger.data.entries.filter(({ state }) => state !== 'gone' && state !== 'intended')) {
     // A server or a volume is billed, so it counts as gone only after a read by its own id.
     if ((entry.id !== id && entry.datacenterId !== id) || entry.kind === 'server' || entry.kind === 'volume')

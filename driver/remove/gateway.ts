@@ -1,13 +1,42 @@
 /** What a gateway involves besides itself: its IP block, and the LANs that the driver joined to it. */
-import { type DatacenterId, hasKind } from '../../cloud-client/index.ts';
+import { type DatacenterId, hasKind, type IpBlock, type IpBlockId } from '../../cloud-client/index.ts';
 import { BlindCredentialError } from '../account/identity.ts';
+import type { Entry } from '../ledger/format.ts';
 import { linkRules, readGatewayValue, subjectOf } from '../ledger/labels.ts';
-import { despite, repeatable } from '../run/cloud-errors.ts';
+import { isGatewayBlockName } from '../ledger/marks.ts';
+import { despite, repeatable, unlessForbidden } from '../run/cloud-errors.ts';
 import type { Closing } from './closing.ts';
 import { removeIpBlock } from './own.ts';
 import { type Removal, report } from './removal.ts';
 import type { Survey } from './survey.ts';
 import type { IdleLink } from './verdicts.ts';
+
+/** A gateway's IP block is for the last machine out to delete, whichever machine reserved it. */
+async function takeOverBlock({ ledger }: Removal, id: IpBlockId, note: string): Promise<Entry> {
+  const block = { kind: 'gatewayIpBlock', origin: 'created', state: 'present', name: '', id, note } as const;
+  const entry = await ledger.include(block);
+  if (entry.origin === 'borrowed') await ledger.update(entry, { origin: 'created', note });
+  return entry;
+}
+
+/** A datacenter that someone else deleted took its gateways and their labels with it, but not their IP blocks. */
+export async function takeOverStrandedBlocks(removal: Removal, id: DatacenterId): Promise<void> {
+  const { cloud, ledger, deleted } = removal;
+  const gateway = ledger.open('natGateway').find(({ datacenterId }) => datacenterId === id);
+  if (!gateway || deleted.has(id)) return;
+  // A ledger of release 0.2.0 does not record the block, but has its address as the machine's.
+  const heldOurAddress = ({ ips, createdDate }: IpBlock): boolean =>
+    ips.some((ip) => ip === ledger.data.built?.IPAddress) &&
+    Date.parse(createdDate) <= Date.parse(gateway.createdDate ?? '');
+  for (const block of (await unlessForbidden(cloud.ipBlocks.list({ name: 'gateway' }))) ?? []) {
+    if (isGatewayBlockName(block.name) && (ledger.find('gatewayIpBlock', block.id) || heldOurAddress(block)))
+      await takeOverBlock(
+        removal,
+        block.id,
+        "the driver reserved it for the machine's gateway, which is gone",
+      );
+  }
+}
 
 /** Releases the IP block of each deleted gateway. Only the gateway's label records it, so that label is removed later. */
 export async function releaseGatewayBlocks(removal: Removal, closing: Closing, view: Survey): Promise<void> {
@@ -16,15 +45,7 @@ export async function releaseGatewayBlocks(removal: Removal, closing: Closing, v
     const block = readGatewayValue(value)?.block;
     const standing = view.gateways.some(({ id }) => id === gateway && !removal.deleted.has(id));
     if (!gateway || !block || standing || removal.deleted.has(block) || closing.refused.has(block)) continue;
-    const note = "the gateway's label records it";
-    const entry = await removal.ledger.include({
-      kind: 'gatewayIpBlock',
-      origin: 'created',
-      state: 'present',
-      id: block,
-      name: '',
-      note,
-    });
+    const entry = await takeOverBlock(removal, block, "the gateway's label records it");
     await removeIpBlock(removal, entry);
     const failure = removal.failures.get(block);
     if (failure === undefined) continue;

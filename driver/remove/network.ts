@@ -27,6 +27,8 @@ const longestWaitMs = 120_000;
 /** How long a list is taken to lag behind a request that the log shows as done. */
 const loggedLagMs = 30_000;
 const mostFailures = 3;
+/** A survey that began longer ago than this, as when the process was paused, is repeated before a delete. */
+const staleAfterMs = 30_000;
 
 /** A survey, and what follows from it. */
 interface Assessment {
@@ -184,9 +186,16 @@ async function closeUntilDone(
   closing: Closing,
   first: Assessment | undefined,
 ): Promise<void> {
+  const { clock } = removal;
   let latest = first;
   while (latest && latest.next.step !== 'finish') {
-    latest = await assess(removal, closing, await takeStep(removal, closing, latest));
+    const thorough = await takeStep(removal, closing, latest);
+    // The date too, since monotonic time may stand still while the computer sleeps.
+    const [date, startedAt] = [clock.now(), monotonicNow(clock)];
+    latest = await assess(removal, closing, thorough);
+    const ageMs = Math.max(clock.now() - date, monotonicNow(clock) - startedAt);
+    // Only once, or a slow API would prevent every delete.
+    if (latest?.next.step === 'delete' && ageMs > staleAfterMs) latest = await assess(removal, closing, true);
   }
   if (latest) await conclude(removal, closing, latest.view, latest.situation.verdicts);
   else await concludeGone(removal, closing.id);
@@ -211,7 +220,7 @@ async function closeInTurn(removal: Removal, closing: Closing): Promise<void> {
 
 async function preview(removal: Removal, closing: Closing): Promise<void> {
   const view = await survey(removal, closing.id, true);
-  if (!view) return removal.confirmAbsence();
+  if (!view) return concludeGone(removal, closing.id);
   const { verdicts, idleLinks } = await judge(removal, view, {
     ...closing.limits,
     refused: closing.refused,

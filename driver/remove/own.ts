@@ -15,6 +15,7 @@ import type { Entry } from '../ledger/format.ts';
 import { proveOwn } from '../ledger/proof.ts';
 import { settleMs } from '../run/run.ts';
 import { destroy } from './destroy.ts';
+import { listedAt, readPastLag } from './list-lag.ts';
 import { attempt, labelAsRemoving, type Removal, report, searchFailure } from './removal.ts';
 import { claimVolumes } from './search.ts';
 import { foreignServer, userOfBlock } from './users.ts';
@@ -38,7 +39,7 @@ async function deleteOwn<Live extends Base<string>>(
   for (let failures = 0, round = 0; ; round++) {
     const isNew = monotonicNow(removal.clock) - removal.ledger.changedAt(entry) < settleMs;
     const mayBeHidden = entry.state === 'pending' && isNew && !removal.preview && round < mostRounds;
-    const live = await own.get();
+    const live = await readPastLag(removal, listedAt(removal, entry), own.get);
     if (!live && mayBeHidden) {
       await removal.pause(round);
       continue;

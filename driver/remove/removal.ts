@@ -20,6 +20,8 @@ export interface Removal extends Run {
   freedAddresses: Set<string>;
   /** When the search last found something that the ledger lacked, or waited for a request. Monotonic. */
   lastFindAt: number;
+  /** When a request that makes something of the machine's was last found to have ended. Monotonic. */
+  requestsEndedAt: number;
 }
 
 /** The key in `failures` for a failed search, which belongs to no one resource. */
@@ -39,12 +41,19 @@ export function startRemoval(run: Run, preview = false): Removal {
     quiet: new QuietWatch(),
     freedAddresses: new Set(),
     lastFindAt: Number.NEGATIVE_INFINITY,
+    requestsEndedAt: Number.NEGATIVE_INFINITY,
   };
 }
 
 /** Unique across kinds and datacenters, and across LANs that have had the same id. */
 export function keyOf({ kind, id, datacenterId, createdDate }: Omit<Subject, 'name'>): string {
   return kind === 'lan' ? `${datacenterId} lan ${id} ${createdDate}` : String(id);
+}
+
+/** Whether this removal has deleted a LAN that had this id. */
+export function hasDeletedLan({ deleted }: Removal, datacenterId: string, id: string): boolean {
+  const prefix = keyOf({ kind: 'lan', datacenterId, id, createdDate: '' });
+  return [...deleted].some((key) => key.startsWith(prefix));
 }
 
 export function report(removal: Removal, action: Line['action'], subject: Subject, reason: string): void {

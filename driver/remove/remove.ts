@@ -10,8 +10,9 @@ import { type Run, settleMs } from '../run/run.ts';
 import type { ClosingLimits } from './closing.ts';
 import { closeNetwork } from './network.ts';
 import { removeIpBlocks, removeServers, removeVolumes } from './own.ts';
+import { awaitRequests } from './pending.ts';
 import { attempt, type Removal, searchFailure, startRemoval } from './removal.ts';
-import { awaitRequests, datacentersOf, mayBeIncomplete, search } from './search.ts';
+import { datacentersOf, mayBeIncomplete, search } from './search.ts';
 
 /** When to first read the datacenter's version: late enough that an earlier request, such as a stop, has ended. */
 const firstReadingMs = 5000;

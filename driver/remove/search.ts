@@ -4,9 +4,7 @@ import {
   type DatacenterId,
   datacenterId,
   type LoggedRequest,
-  requestId,
   type Server,
-  serverId,
 } from '../../cloud-client/index.ts';
 import { monotonicNow } from '../../support/clock.ts';
 import { allEnded } from '../../support/promises.ts';
@@ -14,17 +12,18 @@ import type { Entry } from '../ledger/format.ts';
 import type { Ledger } from '../ledger/ledger.ts';
 import { isGatewayBlockName, isLaterCopy, readMark, serverMark } from '../ledger/marks.ts';
 import { hasName, nouns } from '../network/shared.ts';
-import { despite, unlessForbidden } from '../run/cloud-errors.ts';
+import { despite } from '../run/cloud-errors.ts';
 import { isPending, kindMadeBy, madeBy, ownPosts } from '../run/request-log.ts';
 import { busyWithoutLogMs } from '../run/run.ts';
+import { awaitRequests } from './pending.ts';
 import { listLagMs } from './quiet.ts';
-import { keyOf, labelAsRemoving, type Removal, report } from './removal.ts';
+import { keyOf, type Removal, report } from './removal.ts';
 import { possiblyUnseen } from './unseen.ts';
 
-/** A status can be 404 for a while after the 202; later, a 404 means that the log has dropped it. */
-const statusLagMs = 60_000;
 /** Our create may have joined a datacenter that another machine made within this time of it. Allows for wrong clocks. */
 const sameTimeMs = 2 * 3_600_000;
+/** Creation dates have whole seconds, so those of one request's resources can differ by this much. */
+const sameRequestMs = 1000;
 
 /** False only when Create ended well at the first try, so that the ledger holds all it made. */
 export function mayBeIncomplete({ data }: Ledger): boolean {
@@ -115,27 +114,13 @@ async function claimFromLog(removal: Removal): Promise<boolean> {
   return posts !== undefined;
 }
 
-/** Nothing can be judged absent, or safely deleted, while the request that makes it is still running. */
-export async function awaitRequests(removal: Removal): Promise<void> {
-  const { cloud, ledger, clock } = removal;
-  const waiting = ledger.data.entries.filter(({ state }) => state === 'pending' || state === 'deleting');
-  for (const entry of removal.preview ? [] : waiting) {
-    const request = requestId.safeParse(entry.requestId).data;
-    if (!request) continue;
-    const status = await cloud.requests.status(request);
-    if (status ? !isPending(status) : monotonicNow(clock) - ledger.changedAt(entry) > statusLagMs) continue;
-    removal.say(`Waiting for the request on ${nouns[entry.kind]} ${entry.name} to end`);
-    if (entry.kind === 'server') {
-      const target = {
-        kind: 'server',
-        datacenterId: datacenterId.parse(entry.datacenterId),
-        id: serverId.parse(entry.id),
-      } as const;
-      await labelAsRemoving(removal, target);
-    }
-    await despite(['request-failed', 'request-vanished'], cloud.requests.wait(request));
-    removal.lastFindAt = monotonicNow(clock);
-  }
+/** A volume can be moved to another server, but not to one that was made together with it. */
+function wasMadeWithOurVolume({ createdDate, volumes }: Server, owner: string): boolean {
+  return volumes.some(
+    (volume) =>
+      readMark(volume.name)?.owner === owner &&
+      Math.abs(Date.parse(volume.createdDate) - Date.parse(createdDate)) <= sameRequestMs,
+  );
 }
 
 async function searchDatacenter(removal: Removal, id: DatacenterId): Promise<void> {
@@ -155,17 +140,16 @@ async function searchDatacenter(removal: Removal, id: DatacenterId): Promise<voi
     } as const;
     if (mark?.owner === ledger.data.owner) {
       await claim(removal, found, "its NIC's name bears the owner id");
-    } else if (
-      !mark &&
-      server.name === ledger.data.machine &&
-      !ledger.data.entries.some((entry) => entry.id === server.id)
-    ) {
-      report(
-        removal,
-        'keep',
-        found,
-        "it has the machine's name, but nothing proves that it is the machine's",
-      );
+    } else if (!mark && server.name === ledger.data.machine) {
+      if (wasMadeWithOurVolume(server, ledger.data.owner))
+        await claim(removal, found, 'it was made together with a volume that bears the owner id');
+      else if (!ledger.data.entries.some((entry) => entry.id === server.id))
+        report(
+          removal,
+          'keep',
+          found,
+          "it has the machine's name, but nothing proves that it is the machine's",
+        );
     }
   }
   await claimVolumes(removal, id, volumes);
@@ -176,8 +160,12 @@ async function claimMarked(removal: Removal): Promise<boolean> {
   const { cloud, ledger } = removal;
   const { owner, network } = ledger.data;
   const byName = !network.givenDatacenterId && network.datacenterName;
+  // A credential without the right to list IP blocks may still remove a machine that asked for none.
+  const mayHaveReserved = [...ledger.open('ipBlock'), ...ledger.open('gatewayIpBlock')].some(
+    ({ state }) => state === 'intended',
+  );
   const [blocks, datacenters] = await allEnded([
-    unlessForbidden(cloud.ipBlocks.list({ name: owner })),
+    despite(mayHaveReserved ? [] : ['forbidden'], cloud.ipBlocks.list({ name: owner })),
     byName ? cloud.datacenters.list({ name: byName }) : [],
   ]);
   if (!blocks) removal.say('Warning: this credential may not list IP blocks, so none was searched for');

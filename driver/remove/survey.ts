@@ -20,7 +20,8 @@ import { readLink, subjectOf } from '../ledger/labels.ts';
 import { driverEvidence } from '../ledger/proof.ts';
 import { asDatacenter, asGateway, asLan, type Candidate } from '../network/shared.ts';
 import { unlessForbidden } from '../run/cloud-errors.ts';
-import type { Removal } from './removal.ts';
+import { listedAt, readPastLag } from './list-lag.ts';
+import { hasDeletedLan, type Removal } from './removal.ts';
 
 export interface Survey {
   datacenter: Candidate<Datacenter>;
@@ -58,10 +59,13 @@ export async function survey(
   // Without the log, the datacenter's state and version still show that something is changing.
   const [requests = [], datacenter] = await allEnded([
     thorough ? removal.readLog({ url: id, createdAfter: clock.now() - requestHorizonMs }) : [],
-    cloud.datacenters.get(id, { depth: 1 }),
+    readPastLag(removal, listedAt(removal, ledger.find('datacenter', id)), () =>
+      cloud.datacenters.get(id, { depth: 1 }),
+    ),
   ]);
   if (!datacenter) return undefined;
   const lagLeftMs = removal.quiet.observe(datacenter, monotonicNow(clock));
+  const listedBy = monotonicNow(clock) + lagLeftMs;
   const holds = (collection: string): boolean =>
     datacenter.contents?.[collection]?.some((child) => !removal.deleted.has(child)) ?? true;
   const [labels, listedLans, listedGateways, balancers, servers] = await allEnded([
@@ -76,24 +80,27 @@ export async function survey(
   const recorded = (kind: 'lan' | 'natGateway'): unknown[] =>
     ledger.open(kind).flatMap((entry) => (entry.datacenterId === id ? [entry.id] : []));
   const labelled = labels.map(({ key }) => readLink(key) ?? subjectOf(key));
-  const knownLans = present(
-    [...recorded('lan'), ...labelled.map(({ lan }) => lan)].map((lan) => lanId.safeParse(lan).data),
+  const labelledLans = present(labelled.map(({ lan }) => lan)).filter(
+    (lan) => !hasDeletedLan(removal, id, lan),
   );
+  const knownLans = present([...recorded('lan'), ...labelledLans].map((lan) => lanId.safeParse(lan).data));
   const isListEnough = (lan: Lan): boolean =>
     !thorough || !(knownLans.includes(lan.id) || driverEvidence(ledger, id, asLan(lan), labels));
   const trusted = listedLans.filter(isListEnough);
   const toRead = new Set<LanId>([...listedLans.map((lan) => lan.id), ...knownLans]);
   for (const lan of trusted) toRead.delete(lan.id);
-  const gatewayIds = [
-    ...listedGateways.map((gateway) => gateway.id),
-    ...recorded('natGateway'),
-    ...labelled.map(({ gateway }) => gateway),
-  ];
+  const gatewayIds = present(
+    [
+      ...listedGateways.map((gateway) => gateway.id),
+      ...recorded('natGateway'),
+      ...labelled.map(({ gateway }) => gateway),
+    ].map((gateway) => natGatewayId.safeParse(gateway).data),
+  ).filter((gateway) => !removal.deleted.has(gateway));
   const [lans, gateways] = await allEnded([
     allEnded([...toRead].map((lan) => cloud.lans.get(id, lan))),
     allEnded(
-      present([...new Set(gatewayIds)].map((gateway) => natGatewayId.safeParse(gateway).data)).map(
-        (gateway) => cloud.natGateways.get(id, gateway),
+      [...new Set(gatewayIds)].map((gateway) =>
+        readPastLag(removal, listedBy, () => cloud.natGateways.get(id, gateway)),
       ),
     ),
   ]);

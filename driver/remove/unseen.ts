@@ -1,7 +1,8 @@
 /** Whether a create may have asked for something billed that the API does not show yet. */
-import { type DatacenterId, ipBlockId } from '../../cloud-client/index.ts';
+import { type DatacenterId, ipBlockId, type NatGateway } from '../../cloud-client/index.ts';
 import { allEnded } from '../../support/promises.ts';
 import { readMark } from '../ledger/marks.ts';
+import { hasName } from '../network/shared.ts';
 import { despite } from '../run/cloud-errors.ts';
 import type { Removal } from './removal.ts';
 
@@ -12,25 +13,32 @@ function mayHaveUnseenServer({ ledger, deleted }: Removal): boolean {
   return !outcome || (outcome === 'failed' && servers.some(({ state }) => state === 'intended'));
 }
 
-/** A gateway's address is reserved just before its POST, so it is a sign of that POST even when the ledger is lost. */
-async function mayHaveUnseenGateway({ cloud, ledger }: Removal, within: DatacenterId[]): Promise<boolean> {
-  const { outcome, entries, owner } = ledger.data;
-  const blockIds = ledger.open('gatewayIpBlock').flatMap(({ id }) => ipBlockId.safeParse(id).data ?? []);
+/** When the ledger is lost, the signs of a gateway's POST are an address reserved for it, or a private LAN that lacks one. */
+async function mayHaveUnseenGateway({ cloud, ledger }: Removal, within: DatacenterId): Promise<boolean> {
+  const { outcome, entries, owner, network } = ledger.data;
   const lastPost = entries.findLast(({ kind, origin }) => kind === 'natGateway' && origin === 'created');
-  const isInDoubt = lastPost ? lastPost.state === 'intended' : !outcome && blockIds.length > 0;
+  const isInDoubt = lastPost ? lastPost.state === 'intended' : !outcome && !network.givenGatewayId;
   if (outcome === 'succeeded' || !isInDoubt) return false;
 
+  const blockIds = ledger
+    .open('gatewayIpBlock', 'created')
+    .flatMap(({ id }) => ipBlockId.safeParse(id).data ?? []);
   const blocks = await allEnded(blockIds.map((id) => cloud.ipBlocks.get(id)));
   const addresses = blocks.flatMap((block) => block?.ips ?? []);
-  const lists = await allEnded(
-    within.map((id) => despite(['absent', 'forbidden'], cloud.natGateways.list(id))),
+  const gateways = (await despite(['absent', 'forbidden'], cloud.natGateways.list(within))) ?? [];
+  const isOurs = ({ name, publicIps }: NatGateway): boolean =>
+    readMark(name)?.owner === owner || publicIps.some((ip) => addresses.includes(ip));
+  if (gateways.some(isOurs)) return false;
+  if (lastPost || blockIds.length > 0) return true;
+
+  const served = gateways.flatMap(({ lans }) => lans.map(({ id }) => id));
+  const lans = (await despite(['absent'], cloud.lans.list(within))) ?? [];
+  return lans.some(
+    (lan) =>
+      !lan.public &&
+      !served.includes(lan.id) &&
+      (lan.id === network.givenLanId || hasName(lan, network.lanName)),
   );
-  return !lists
-    .flatMap((gateways) => gateways ?? [])
-    .some(
-      ({ name, publicIps }) =>
-        readMark(name)?.owner === owner || publicIps.some((ip) => addresses.includes(ip)),
-    );
 }
 
 export async function possiblyUnseen(
@@ -38,5 +46,6 @@ export async function possiblyUnseen(
   within: DatacenterId[],
 ): Promise<'server' | 'natGateway' | undefined> {
   if (mayHaveUnseenServer(removal)) return 'server';
-  return (await mayHaveUnseenGateway(removal, within)) ? 'natGateway' : undefined;
+  const doubts = await allEnded(within.map((id) => mayHaveUnseenGateway(removal, id)));
+  return doubts.includes(true) ? 'natGateway' : undefined;
 }

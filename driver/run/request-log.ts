@@ -3,7 +3,13 @@
  * travels as tags in its User-Agent: the owner id, what it makes, which election it is for, which LANs it joins.
  */
 import { createHash } from 'node:crypto';
-import type { Cloud, CloudErrorKind, LoggedRequest, RequestFilter } from '../../cloud-client/index.ts';
+import {
+  type Cloud,
+  type CloudErrorKind,
+  datacenterId,
+  type LoggedRequest,
+  type RequestFilter,
+} from '../../cloud-client/index.ts';
 import { type Clock, monotonicNow } from '../../support/clock.ts';
 import type { Entry } from '../ledger/format.ts';
 import { despite } from './cloud-errors.ts';
@@ -61,6 +67,11 @@ export function madeBy({ path, targets }: LoggedRequest): string | undefined {
 
 export function isPending({ status }: { status: string }): boolean {
   return status !== 'DONE' && status !== 'FAILED';
+}
+
+/** A datacenter is BUSY while any request in it is pending, which is all that can be known without the log. */
+export async function isDatacenterBusy({ cloud }: Run, within: string | undefined): Promise<boolean> {
+  return within !== undefined && (await cloud.datacenters.get(datacenterId.parse(within)))?.state === 'BUSY';
 }
 
 /** The creating requests that this owner sent, as far as the log still has them. Undefined without the log. */

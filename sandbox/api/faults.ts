@@ -6,6 +6,7 @@ export const faultKinds = [
   'lost-after',
   '5xx-before',
   '5xx-after',
+  '404',
   '429',
   'failed',
   'proxy-401',

@@ -194,6 +194,7 @@ export class FrontDoor {
     if (kind === 'lost-after' || kind === '5xx-after') answer();
     if (kind === 'lost-before' || kind === 'lost-after') return { dropped: true };
     if (kind === 'refused') return errorReply(refused(fault.message ?? 'The request was refused.'));
+    if (kind === '404') return errorReply(missing());
     if (kind === '429') return this.#tooMany(1, { 'x-ratelimit-remaining': '0' });
     return proxyPages[kind]?.() ?? page(fault.status ?? 502, 'Server Error');
   }

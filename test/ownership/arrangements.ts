@@ -39,6 +39,12 @@ export const arrangements = {
     natRules: ['web:SNAT:TCP::::443:443'],
   }),
 
+  "a sibling machine's private LAN and NAT gateway": async (world) => {
+    const options = { privateLan: true, createNat: true };
+    await world.create('sibling', options);
+    return options;
+  },
+
   "a new private LAN joined to the user's NAT gateway": async ({ cloud }) => {
     const { user, datacenter, lan } = production(cloud, { lanIsPublic: false });
     const block = user.create('/ipblocks', { name: 'egress', location: 'us/las', size: 1 });

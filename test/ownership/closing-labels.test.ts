@@ -52,6 +52,29 @@ test("a second removal leaves a stalled one's label, so that its late delete can
   expect(closingKeys(world)).toEqual([]);
 });
 
+test('a removal that was paused during its last survey looks again before it deletes', async () => {
+  const { world, config } = await machineOnItsOwnLan({ deleteLanInUse: 'allowed' });
+  const datacenter = `/datacenters/${config.DatacenterId}`;
+  let wasPaused = false;
+  const paused = world.process({
+    async intercept(request, send) {
+      const reply = await send(request);
+      if (wasPaused || closingKeys(world).length === 0 || !request.url.includes(`/lans/${config.LanId}?`))
+        return reply;
+      wasPaused = true;
+      await world.clock.sleep(180_000);
+      const nics = [{ properties: { name: 'theirs', lan: Number(config.LanId) } }];
+      world.cloud
+        .outsider()
+        .create(`${datacenter}/servers`, { name: 'theirs', cores: 1, ram: 1024 }, { nics });
+      return reply;
+    },
+  });
+  await world.run(world.remove(config, paused));
+  expect(wasPaused).toBe(true);
+  expect(world.cloud.resources('lan').map(({ id }) => id)).toContain(config.LanId);
+});
+
 describe('the label of a removal that crashed', () => {
   test('is withdrawn by the next one after two minutes', async () => {
     const { world, crashBeforeDelete, removeAll } = await machineOnItsOwnLan();

@@ -51,6 +51,69 @@ describe('rm', () => {
     expect(world.cloud.resources()).toEqual([]);
   });
 
+  test('finds a machine from the first config after its NIC was renamed', async () => {
+    const { world, user, server, config, before } = await oneMachine({ privateLan: true });
+    user.call('PATCH', `${server}/nics/${config.NicId}`, { name: 'eth0' });
+    world.cloud.expireRequests();
+    await world.run(world.remove(before));
+    expect(world.cloud.resources()).toEqual([]);
+  });
+
+  test("leaves a later server of the machine's name that was given our volume", async () => {
+    const { world, user, server, datacenter, config, before } = await oneMachine({ privateLan: true });
+    user.delete(server);
+    const { path } = user.create(`${datacenter}/servers`, { name: 'web1', cores: 1, ram: 1024 });
+    user.call('POST', `${path}/volumes`, { id: config.VolumeId });
+    world.cloud.expireRequests();
+    const receipt = await world.run(world.remove(before));
+    expect(reasonFor(receipt, 'server')).toMatch(/nothing proves/);
+    expect(reasonFor(receipt, 'volume')).toMatch(/server web1 .* uses it/);
+  });
+
+  describe("after the gateway's maker has gone and someone has deleted the datacenter", () => {
+    async function stranded() {
+      const { world, user, datacenter, config } = await oneMachine(withGateway);
+      const second = await world.run(world.create('web2', withGateway));
+      await world.run(world.create('other', { ...withGateway, datacenterName: 'other' }));
+      await world.run(world.remove(config));
+      user.delete(datacenter);
+      return { world, config: second.config };
+    }
+
+    test.each([
+      ['its id', ({ built }) => Object.assign(built, { IPAddress: '10.0.0.2' })],
+      [
+        'its address, as release 0.2.0 did',
+        (ledger) => {
+          ledger.entries = ledger.entries.filter(({ kind }) => kind !== 'gatewayIpBlock');
+        },
+      ],
+    ])("deletes the gateway's IP block, and no other, when the ledger records only %s", async (_, edit) => {
+      const { world, config } = await stranded();
+      edit(config.Ledger);
+      await world.run(world.remove(config));
+      const [gateway] = world.cloud.resources('natgateway');
+      expect(world.cloud.resources('ipblock').map(({ properties }) => properties.ips)).toEqual([
+        gateway.properties.publicIps,
+      ]);
+    });
+
+    test('names that block in a dry run', async () => {
+      const { world, config } = await stranded();
+      const lines = await world.run(Machine.fromConfig(config, world.process()).remove({ dryRun: true }));
+      expect(lines).toMatchObject([{ action: 'delete', kind: 'gatewayIpBlock' }]);
+    });
+  });
+
+  test('is unfinished when it may not list IP blocks, and the reply to reserving one was lost', async () => {
+    const world = createWorld({ unknowns: { requestList: 'times-out' } });
+    world.cloud.inject({ when: { method: 'POST', path: '/ipblocks' }, kind: 'lost-after' });
+    const restricted = answering(world, 403, ({ url }) => url.includes('/ipblocks?'));
+    await expect(world.run(world.create('web1', {}, restricted))).rejects.toMatchObject({
+      rolledBack: false,
+    });
+  });
+
   test.each(['', ' backup'])(
     "leaves a later volume that was named after ours (plus '%s')",
     async (suffix) => {
@@ -139,7 +202,7 @@ describe('rm', () => {
     expect(world.cloud.resources()).toEqual([]);
   });
 
-  test('gives up on a LAN that is there to read and absent to delete', async () => {
+  test('is unfinished while a LAN is there to read and absent to delete', async () => {
     const { world, config } = await oneMachine();
     let deletes = 0;
     const runtime = answering(
@@ -147,7 +210,7 @@ describe('rm', () => {
       404,
       ({ method, url }) => method === 'DELETE' && /lans\/1$/.test(url) && ++deletes,
     );
-    expect(reasonFor(await world.run(world.remove(config, runtime)), 'lan')).toMatch(/would not delete/);
+    await expect(world.run(world.remove(config, runtime))).rejects.toThrow(/answers 404, yet lists/);
     expect(deletes).toBe(3);
   });
 

@@ -48,20 +48,25 @@ describe('without the log, a gateway that shows only once it is built', () => {
       delays: { ...usualDelays, 'natgateway.create': buildMs },
     });
 
-  test('is removed by the first config when its maker died at the POST', async () => {
-    const world = newWorld(4 * 60_000);
-    const creator = mortal(world, {
-      onCall: ({ request, deliver, die }) =>
-        request.method === 'POST' && gatewayPost.path.test(request.url) ? deliver().then(die) : deliver(),
-    });
-    const machine = world.define('web1', nat, creator.runtime);
-    await world.run(machine.check());
-    const before = machine.config();
-    expect(await world.run(creator.attempt(machine.create()))).toBe('died');
-    await world.run(world.remove(before));
-    world.cloud.settle();
-    expect(leftovers(world.cloud)).toEqual([]);
-  });
+  test.each(['reserved for it', 'given'])(
+    'is removed by the first config when its maker died at the POST, on an address %s',
+    async (address) => {
+      const world = newWorld(4 * 60_000);
+      const block = world.cloud.as().create('/ipblocks', { name: 'egress', location: 'us/las', size: 1 });
+      const natPublicIps = address === 'given' ? block.properties.ips : [];
+      const creator = mortal(world, {
+        onCall: ({ request, deliver, die }) =>
+          request.method === 'POST' && gatewayPost.path.test(request.url) ? deliver().then(die) : deliver(),
+      });
+      const machine = world.define('web1', { ...nat, natPublicIps }, creator.runtime);
+      await world.run(machine.check());
+      const before = machine.config();
+      expect(await world.run(creator.attempt(machine.create()))).toBe('died');
+      await world.run(world.remove(before));
+      world.cloud.settle();
+      expect(leftovers(world.cloud)).toEqual([]);
+    },
+  );
 
   test('is not called rolled back while it may still be being built', async () => {
     const world = newWorld(30 * 60_000);

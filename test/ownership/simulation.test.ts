@@ -3,7 +3,7 @@ import { unknownChoices } from '../../sandbox/index.ts';
 import { simulate } from './simulation.ts';
 
 // `npm run simulate:ownership` runs more of them, or repeats one.
-const count = process.env.FULL_SWEEP ? 60 : 20;
+const count = process.env.FULL_SWEEP ? 60 : 24;
 
 test(`${count} schedules of machines and an outside user keep every promise`, {
   timeout: 60_000 + count * 1000,

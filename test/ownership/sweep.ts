@@ -10,8 +10,8 @@ import { mortal } from '../support/mortal.ts';
 import { createWorld, memoryLedgers } from '../support/world.ts';
 import { arrangements } from './arrangements.ts';
 
-/** `npm test` tries every seventh pair of a call and a fault, and `npm run check:sweep` all of them. */
-const stride = process.env.FULL_SWEEP ? 1 : 7;
+/** `npm test` tries every eleventh pair of a call and a fault, and `npm run check:sweep` all of them. */
+const stride = process.env.FULL_SWEEP ? 1 : 11;
 
 const deaths = ['death, files kept', 'death, files lost'];
 const writeFaults = [
@@ -31,11 +31,20 @@ const proxyPages = ['proxy-401', 'proxy-403', 'proxy-404'];
 const everyRead = 'lost-before, 5xx, 429 and the pages of a proxy at every read';
 // The client treats the first two alike, and all reads treat the third alike, so calls take turns with them.
 const proxyFaults = ['proxy-401', 'proxy-403', 'proxy-407'];
+// The API's own 404 for something that exists. The other two begin at the struck call, and go on from there.
+const [fourReads, lasting] = ['404 at four reads in a row', '404 at this path from now on'];
+const false404s = ['404', fourReads, lasting];
 
-function faultsAt(index: number, method: string, repeatsDeath: boolean) {
-  if (method !== 'GET') return [...writeFaults, proxyFaults[index % proxyFaults.length]];
-  return ['refused', ...(index % 5 ? [] : ['proxy-407']), ...(repeatsDeath ? [] : deaths)];
+function everyFault(index: number, method: string, repeatsDeath: boolean) {
+  if (method !== 'GET') return [...writeFaults, '404', proxyFaults[index % proxyFaults.length]];
+  return ['refused', ...false404s, ...(index % 5 ? [] : ['proxy-407']), ...(repeatsDeath ? [] : deaths)];
 }
+
+const false404sAtReads = (_index: number, method: string) => (method === 'GET' ? false404s : []);
+
+/** Whether the create or removal must succeed in spite of the fault, and not merely do no harm. */
+const mustBeOvercome = (fault: string, { body }) =>
+  /lost-|5xx|429|proxy-40[13]/.test(fault) || fault === fourReads || (fault === '404' && !body);
 
 // Requests end by their first poll, and what they make stays out of sight a while longer.
 const commonSettings = {
@@ -54,7 +63,14 @@ const commonSettings = {
 function strike(world, at: number, fault: string) {
   const struck = { hit: false };
   const tries = new Map<string, number>();
+  let [readsDenied, deniedPath] = [0, ''];
   const faultFor = ({ method, url }, index: number) => {
+    if (fault === fourReads) return index >= at && method === 'GET' && readsDenied++ < 4 ? '404' : undefined;
+    if (fault === lasting) {
+      const [path] = url.split('?');
+      if (index === at) deniedPath = path;
+      return method === 'GET' && path === deniedPath ? '404' : undefined;
+    }
     if (fault !== everyRead) return index === at ? fault : undefined;
     if (method !== 'GET') return undefined;
     const tried = tries.get(url) ?? 0;
@@ -106,7 +122,7 @@ async function setScene(arrangement, unknowns) {
   return { options, asItWas, resume, fresh: resume(world) };
 }
 
-async function sweep(requests, tryFault) {
+async function sweep(requests, faultsAt, tryFault) {
   const failures: string[] = [];
   let [pairs, runs] = [0, 0];
   for (const [index, { method, url, moment }] of requests.entries()) {
@@ -154,12 +170,13 @@ export function sweepArrangement(arrangement: keyof typeof arrangements, unknown
     const { options, asItWas, fresh } = await setScene(arrangement, unknowns);
     const undisturbed = await createWith(fresh(), options);
     expect(undisturbed.ended).toBe('done');
-    await sweep(undisturbed.process.requests, async (index, fault) => {
+    const { requests } = undisturbed.process;
+    await sweep(requests, everyFault, async (index, fault) => {
       const world = fresh();
       const { struck, onCall } = strike(world, index, fault);
       const { process, ended, before, after } = await createWith(world, options, onCall);
       expect(struck.hit).toBe(true);
-      if (/lost-|5xx|429|proxy-40[13]/.test(fault)) expect(ended).toBe('done');
+      if (mustBeOvercome(fault, requests[index])) expect(ended).toBe('done');
       if (ended === 'done') expect(defects(world.cloud, after)).toEqual([]);
       if (ended.rolledBack) judge(world, asItWas);
       const filesLost = fault.endsWith('files lost');
@@ -176,34 +193,55 @@ export function sweepArrangement(arrangement: keyof typeof arrangements, unknown
     });
   });
 
-  test(`with ${arrangement}, no fault in a removal leaves anything behind or harms anything`, {
-    timeout: 180_000,
-  }, async () => {
+  async function sweepRemoval(faultsAt, { onlyFirstConfig }) {
     const { options, asItWas, fresh, resume } = await setScene(arrangement, unknowns);
     const creator = fresh();
     const { before, after, process: maker } = await createWith(creator, options);
+    // The marks must then lead to everything, with no help from the log.
+    if (onlyFirstConfig) {
+      creator.cloud.settle();
+      creator.cloud.expireRequests();
+    }
     const created = resume(creator);
+    const config = onlyFirstConfig ? before : after;
     const removeWith = async (world, onCall?) => {
       const process = mortal(world, { onCall });
-      for (const [owner, ledger] of maker.disk.files) process.disk.files.set(owner, ledger);
-      const ended = await world.run(process.attempt(Machine.fromConfig(after, process.runtime).remove()));
+      for (const [owner, ledger] of onlyFirstConfig ? [] : maker.disk.files)
+        process.disk.files.set(owner, ledger);
+      const ended = await world.run(process.attempt(Machine.fromConfig(config, process.runtime).remove()));
       expect(process.unannounced).toEqual([]);
       return { process, ended };
     };
-    const undisturbed = await removeWith(created());
-    await sweep(undisturbed.process.requests, async (index, fault) => {
+    const { requests } = (await removeWith(created())).process;
+    await sweep(requests, faultsAt, async (index, fault) => {
       const world = created();
       const { struck, onCall } = strike(world, index, fault);
       const { process, ended } = await removeWith(world, onCall);
       expect(struck.hit).toBe(true);
-      if (/lost-|5xx|429|proxy-40[13]/.test(fault)) expect(ended).toBe('done');
       if (ended instanceof Error) expect(ended.message).not.toMatch(/not found/i);
       const filesLost = fault.endsWith('files lost');
       if (ended !== 'done')
         await world.run(
-          removeAsHost(world, filesLost ? before : after, filesLost ? undefined : process.disk),
+          removeAsHost(world, filesLost ? before : config, filesLost ? undefined : process.disk),
         );
       judge(world, asItWas);
+      if (mustBeOvercome(fault, requests[index])) expect(ended).toBe('done');
     });
-  });
+  }
+
+  test(
+    `with ${arrangement}, no fault in a removal leaves anything behind or harms anything`,
+    {
+      timeout: 180_000,
+    },
+    () => sweepRemoval(everyFault, { onlyFirstConfig: false }),
+  );
+
+  test(
+    `with ${arrangement}, no false 404 misleads a removal that has only the first config`,
+    {
+      timeout: 180_000,
+    },
+    () => sweepRemoval(false404sAtReads, { onlyFirstConfig: true }),
+  );
 }

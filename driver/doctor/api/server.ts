@@ -1,5 +1,7 @@
 /** A server that is posted with its volume and NIC: what the API shows while it is built, then, and once it is gone. */
+
 import type { Accepted, Datacenter, IpBlock, Lan, Server } from '../../../cloud-client/index.ts';
+import { allEnded } from '../../../support/promises.ts';
 import { marked } from '../../ledger/marks.ts';
 import { despite } from '../../run/cloud-errors.ts';
 import { isPending } from '../../run/request-log.ts';
@@ -92,14 +94,18 @@ async function probeDelete(probe: DatacenterProbe, { lan, block }: Network, serv
   await withVersionStep(probe, 'server deleted', async () =>
     cloud.requests.wait(await cloud.servers.delete(datacenter, server.id)),
   );
-  report.judge('a deleted server is 404 at once', !(await cloud.servers.get(datacenter, server.id)));
-  const volume = await cloud.volumes.get(datacenter, existing('volume', server.volumes[0]).id);
+  // Side by side, since a 404 is believed only once the list agrees, and waiting for that would hide the list's lag.
+  const [read, volume] = await allEnded([
+    cloud.servers.get(datacenter, server.id),
+    cloud.volumes.get(datacenter, existing('volume', server.volumes[0]).id),
+    judgeLag(
+      probe,
+      'a deleted server leaves the list',
+      async () => (await cloud.servers.list(datacenter)).length === 0,
+    ),
+  ]);
+  report.judge('a deleted server is 404 at once', !read);
   report.judge("a deleted server's volume survives, with no bootServer", volume && !volume.bootServer);
-  await judgeLag(
-    probe,
-    'a deleted server leaves the list',
-    async () => (await cloud.servers.list(datacenter)).length === 0,
-  );
   await judgeLag(
     probe,
     "a deleted server's NIC leaves the LAN",

@@ -3,6 +3,7 @@ import { apiError, DC, htmlPage, networkError, ok, SERVER, scripted } from '../s
 
 const target = { kind: 'server', datacenterId: DC, id: SERVER } as const;
 const label = (value: string) => ok({ properties: { key: 'k', value } });
+const noLabels = ok({ items: [] });
 const lost = networkError('ECONNRESET');
 
 test.each([
@@ -10,7 +11,7 @@ test.each([
   ['a label that is already so', [apiError(422), label('v')], 'POST GET'],
   ['a label with another value', [apiError(409), label('old'), label('v')], 'POST GET PUT'],
   ['a label whose reply was lost', [lost, label('v')], 'POST GET'],
-  ['a label whose request was lost', [lost, apiError(404), label('v')], 'POST GET POST'],
+  ['a label whose request was lost', [lost, apiError(404), noLabels, label('v')], 'POST GET GET POST'],
 ])('setting %s succeeds', async (_, replies, methods) => {
   const { cloud, calls, run } = scripted(replies);
   await run(cloud.labels.set(target, 'k', 'v'));
@@ -23,20 +24,27 @@ test.each([
   ['unknown-outcome', htmlPage(200)],
   ['absent', apiError(404)],
 ])('a label that never appears ends as %s', async (kind, reply) => {
-  const { cloud, failure } = scripted(({ method }) => (method === 'GET' ? apiError(404) : reply));
+  const { cloud, failure } = scripted(({ method, path }) => {
+    if (method !== 'GET') return reply;
+    return path.endsWith('/k') ? apiError(404) : ok({ items: [] });
+  });
   expect((await failure(cloud.labels.set(target, 'k', 'v'))).kind).toBe(kind);
 });
 
-test.each([[[ok({})]], [[apiError(404)]], [[lost, apiError(404)]], [[apiError(422), apiError(404)]]])(
-  'removing succeeds once the label is gone (%#)',
-  async (replies) => {
-    const { cloud, calls, run } = scripted(replies);
-    await run(cloud.labels.remove(target, 'a/b'));
-    expect(calls.map(({ path }) => path)).toEqual(
-      replies.map(() => `/datacenters/${DC}/servers/${SERVER}/labels/a%2Fb`),
-    );
-  },
-);
+test.each([
+  [[ok({})]],
+  [[apiError(404), noLabels]],
+  [[lost, apiError(404), noLabels]],
+  [[apiError(422), apiError(404), noLabels]],
+])('removing succeeds once the label is gone (%#)', async (replies) => {
+  const { cloud, calls, run } = scripted(replies);
+  await run(cloud.labels.remove(target, 'a/b'));
+  expect(calls.map(({ path }) => path)).toEqual(
+    replies.map(
+      (reply) => `/datacenters/${DC}/servers/${SERVER}/labels${reply === noLabels ? '' : '/a%2Fb'}`,
+    ),
+  );
+});
 
 test('removing fails while the label is still there', async () => {
   const { cloud, failure } = scripted([apiError(422), label('v')]);

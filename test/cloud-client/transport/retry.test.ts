@@ -18,12 +18,6 @@ import {
 } from '../scripted-api.ts';
 
 describe('a read', () => {
-  test("is absent on the API's own 404", async () => {
-    const { cloud, run, failure } = scripted([apiError(404)]);
-    expect(await run(cloud.datacenters.get(DC))).toBeUndefined();
-    expect((await failure(cloud.servers.list(DC))).kind).toBe('absent');
-  });
-
   test.each([
     ["a proxy's 404 page", htmlPage(404)],
     ["a gateway's JSON 404", { ...ok({ message: 'no route' }), status: 404 }],

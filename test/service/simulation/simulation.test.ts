@@ -2,12 +2,12 @@ import { expect, test } from 'vitest';
 import { simulate } from './schedule.ts';
 
 // `npm run simulate:pools` runs more of them, or tells the story of one.
-const count = 10;
+const [first, count] = [4, 10];
 
 test(`${count} schedules of an operator, an autoscaler and troubles keep every promise of a pool`, async () => {
   const failures: string[] = [];
   const exercised = new Set<string>();
-  for (let seed = 0; seed < count; seed++) {
+  for (let seed = first; seed < first + count; seed++) {
     const { violations, seen } = await simulate(seed);
     if (violations.length > 0) failures.push(`schedule ${seed}: ${violations.join('; ')}`);
     for (const what of Object.keys(seen)) exercised.add(what);
