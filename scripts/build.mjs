@@ -2,11 +2,18 @@
 import { execFileSync } from 'node:child_process';
 import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
-import { root, writeBundle } from './bundle.mjs';
+import { root } from './bundle.mjs';
+import { writeCaches, writeScripts } from './roles.mjs';
 
-await writeBundle(join(root, 'dist/ionos-machine.cjs'));
+const dist = join(root, 'dist');
 
-// A module whose source is gone would otherwise be published.
-await rm(join(root, 'dist/lib'), { recursive: true, force: true });
+// An old code cache, or a module whose source is gone, would otherwise be published.
+await rm(dist, { recursive: true, force: true });
+// These two are half of the plugin, and few runs need them. Left in node_modules, they cost the others nothing.
+await writeScripts(dist, { plugin: { external: ['ssh2', 'sshpk'] } });
+await writeCaches(dist).catch(() =>
+  console.error('Warning: the code caches could not be made, so the programs will start more slowly.'),
+);
+
 const tsc = join(root, 'node_modules/typescript/bin/tsc');
 execFileSync(process.execPath, [tsc, '--project', 'tsconfig.library.json'], { cwd: root, stdio: 'inherit' });

@@ -1,9 +1,9 @@
-/** The executable as one CommonJS file. The build, the packaging and the tests all take it from here. */
-import { mkdir, readFile } from 'node:fs/promises';
+/** The program as one CommonJS file. The build, the packaging and the tests all take it from here. */
+import { randomUUID } from 'node:crypto';
+import { mkdir, readFile, rename, writeFile } from 'node:fs/promises';
 import { dirname } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { build } from 'esbuild';
-import writeFileAtomic from 'write-file-atomic';
 import { withoutUnusedParts } from './trim.mjs';
 
 export const root = fileURLToPath(new URL('..', import.meta.url));
@@ -35,6 +35,10 @@ const withSsh2Sessions = {
   },
 };
 
+/** esbuild leaves regular expressions as they are, and one character beyond ASCII doubles the memory of a whole script. */
+const asAscii = (code) =>
+  code.replace(/[\u0080-\uffff]/g, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, '0')}`);
+
 /**
  * Replaces `path` atomically, and returns the files that went into it, relative to the checkout.
  * `settings` override esbuild's options.
@@ -60,7 +64,9 @@ export async function writeBundle(path, settings = {}) {
     ...settings,
   });
   await mkdir(dirname(path), { recursive: true });
-  await writeFileAtomic(path, Buffer.from(outputFiles[0].contents), { mode: 0o755 });
+  const draft = `${path}.${randomUUID()}`;
+  await writeFile(draft, asAscii(outputFiles[0].text), { mode: 0o755 });
+  await rename(draft, path);
   const [{ inputs }] = Object.values(metafile.outputs);
   return Object.keys(inputs).filter((input) => inputs[input].bytesInOutput > 0);
 }

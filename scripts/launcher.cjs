@@ -1,26 +1,29 @@
+#!/usr/bin/env node
 /**
- * The single executable's entry. It holds the plugin and the command as two scripts, each with its code cache.
- * Node's own code cache covers only a script's top level; ours also has the functions that a real run compiled.
- * V8 ignores a cache that does not fit its flags.
- *
- * Outside the executable it reads the scripts from its own folder, and writes their caches there.
+ * The entry of the single executable, and of an npm install. It runs the plugin or the command: two scripts, each with
+ * its code cache. Node's own code cache covers only a script's top level; ours also has the functions that a real run
+ * compiled. V8 ignores a cache that does not fit its flags.
  */
+const { existsSync, readFileSync, writeFileSync } = require('node:fs');
 const { getRawAsset, isSea } = require('node:sea');
 const { Script } = require('node:vm');
 
 const role = process.env.MACHINE_PLUGIN_TOKEN === '42' ? 'plugin' : 'command';
+// A package may be installed on another computer than built it, and V8 does not check a cache's platform.
+const cacheName = `${role}.${process.version}-${process.platform}-${process.arch}.cache`;
 
-function compile(source, cachedData) {
-  return new Script(source.toString(), { filename: `ionos-machine-${role}.cjs`, cachedData });
+function read(name) {
+  if (isSea()) return Buffer.from(getRawAsset(name));
+  return name === cacheName && !existsSync(`${__dirname}/${name}`)
+    ? undefined
+    : readFileSync(`${__dirname}/${name}`);
 }
 
-function compileAndLearn() {
-  const { readFileSync, writeFileSync } = require('node:fs');
-  const script = compile(readFileSync(`${__dirname}/${role}.js`));
-  process.on('exit', () => writeFileSync(`${__dirname}/${role}.cache`, script.createCachedData()));
-  return script;
-}
-
-const asset = (extension) => Buffer.from(getRawAsset(`${role}.${extension}`));
-const script = isSea() ? compile(asset('js'), asset('cache')) : compileAndLearn();
+const script = new Script(read(`${role}.js`).toString(), {
+  filename: `ionos-machine-${role}.cjs`,
+  cachedData: read(cacheName),
+});
+// Only the build sets this.
+if (process.env.IONOS_MACHINE_WARM_UP && !isSea())
+  process.on('exit', () => writeFileSync(`${__dirname}/${cacheName}`, script.createCachedData()));
 script.runInThisContext()(require, __filename, __dirname);

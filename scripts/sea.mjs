@@ -1,44 +1,21 @@
-/** What goes inside the single executable: the launcher, its two scripts and their code caches. */
+/** What goes inside the single executable. */
 import { execFileSync } from 'node:child_process';
-import { copyFile, readFile, writeFile } from 'node:fs/promises';
+import { readdir, readFile, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { root, writeBundle } from './bundle.mjs';
+import { launcher, writeCaches, writeScripts } from './roles.mjs';
 
-const roles = {
-  plugin: {
-    token: '42',
-    // zod would compile a parser for each schema, which a short-lived process uses once or twice.
-    prelude: 'globalThis.__zod_globalConfig = { jitless: true };',
-  },
-  command: { token: '', prelude: '' },
-};
-
-/** Works in the folder `stage`. Returns the blob, and the source files that went into it. */
+/** Works in the empty folder `stage`. Returns the blob, and the source files that went into it. */
 export async function buildBlob(stage) {
-  const staged = (name) => join(stage, name);
-  const node = (...args) => execFileSync(process.execPath, args, { cwd: stage, stdio: 'inherit' });
-  const inputs = [];
-  for (const [role, { token, prelude }] of Object.entries(roles)) {
-    const path = staged(`${role}.js`);
-    // With the entry's choice made here, each script leaves out the other's code.
-    const define = { 'process.env.MACHINE_PLUGIN_TOKEN': JSON.stringify(token) };
-    inputs.push(...(await writeBundle(path, { define })));
-    const code = (await readFile(path, 'utf8')).replace(/^#!.*/, '');
-    await writeFile(path, `(function (require, __filename, __dirname) {${prelude}${code}})`);
-  }
-
-  await copyFile(join(root, 'scripts/launcher.cjs'), staged('launcher.cjs'));
-  await writeBundle(staged('warm-up.cjs'), { entryPoints: ['scripts/warm-up.ts'] });
-  node('warm-up.cjs', staged('launcher.cjs'), staged('store'));
-
-  const assets = Object.keys(roles).flatMap((role) => [`${role}.js`, `${role}.cache`]);
+  const inputs = await writeScripts(stage);
+  await writeCaches(stage);
+  const assets = (await readdir(stage)).filter((name) => name !== launcher);
   const settings = {
-    main: 'launcher.cjs',
+    main: launcher,
     output: 'sea.blob',
     assets: Object.fromEntries(assets.map((name) => [name, name])),
     disableExperimentalSEAWarning: true,
   };
-  await writeFile(staged('sea.json'), JSON.stringify(settings));
-  node('--experimental-sea-config', 'sea.json');
-  return { blob: await readFile(staged('sea.blob')), inputs };
+  await writeFile(join(stage, 'sea.json'), JSON.stringify(settings));
+  execFileSync(process.execPath, ['--experimental-sea-config', 'sea.json'], { cwd: stage, stdio: 'inherit' });
+  return { blob: await readFile(join(stage, 'sea.blob')), inputs };
 }

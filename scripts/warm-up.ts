@@ -8,7 +8,7 @@ import { startSandbox } from '../sandbox/index.ts';
 
 async function warmUp(launcher: string, storePath: string): Promise<void> {
   const { endpoint, token, close } = await startSandbox({ guests: false });
-  const env = { MACHINE_STORAGE_PATH: storePath };
+  const env = { MACHINE_STORAGE_PATH: storePath, IONOS_MACHINE_WARM_UP: '1' };
   const machine = Machine.define({ name: 'warm-up', storePath, options: { endpoint, token } }, { env });
   await new HostStore(storePath).add(machine);
   await machine.create();

@@ -1,6 +1,6 @@
 /** Installs the package outside the checkout, as users do, and uses only what was installed. */
 import { execFile } from 'node:child_process';
-import { cpSync, existsSync, mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { cpSync, existsSync, mkdirSync, mkdtempSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { delimiter, dirname, join, resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
@@ -105,6 +105,24 @@ describe.each([
     expect(cloud.guests()).toMatchObject([{ running: true }]);
     await removeJob(pod, secret, 'web1');
     expect(cloud.resources()).toEqual([]);
+  });
+
+  test('the plugin has a script of its own, and V8 accepts its code cache', async () => {
+    const dist = join(prefix, 'lib/node_modules/ionos-machine/dist');
+    const cache = readdirSync(dist).find((name) => /^plugin\..*\.cache$/.test(name));
+    const compile = `new vm.Script(fs.readFileSync('plugin.js', 'utf8'), { cachedData: fs.readFileSync('${cache}') })`;
+    expect(await run(['node', '--print', `String(${compile}.cachedDataRejected)`], dist)).toBe('false');
+  });
+
+  test('both run without their code caches, as under another release of Node', async () => {
+    const dist = join(prefix, 'lib/node_modules/ionos-machine/dist');
+    for (const name of readdirSync(dist).filter((name) => name.endsWith('.cache'))) rmSync(join(dist, name));
+    const { env } = await onSandbox();
+    expect(await run(['ionos-machine', '--version'], scratch, env)).toContain(version);
+    const plugin = await startPlugin('docker-machine-driver-ionoscloud', [], { env });
+    expect(await plugin.driverName()).toBe('ionoscloud');
+    await plugin.close();
+    expect(readdirSync(dist).sort()).toEqual(['command.js', 'ionos-machine.cjs', 'lib', 'plugin.js']);
   });
 
   test('a TypeScript program compiles against the library, and runs', async () => {

@@ -1,6 +1,6 @@
 /** `docker-machine status`, from the host's start to its exit. */
 import { existsSync, symlinkSync, writeFileSync } from 'node:fs';
-import { delimiter, join } from 'node:path';
+import { delimiter, join, resolve } from 'node:path';
 import { type Bench, type Driver, measure, median, quantile, withSandbox } from '../bench.ts';
 import { latencyMs } from '../model.ts';
 import { hostOf, run } from '../processes.ts';
@@ -9,6 +9,8 @@ const rounds = 41;
 const name = 'web1';
 /** The driver whose time the target is a multiple of. */
 const baseline = 'go';
+/** Our driver once more, as an npm install has it. */
+const fromNpm = 'ours, from npm';
 
 const hasDockerMachine = () =>
   process.env.PATH.split(delimiter).some((folder) => existsSync(join(folder, 'docker-machine')));
@@ -47,25 +49,45 @@ async function compare(bench: Bench, subjects) {
   const base = subjects.find(({ subject }) => subject === baseline);
   const host = hasDockerMachine() ? 'docker-machine' : 'a stand-in host';
   for (const each of subjects) {
-    const { subject, ms, replay } = each;
+    const { ms, replay } = each;
+    const isFromNpm = each.subject === fromNpm;
+    const record = ({ what, ...figure }) =>
+      bench.record({
+        ...figure,
+        ...(isFromNpm
+          ? { what: `From npm: ${what[0].toLowerCase()}${what.slice(1)}` }
+          : { what, subject: each.subject }),
+      });
     const detail = { quartiles: [0.25, 0.5, 0.75].map((share) => quantile(ms, share)), rounds };
-    bench.record({ subject, what: `Time with ${host}, median`, value: median(ms), unit: 'ms', detail });
+    record({ what: `Time with ${host}, median`, value: median(ms), unit: 'ms', detail });
     if (base && base !== each) {
       const value = median(ms) / median(base.ms);
-      bench.record({ subject, what: `Time against ${baseline}`, value, unit: '×', target: { atMost: 2.5 } });
+      record({
+        what: `Time against ${baseline}`,
+        value,
+        unit: '×',
+        target: { atMost: isFromNpm ? 3.5 : 2.5 },
+      });
     }
     const peaks = [];
     while (peaks.length < 5) peaks.push((await replay()).peakMib);
     const value = Math.max(...peaks);
-    bench.record({ subject, what: "The plugin's peak memory", value, unit: 'MiB', target: { atMost: 70 } });
+    record({ what: "The plugin's peak memory", value, unit: 'MiB', target: { atMost: 70 } });
   }
 }
 
 /** Opens a sandbox for each driver, and keeps them all open for the comparison. */
-export function status(bench: Bench, subjects = []) {
-  const driver = bench.drivers[subjects.length];
+function prepareAndCompare(bench: Bench, [driver, ...others]: Driver[], subjects = []) {
   if (!driver) return compare(bench, subjects);
   return withSandbox({ latency: latencyMs }, async (sandbox) =>
-    status(bench, [...subjects, await prepare(driver, sandbox, bench.scratch())]),
+    prepareAndCompare(bench, others, [...subjects, await prepare(driver, sandbox, bench.scratch())]),
   );
+}
+
+export async function status(bench: Bench) {
+  await run(process.execPath, ['scripts/build.mjs'], process.env);
+  return prepareAndCompare(bench, [
+    ...bench.drivers,
+    { name: fromNpm, path: resolve('dist/ionos-machine.cjs') },
+  ]);
 }
