@@ -19,6 +19,7 @@ export {
 export { CheckError, type Problem } from './options/problems.ts';
 export type { OptionName, Options } from './options/table.ts';
 export type { Wording } from './options/wording.ts';
+export type { HostList } from './orphans/forgotten.ts';
 export { collectGarbage, type Finding, type GcOptions, type GcReport } from './orphans/gc.ts';
 export { type RecoverOptions, type Recovery, recoverMachines } from './orphans/recover.ts';
 export { type Line, RemovalError } from './run/receipt.ts';

@@ -11,6 +11,7 @@ import { CliError, exitCodes } from '../exit.ts';
 import { printable } from '../output.ts';
 import type { Session } from '../session.ts';
 import { failOnErrors } from './failures.ts';
+import { readHostList } from './host-list.ts';
 import { warnOfLostPools } from './nodes.ts';
 import { wholeNumber } from './options.ts';
 import { printLines } from './tables.ts';
@@ -20,6 +21,8 @@ interface Flags {
   minAge?: string;
   limit?: string;
   owner?: string[];
+  known?: string;
+  prefix?: string;
 }
 
 function minAgeMs(typed: string): number {
@@ -75,14 +78,16 @@ export async function gc(
   { keepDatacenter, ...access }: Partial<Options>,
   flags: Flags,
 ): Promise<void> {
-  const { signal } = session.interruptions();
   const store = await session.openStore();
+  const hostList = await readHostList(session, flags, store.runtime.clock.now());
+  const { signal } = session.interruptions();
   const report = await collectGarbage(store, {
     access,
     delete: flags.delete,
     minAgeMs: flags.minAge === undefined ? undefined : minAgeMs(flags.minAge),
     limit: flags.limit === undefined ? undefined : wholeNumber(flags.limit, '--limit'),
     owners: flags.owner?.map((owner) => owner.trim()),
+    hostList,
     keepDatacenters: keepDatacenter,
     costs: true,
     signal,

@@ -63,11 +63,9 @@ function addGc(program: Command): void {
     .option('--delete', 'Delete the orphans; without it, nothing is changed')
     .option('--min-age <duration>', 'Leave younger orphans alone, as 90s, 20m or 2h (default: 1h)')
     .option('--limit <count>', 'Take on at most this many machines and networks (default: 10)')
-    .option(
-      '--owner <id>',
-      'Take this owner alone, at any age, even an unknown machine (repeatable)',
-      append,
-    );
+    .option('--owner <id>', 'Take this owner alone, at any age, even an unknown machine (repeatable)', append)
+    .option('--known <file>', 'The names of the machines that Rancher still has, or - for standard input')
+    .option('--prefix <text>', 'With --known: other machines whose names begin with this are orphans');
   const readOptions = addMachineOptions(
     command,
     ({ group, name }) => group === 'Account' || name === 'keepDatacenter',
@@ -82,6 +80,12 @@ function addRecover(program: Command): void {
   const command = program
     .command('recover')
     .description('Rebuild lost local records from the marks in the cloud')
+    .addOption(
+      new Option(
+        '--installation <id>',
+        "Recover this installation's machines, in place of this store's own",
+      ).conflicts('owner'),
+    )
     .option('--owner <id>', 'Recover this owner alone (repeatable)', append)
     .option('--dry-run', 'Print what would be recovered');
   const readOptions = addMachineOptions(command, ({ group }) => group === 'Account');

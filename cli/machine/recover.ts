@@ -7,12 +7,18 @@ import { warnOfLostPools } from './nodes.ts';
 export async function recover(
   session: Session,
   access: Partial<Options>,
-  { owner, dryRun }: { owner?: string[]; dryRun?: boolean },
+  { installation, owner, dryRun }: { installation?: string; owner?: string[]; dryRun?: boolean },
 ): Promise<void> {
   const { signal } = session.interruptions();
   const owners = owner?.map((id) => id.trim());
   const store = await session.openStore();
-  const results = await recoverMachines(store, { access, owners, dryRun, signal });
+  const results = await recoverMachines(store, {
+    access,
+    installation: installation?.trim(),
+    owners,
+    dryRun,
+    signal,
+  });
   session.result(results, () => {
     if (results.length === 0) return session.say('There is no machine to recover.');
     const done = dryRun ? 'would be recovered' : 'recovered, without its SSH key';

@@ -18,8 +18,9 @@ import { startRun } from '../run/run.ts';
 import type { HostStore } from '../store/host-store.ts';
 import { type Stocktaking, takeStock } from './account.ts';
 import { costOfFindings } from './costs.ts';
+import { type HostList, judgeByHostList } from './forgotten.ts';
 import { ledgerFromMarks } from './inventory.ts';
-import { standing } from './standing.ts';
+import { type Standing, standing } from './standing.ts';
 
 export interface GcOptions {
   access?: Partial<AccessOptions>;
@@ -31,6 +32,8 @@ export interface GcOptions {
   limit?: number;
   /** Remove only the machines with these owner ids, whatever their age. One that this store uses is refused. */
   owners?: string[];
+  /** What a host such as Rancher still has. Its other machines are orphans, unless the list is in doubt. */
+  hostList?: HostList;
   keepDatacenters?: boolean;
   /** Also read the price list, after all else, and say what the findings cost. */
   costs?: boolean;
@@ -98,18 +101,23 @@ export async function collectGarbage(store: HostStore, options: GcOptions = {}):
   const job = { runtime, cloud: stock.cloud, signal, timeoutMs: timeoutMs({ timeout: '' }) };
   const report: GcReport = { orphans: [], deferred: [], unknown: [] };
   const candidates = new Set([...stock.holdings.keys(), ...stock.ledgers.keys()]);
+  const byHostList = options.hostList && judgeByHostList(stock, options.hostList);
+  const standingOf = async (owner: string): Promise<Standing> => {
+    const found = await standing(stock, owner);
+    return found.is === 'unknown' ? (byHostList?.get(owner) ?? found) : found;
+  };
 
   for (const owner of owners) {
     if (!candidates.has(owner))
       throw new Error(`nothing in this account bears the owner id ${JSON.stringify(owner)}`);
-    const found = await standing(stock, owner);
+    const found = await standingOf(owner);
     if (found.is === 'living') throw new Error(`gc does not remove ${owner}: ${found.reason}`);
   }
 
   for (const owner of owners.length > 0 ? new Set(owners) : candidates) {
     const holding = stock.holdings.get(owner);
     const stored = stock.ledgers.get(owner);
-    const found = await standing(stock, owner);
+    const found = await standingOf(owner);
     const ledger = stored ?? (holding && ledgerFromMarks(holding, stock.account));
     if (found.is === 'living' || !ledger) continue;
     if (ledger.phase === 'removed' && !holding) {

@@ -1,6 +1,5 @@
 /** Rebuilds lost configs and ledgers from the marks in the cloud. SSH keys cannot be rebuilt. */
-import { join } from 'node:path';
-import { plural } from '../../support/text.ts';
+import { quote, suggest } from '../../support/text.ts';
 import type { AccessOptions } from '../account/access.ts';
 import { Machine } from '../machine.ts';
 import { nameProblem } from '../options/spec.ts';
@@ -13,7 +12,9 @@ import { configFromMarks, primaryParts } from './rebuild.ts';
 export interface RecoverOptions {
   /** A credential given here is stored in each config, as it is by a create. */
   access?: Partial<AccessOptions>;
-  /** Default: every machine that the store does not know. */
+  /** The id of the store whose machines to take. Default: this one. A store that was lost whole has a new id. */
+  installation?: string;
+  /** Take only these machines, whichever installation made them. */
   owners?: string[];
   dryRun?: boolean;
   signal?: AbortSignal;
@@ -37,35 +38,25 @@ function otherInstallationOf(stock: Stocktaking, { mark }: Holding): string | un
   return isOurs ? undefined : mark.installation;
 }
 
-/** A store that was lost whole comes back with a new id, so another id is a reason to warn and not to refuse. */
-function warnOfOtherInstallations(store: HostStore, results: Recovery[], dryRun?: boolean): void {
-  const recovered = results.filter(({ skipped, otherInstallation }) => otherInstallation && !skipped);
-  for (const installation of new Set(recovered.map(({ otherInstallation }) => otherInstallation))) {
-    const names = recovered.filter((each) => each.otherInstallation === installation).map(({ name }) => name);
-    const advice = dryRun
-      ? 'To recover only some, give --owner.'
-      : `To forget one and leave it running, delete its folder in ${join(store.path, 'machines')}.`;
-    store.runtime.say(
-      `Warning: another installation (${installation}) made ${plural(names.length, 'machine')}: ${names.join(', ')}. ` +
-        'That is expected if its store was lost. If not, Rancher or another computer may still use them, ' +
-        `and stop or rm here would act on the same servers. ${advice}`,
-    );
-  }
-}
-
 export async function recoverMachines(
   store: HostStore,
-  { access = {}, owners = [], dryRun, signal }: RecoverOptions = {},
+  { access = {}, installation, owners = [], dryRun, signal }: RecoverOptions = {},
 ): Promise<Recovery[]> {
   const stock = await takeStock(store, access, signal);
   const missing = owners.find((owner) => !stock.holdings.has(owner));
   if (missing !== undefined)
     throw new Error(`nothing in this account bears the owner id ${JSON.stringify(missing)}`);
+  const installations = [...new Set([...stock.holdings.values()].map(({ mark }) => mark.installation))];
+  if (installation !== undefined && !installations.includes(installation))
+    throw new Error(
+      `nothing in this account is of the installation ${quote(installation)}; ${suggest(installation, installations)}`,
+    );
   const namesTaken = new Set<string>();
   const results: Recovery[] = [];
   for (const [owner, holding] of stock.holdings) {
     const isAskedFor = owners.includes(owner);
     if (stock.storedOwners.has(owner) || (owners.length > 0 && !isAskedFor)) continue;
+    if (installation !== undefined && !isAskedFor && holding.mark.installation !== installation) continue;
     const stored = stock.ledgers.get(owner);
     const otherInstallation = otherInstallationOf(stock, holding);
     const [home] = holding.servers;
@@ -85,6 +76,11 @@ export async function recoverMachines(
     }
     if (pool) {
       results.push({ ...found, pool, skipped: howToTakeBack(pool, !otherInstallation) });
+      continue;
+    }
+    if (otherInstallation && otherInstallation !== installation && !isAskedFor) {
+      const skipped = `installation ${otherInstallation} made it, and may still use it; if that store is lost, give --installation ${otherInstallation}`;
+      results.push({ ...found, skipped });
       continue;
     }
     if (!home) {
@@ -109,6 +105,5 @@ export async function recoverMachines(
     namesTaken.add(name);
     results.push({ ...found, name, skipped });
   }
-  warnOfOtherInstallations(store, results, dryRun);
   return results;
 }

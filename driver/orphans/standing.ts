@@ -5,7 +5,7 @@ import type { LedgerData } from '../ledger/format.ts';
 import type { Stocktaking } from './account.ts';
 import { howToTakeBack, poolOf } from './pool-nodes.ts';
 
-interface Standing {
+export interface Standing {
   is: 'living' | 'orphan' | 'unknown';
   /** For a living machine, it names the command that removes it. */
   reason: string;

@@ -167,7 +167,10 @@ test("gc lists another store's machine apart, and removes it by owner id alone",
 test('recover gives another store a machine that it can list and remove', async () => {
   const { run, json, kinds, home } = await withMachines('a');
   const elsewhere = { env: { MACHINE_STORAGE_PATH: join(home, 'elsewhere') } };
-  expect((await run('recover --dry-run', elsewhere)).stdout).toContain('would be recovered');
+  const [, installation] = /skipped: .* --installation (\w+)/.exec((await run('recover', elsewhere)).stdout);
+  expect((await run(`recover --installation ${installation} --dry-run`, elsewhere)).stdout).toContain(
+    'would be recovered',
+  );
   expect(await json('ls', elsewhere)).toEqual([]);
   const [machine] = await json('ls');
   await run(`recover --owner ${machine.owner}`, elsewhere);

@@ -169,6 +169,84 @@ describe('gc', () => {
   });
 });
 
+describe("gc with a host's list", () => {
+  const [a, b, c] = ['prod-w-x7k2p', 'prod-w-m4d9s', 'prod-w-q8z5v'];
+
+  /** Each of Rancher's machines is made from a store of its own. */
+  async function underRancher(...machines) {
+    const world = createWorld();
+    const configs = [];
+    for (const name of machines) configs.push(await computer(world).create(name));
+    await later(world);
+    const here = computer(world);
+    const gc = (listed, { list = {}, ...options } = {}) => {
+      const hostList = { prefix: 'prod-', names: listed, listedAt: world.clock.now(), ...list };
+      return here.gc({ delete: true, minAgeMs: 0, hostList, ...options });
+    };
+    return { world, here, configs, gc, servers: () => names(world.cloud.resources('server')) };
+  }
+
+  test('removes all of what the list lacks, only when told, and nothing that it does not speak for', async () => {
+    const { world, here, gc, servers, configs } = await underRancher(a, b, c, 'test-w-b6n3t');
+    await here.create('prod-stored');
+    await here.create('prod-folderless');
+    here.folders.delete('prod-folderless');
+    await computer(world).createNode('prod-abc123');
+    await later(world);
+    const asItWas = world.inventory();
+
+    const report = await gc([a, b], { delete: false });
+    expect([names(report.orphans), names(report.unknown)]).toEqual([
+      [c],
+      ['prod-abc123', 'prod-folderless', 'test-w-b6n3t'],
+    ]);
+    await expect(gc([a, b], { owners: [configs[0].OwnerId] })).rejects.toThrow("is on the host's list");
+    await expect(gc([a, b], { list: { prefix: ' ' } })).rejects.toThrow('the prefix is empty');
+    expect(servers()).toHaveLength(7);
+    await gc([a, b]);
+    expect(world.inventory()).toEqual(asItWas.filter((line) => !line.endsWith(c)));
+  });
+
+  test.each([
+    ['is empty', [], 'only 0 of the 3'],
+    ["is another Rancher's", ['prod-w-j2h6f', 'test-w-b6n3t'], 'only 0 of the 3'],
+    ['lacks most machines', [a], 'only 1 of the 3'],
+    ['has a typo', [a, b, 'prod-w-q85zv'], '"prod-w-q85zv" on the list may mean it'],
+    ['ends within a name', [a, b, 'prod-w-q'], 'may mean it'],
+    ['has a name with a domain', [a, b, `${c}.example.com`], 'may mean it'],
+  ])('removes nothing when the list %s', async (_, listed, reason) => {
+    const { gc, servers } = await underRancher(a, b, c);
+    const { unknown } = await gc(listed);
+    expect(unknown.at(-1)).toMatchObject({ name: c, reason: expect.stringContaining(reason) });
+    expect(servers()).toHaveLength(3);
+  });
+
+  test('keeps a machine that is newer than the list, or is being made, whatever the minimum age', async () => {
+    const { world, gc, servers } = await underRancher(a, b);
+    const listedAt = world.clock.now();
+    const making = world.create(c);
+    await world.run(world.clock.sleep(20_000));
+    expect((await gc([a, b])).orphans).toEqual([]);
+    await world.run(making);
+    await later(world);
+    expect((await gc([a, b], { list: { listedAt } })).unknown).toMatchObject([
+      { name: c, reason: expect.stringContaining('newer than the list') },
+    ]);
+    expect(servers()).toHaveLength(3);
+  });
+
+  test('knows a machine whose name Rancher rewrote, or whose server someone renamed', async () => {
+    const long = `prod-${'w'.repeat(60)}-x7k2p`;
+    const { world, gc, configs } = await underRancher(a, 'prod-eu-1-m4d9s', `${long.slice(0, 57)}-3fa91`, c);
+    const { DatacenterId, ServerId } = configs[0];
+    world.cloud
+      .outsider()
+      .call('PATCH', `/datacenters/${DatacenterId}/servers/${ServerId}`, { name: 'prod-db' });
+    const report = await gc([a.toUpperCase(), 'prod-eu.1-m4d9s', long]);
+    expect([names(report.orphans), report.unknown]).toEqual([[c], []]);
+  });
+});
+
 describe('recover', () => {
   test('rebuilds a lost store, whose machines can then be listed, powered and removed', async () => {
     const world = createWorld();
@@ -181,9 +259,10 @@ describe('recover', () => {
     world.cloud.outsider().create('/datacenters', { name: 'a', location: 'de/fra' });
 
     const here = computer(world);
-    expect(names(await here.recover({ dryRun: true }))).toEqual(['a', 'b']);
+    const { installation } = configs[0].Ledger;
+    expect(names(await here.recover({ installation, dryRun: true }))).toEqual(['a', 'b']);
     expect(here.folders.size).toBe(0);
-    await here.recover();
+    await here.recover({ installation });
     expect(await here.recover()).toEqual([]);
 
     for (const { MachineName, OwnerId, IPAddress, ServerId, VolumeId, IpBlockId } of configs) {
@@ -196,29 +275,32 @@ describe('recover', () => {
     expect(world.inventory()).toEqual(['datacenter a']);
   });
 
-  test("warns when it takes another installation's machine, and not for one that it has the ledger of", async () => {
+  test('names the other installations, and takes the machines of one only when told', async () => {
     const world = createWorld();
     const here = computer(world);
     await here.create('ours');
     here.folders.delete('ours');
-    const { installation } = (await computer(world).create('theirs')).Ledger;
-    world.said.length = 0;
-    expect((await here.recover()).map(({ name, otherInstallation }) => [name, otherInstallation])).toEqual([
-      ['ours', undefined],
-      ['theirs', installation],
+    const lost = (await computer(world).create('lost')).Ledger.installation;
+    const living = (await computer(world).create('living')).Ledger.installation;
+    expect(await here.recover()).toMatchObject([
+      { name: 'ours', skipped: undefined, otherInstallation: undefined },
+      { name: 'lost', skipped: expect.stringContaining(`--installation ${lost}`), otherInstallation: lost },
+      { name: 'living', skipped: expect.stringContaining(`--installation ${living}`) },
     ]);
-    expect([...here.folders.keys()]).toEqual(['ours', 'theirs']);
-    expect(world.said).toEqual([
-      expect.stringContaining(`another installation (${installation}) made 1 machine: theirs.`),
-    ]);
+    expect([[...here.folders.keys()], here.disk.files.size]).toEqual([['ours'], 1]);
+
+    for (const installation of ['', lost.slice(1)])
+      await expect(here.recover({ installation })).rejects.toThrow(`choices: `);
+    expect(names(await here.recover({ installation: lost }))).toEqual(['lost']);
+    expect([...here.folders.keys()]).toEqual(['ours', 'lost']);
   });
 
   test('overwrites no machine of the same name', async () => {
     const world = createWorld();
-    await computer(world).create('web1');
+    const { installation } = (await computer(world).create('web1')).Ledger;
     const here = computer(world);
     const ours = await here.create('web1');
-    expect(await here.recover()).toMatchObject([
+    expect(await here.recover({ installation })).toMatchObject([
       { skipped: expect.stringMatching(/another machine of this name/) },
     ]);
     expect(here.folders.get('web1')).toEqual(ours);
@@ -254,9 +336,9 @@ describe("a pool's node", () => {
 
   test('whose name tells no pool is recovered, since nothing else could take it back', async () => {
     const world = createWorld();
-    await computer(world).createNode('renamed');
+    const owners = [await computer(world).createNode('renamed')];
     const here = computer(world);
-    await here.recover();
+    await here.recover({ owners });
     expect([...here.folders.keys()]).toEqual(['renamed']);
   });
 });
