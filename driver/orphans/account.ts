@@ -9,7 +9,7 @@ import type { HostStore } from '../store/host-store.ts';
 import { type Inventory, takeInventory } from './inventory.ts';
 
 /** An account's inventory together with this store's records. */
-export interface Stocktaking extends Inventory {
+export interface AccountReading extends Inventory {
   cloud: Cloud;
   account: LedgerData['account'];
   contractNumber?: string;
@@ -37,11 +37,11 @@ export async function connectToAccount(
   return { cloud: cloud.with({ signal }), endpoint, contractNumber };
 }
 
-export async function takeStock(
+export async function readAccount(
   store: HostStore,
   given: Partial<AccessOptions>,
   signal?: AbortSignal,
-): Promise<Stocktaking> {
+): Promise<AccountReading> {
   const { runtime } = store;
   const { cloud, endpoint, contractNumber } = await connectToAccount(runtime, given, signal);
   const account = { endpoint, ...(await identify(cloud)) };

@@ -5,9 +5,9 @@
 import { distance } from 'fastest-levenshtein';
 import { quote } from '../../support/text.ts';
 import { unmarked } from '../ledger/marks.ts';
-import type { Stocktaking } from './account.ts';
+import type { AccountReading } from './account.ts';
 import type { Holding } from './inventory.ts';
-import type { Standing } from './standing.ts';
+import type { OrphanStatus } from './status.ts';
 
 export interface HostList {
   /** The list speaks only for machines whose names begin with this, such as a cluster's name. */
@@ -39,12 +39,13 @@ function isNamedBy(listed: string, names: string[]): boolean {
 }
 
 /** The verdicts by owner id. Machines of this store, pools' nodes and those outside the prefix get none. */
-export function judgeByHostList(stock: Stocktaking, list: HostList): Map<string, Standing> {
+export function judgeByHostList(reading: AccountReading, list: HostList): Map<string, OrphanStatus> {
   const prefix = normalize(list.prefix);
   if (prefix === '') throw new Error('the prefix is empty, and would take in every machine of the account');
-  const inScope = [...stock.holdings.values()]
+  const inScope = [...reading.holdings.values()]
     .filter(
-      ({ mark }) => !mark.pool && mark.installation !== stock.installation && !stock.ledgers.has(mark.owner),
+      ({ mark }) =>
+        !mark.pool && mark.installation !== reading.installation && !reading.ledgers.has(mark.owner),
     )
     .filter(({ name, servers }) => servers.length > 0 && normalize(name).startsWith(prefix))
     .map((holding) => ({ holding, names: namesOf(holding) }));
@@ -67,7 +68,7 @@ export function judgeByHostList(stock: Stocktaking, list: HostList): Map<string,
     return similar && `${quote(similar)} on the list may mean it`;
   }
 
-  function verdictOn(machine: (typeof inScope)[number]): Standing {
+  function verdictOn(machine: (typeof inScope)[number]): OrphanStatus {
     if (known.includes(machine)) return { is: 'living', reason: "it is on the host's list" };
     const doubt = doubtAbout(machine.holding, machine.names);
     return doubt

@@ -16,11 +16,11 @@ import { closeDatacenter, receiptOf } from '../remove/remove.ts';
 import { type Line, RemovalError } from '../run/receipt.ts';
 import { startRun } from '../run/run.ts';
 import type { HostStore } from '../store/host-store.ts';
-import { type Stocktaking, takeStock } from './account.ts';
+import { type AccountReading, readAccount } from './account.ts';
 import { costOfFindings } from './costs.ts';
 import { type HostList, judgeByHostList } from './forgotten.ts';
 import { ledgerFromMarks } from './inventory.ts';
-import { type Standing, standing } from './standing.ts';
+import { type OrphanStatus, orphanStatus } from './status.ts';
 
 export interface GcOptions {
   access?: Partial<AccessOptions>;
@@ -81,44 +81,44 @@ async function outcome(work: () => Promise<Line[]>): Promise<Pick<Finding, 'line
 
 async function addCosts(
   report: GcReport,
-  stock: Stocktaking,
+  reading: AccountReading,
   clock: Clock,
   signal?: AbortSignal,
 ): Promise<void> {
   const machines = [...report.deferred, ...report.unknown].filter(({ owner }) => owner);
   if (report.orphans.length + machines.length === 0) return;
-  const prices = await readPrices(stock.cloud, { clock, signal, contract: stock.account.contract });
+  const prices = await readPrices(reading.cloud, { clock, signal, contract: reading.account.contract });
   for (const finding of [...report.orphans, ...machines])
-    finding.cost = costOfFindings(prices, [finding], stock.holdings);
-  if (report.orphans.length > 0) report.cost = costOfFindings(prices, report.orphans, stock.holdings);
+    finding.cost = costOfFindings(prices, [finding], reading.holdings);
+  if (report.orphans.length > 0) report.cost = costOfFindings(prices, report.orphans, reading.holdings);
 }
 
 export async function collectGarbage(store: HostStore, options: GcOptions = {}): Promise<GcReport> {
   const { minAgeMs = 3_600_000, limit = 10, owners = [], signal, keepDatacenters = false } = options;
   const { runtime } = store;
-  const stock = await takeStock(store, options.access ?? {}, signal);
+  const reading = await readAccount(store, options.access ?? {}, signal);
   const madeBefore = runtime.clock.now() - minAgeMs;
-  const job = { runtime, cloud: stock.cloud, signal, timeoutMs: timeoutMs({ timeout: '' }) };
+  const job = { runtime, cloud: reading.cloud, signal, timeoutMs: timeoutMs({ timeout: '' }) };
   const report: GcReport = { orphans: [], deferred: [], unknown: [] };
-  const candidates = new Set([...stock.holdings.keys(), ...stock.ledgers.keys()]);
-  const byHostList = options.hostList && judgeByHostList(stock, options.hostList);
-  const standingOf = async (owner: string): Promise<Standing> => {
-    const found = await standing(stock, owner);
+  const candidates = new Set([...reading.holdings.keys(), ...reading.ledgers.keys()]);
+  const byHostList = options.hostList && judgeByHostList(reading, options.hostList);
+  const statusOf = async (owner: string): Promise<OrphanStatus> => {
+    const found = await orphanStatus(reading, owner);
     return found.is === 'unknown' ? (byHostList?.get(owner) ?? found) : found;
   };
 
   for (const owner of owners) {
     if (!candidates.has(owner))
       throw new Error(`nothing in this account bears the owner id ${JSON.stringify(owner)}`);
-    const found = await standingOf(owner);
+    const found = await statusOf(owner);
     if (found.is === 'living') throw new Error(`gc does not remove ${owner}: ${found.reason}`);
   }
 
   for (const owner of owners.length > 0 ? new Set(owners) : candidates) {
-    const holding = stock.holdings.get(owner);
-    const stored = stock.ledgers.get(owner);
-    const found = await standingOf(owner);
-    const ledger = stored ?? (holding && ledgerFromMarks(holding, stock.account));
+    const holding = reading.holdings.get(owner);
+    const stored = reading.ledgers.get(owner);
+    const found = await statusOf(owner);
+    const ledger = stored ?? (holding && ledgerFromMarks(holding, reading.account));
     if (found.is === 'living' || !ledger) continue;
     if (ledger.phase === 'removed' && !holding) {
       if (options.delete) await runtime.ledgers.delete(owner);
@@ -165,10 +165,10 @@ export async function collectGarbage(store: HostStore, options: GcOptions = {}):
     withDeadline(
       { clock: runtime.clock, ms: job.timeoutMs, what: 'the removal', signal },
       async (deadline) => {
-        const data = ledgerFromMarks({ mark, name, entries: [], servers: [] }, stock.account);
+        const data = ledgerFromMarks({ mark, name, entries: [], servers: [] }, reading.account);
         data.network.keepDatacenter = keepDatacenters;
         const removal = startRemoval(
-          startRun(runtime, stock.cloud, new Ledger(data, runtime.clock), deadline),
+          startRun(runtime, reading.cloud, new Ledger(data, runtime.clock), deadline),
           preview,
         );
         await closeDatacenter(removal, id, { madeBefore });
@@ -183,7 +183,7 @@ export async function collectGarbage(store: HostStore, options: GcOptions = {}):
   );
   for (const datacenter of owners.length > 0
     ? []
-    : stock.networks.filter(({ id }) => !alreadyCovered.has(id))) {
+    : reading.networks.filter(({ id }) => !alreadyCovered.has(id))) {
     const plan = await outcome(() => close(datacenter, true));
     if (!plan.error && !plan.lines.some(({ action }) => action === 'delete')) continue;
     const finding = { name: datacenter.name, reason: 'nothing uses this network any more', ...plan };
@@ -200,6 +200,6 @@ export async function collectGarbage(store: HostStore, options: GcOptions = {}):
       );
     }
   }
-  if (options.costs) await addCosts(report, stock, runtime.clock, signal);
+  if (options.costs) await addCosts(report, reading, runtime.clock, signal);
   return report;
 }

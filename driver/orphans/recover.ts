@@ -4,7 +4,7 @@ import type { AccessOptions } from '../account/access.ts';
 import { Machine } from '../machine.ts';
 import { nameProblem } from '../options/spec.ts';
 import type { HostStore } from '../store/host-store.ts';
-import { type Stocktaking, takeStock } from './account.ts';
+import { type AccountReading, readAccount } from './account.ts';
 import { type Holding, ledgerFromMarks } from './inventory.ts';
 import { howToTakeBack, poolOf } from './pool-nodes.ts';
 import { configFromMarks, primaryParts } from './rebuild.ts';
@@ -33,8 +33,8 @@ export interface Recovery {
   otherInstallation?: string;
 }
 
-function otherInstallationOf(stock: Stocktaking, { mark }: Holding): string | undefined {
-  const isOurs = stock.ledgers.has(mark.owner) || mark.installation === stock.installation;
+function otherInstallationOf(reading: AccountReading, { mark }: Holding): string | undefined {
+  const isOurs = reading.ledgers.has(mark.owner) || mark.installation === reading.installation;
   return isOurs ? undefined : mark.installation;
 }
 
@@ -42,23 +42,23 @@ export async function recoverMachines(
   store: HostStore,
   { access = {}, installation, owners = [], dryRun, signal }: RecoverOptions = {},
 ): Promise<Recovery[]> {
-  const stock = await takeStock(store, access, signal);
-  const missing = owners.find((owner) => !stock.holdings.has(owner));
+  const reading = await readAccount(store, access, signal);
+  const missing = owners.find((owner) => !reading.holdings.has(owner));
   if (missing !== undefined)
     throw new Error(`nothing in this account bears the owner id ${JSON.stringify(missing)}`);
-  const installations = [...new Set([...stock.holdings.values()].map(({ mark }) => mark.installation))];
+  const installations = [...new Set([...reading.holdings.values()].map(({ mark }) => mark.installation))];
   if (installation !== undefined && !installations.includes(installation))
     throw new Error(
       `nothing in this account is of the installation ${quote(installation)}; ${suggest(installation, installations)}`,
     );
   const namesTaken = new Set<string>();
   const results: Recovery[] = [];
-  for (const [owner, holding] of stock.holdings) {
+  for (const [owner, holding] of reading.holdings) {
     const isAskedFor = owners.includes(owner);
-    if (stock.storedOwners.has(owner) || (owners.length > 0 && !isAskedFor)) continue;
+    if (reading.storedOwners.has(owner) || (owners.length > 0 && !isAskedFor)) continue;
     if (installation !== undefined && !isAskedFor && holding.mark.installation !== installation) continue;
-    const stored = stock.ledgers.get(owner);
-    const otherInstallation = otherInstallationOf(stock, holding);
+    const stored = reading.ledgers.get(owner);
+    const otherInstallation = otherInstallationOf(reading, holding);
     const [home] = holding.servers;
     const found = {
       owner,
@@ -88,8 +88,8 @@ export async function recoverMachines(
       results.push({ ...found, skipped });
       continue;
     }
-    const ledger = stored ?? ledgerFromMarks(holding, stock.account);
-    const account = { endpoint: stock.account.endpoint, contractNumber: stock.contractNumber ?? '' };
+    const ledger = stored ?? ledgerFromMarks(holding, reading.account);
+    const account = { endpoint: reading.account.endpoint, contractNumber: reading.contractNumber ?? '' };
     const config = configFromMarks(holding, ledger, store.path, { ...access, ...account });
     const machine = Machine.fromConfig(config, store.runtime);
     const { name } = machine;

@@ -2,17 +2,17 @@
 import { datacenterId, serverId } from '../../cloud-client/index.ts';
 import { absenceCheck } from '../account/identity.ts';
 import type { LedgerData } from '../ledger/format.ts';
-import type { Stocktaking } from './account.ts';
+import type { AccountReading } from './account.ts';
 import { howToTakeBack, poolOf } from './pool-nodes.ts';
 
-export interface Standing {
+export interface OrphanStatus {
   is: 'living' | 'orphan' | 'unknown';
   /** For a living machine, it names the command that removes it. */
   reason: string;
 }
 
 /** Asks by id: the inventory also lacks a server whose NIC was renamed, or that the credential cannot see. */
-async function serverIsGone({ cloud }: Stocktaking, { entries, account }: LedgerData): Promise<boolean> {
+async function serverIsGone({ cloud }: AccountReading, { entries, account }: LedgerData): Promise<boolean> {
   try {
     for (const entry of entries.filter(({ kind, state }) => kind === 'server' && state !== 'gone')) {
       const datacenter = datacenterId.parse(entry.datacenterId);
@@ -25,12 +25,12 @@ async function serverIsGone({ cloud }: Stocktaking, { entries, account }: Ledger
   }
 }
 
-export async function standing(stock: Stocktaking, owner: string): Promise<Standing> {
-  const holding = stock.holdings.get(owner);
-  const ledger = stock.ledgers.get(owner);
+export async function orphanStatus(reading: AccountReading, owner: string): Promise<OrphanStatus> {
+  const holding = reading.holdings.get(owner);
+  const ledger = reading.ledgers.get(owner);
   const name = ledger?.machine ?? holding?.name ?? '';
   const pool = poolOf(ledger ?? holding?.mark ?? {}, name);
-  const stored = stock.storedOwners.has(owner) || stock.namesWithoutOwner.has(name);
+  const stored = reading.storedOwners.has(owner) || reading.namesWithoutOwner.has(name);
   const removing = ledger?.phase === 'removing' || ledger?.phase === 'removed';
   if (holding?.removingSince !== undefined)
     return { is: 'orphan', reason: 'its removal was begun and not finished' };
@@ -49,7 +49,7 @@ export async function standing(stock: Stocktaking, owner: string): Promise<Stand
   if (!ledger) {
     const installation = holding?.mark.installation;
     const unrecorded = `this store has no record of it (installation ${installation})`;
-    const advice = pool ? `: ${howToTakeBack(pool, installation === stock.installation)}` : '';
+    const advice = pool ? `: ${howToTakeBack(pool, installation === reading.installation)}` : '';
     return { is: 'unknown', reason: unrecorded + advice };
   }
   if (removing && ledger.pool)
@@ -57,7 +57,7 @@ export async function standing(stock: Stocktaking, owner: string): Promise<Stand
   if (removing) return { is: 'orphan', reason: 'it was dropped from the store after a removal failed' };
   if (ledger.phase !== 'ready')
     return { is: 'orphan', reason: 'its create never finished, and it is not in the store' };
-  if (!holding?.servers.length && (await serverIsGone(stock, ledger)))
+  if (!holding?.servers.length && (await serverIsGone(reading, ledger)))
     return { is: 'orphan', reason: 'its server and its folder are both gone' };
   return {
     is: 'unknown',
