@@ -83,9 +83,18 @@ export function readOptions(read: (option: Option) => unknown, refuse: (option: 
   return Object.fromEntries(entries) as Options;
 }
 
-/** Ours are `TYPE:SIZE`, and the Go driver's are objects of a type and a size. */
+/** Ours are `TYPE:SIZE`. The Go driver's are objects, in which the type is the text and the size the number. */
 const disks = z.array(
-  z.union([z.string(), z.looseObject({}).transform((disk) => Object.values(disk).join(':'))]),
+  z.union([
+    z.string(),
+    z
+      .looseObject({})
+      .transform((disk) =>
+        ['string', 'number']
+          .map((type) => Object.values(disk).find((value) => typeof value === type))
+          .join(':'),
+      ),
+  ]),
 );
 
 /** A guess at one of these would send a credential elsewhere, or delete what the user asked to keep. */

@@ -2,6 +2,7 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
 import { Machine } from '../../driver/index.ts';
 import { optionTable } from '../../driver/options/table.ts';
+import { optionsOf, parseConfig } from '../../driver/store/config.ts';
 import { createWorld, endpoint, publicKey } from '../support/world.ts';
 import { createStage, type Stage } from './features.support.ts';
 
@@ -208,6 +209,16 @@ describe('a machine of the Go driver after 7.1.0-rc.1', () => {
     AdditionalNicsDhcp: { 5: false },
   });
   const volumes = (stage: Stage) => stage.inventory().filter((line) => line.startsWith('volume'));
+
+  test('has its disks read, in whatever order a tool has saved their keys', () => {
+    const config = parseConfig({
+      AdditionalDisks: [
+        { Type: 'HDD', Size: 10 },
+        { Size: 20, Type: 'SSD Premium' },
+      ],
+    });
+    expect(optionsOf(config).additionalDisks).toEqual(['HDD:10', 'SSD Premium:20']);
+  });
 
   test.each(['is there', 'was deleted by hand'])(
     'goes with its further disks when its server %s',
