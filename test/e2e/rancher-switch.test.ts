@@ -44,7 +44,7 @@ function configsOf(driver: Flag[]) {
 }
 
 describe.each(goReleases)('a pool made with $release', ({ release, flags }) => {
-  const later = goReleases.slice(goReleases.findIndex((one) => one.release === release) + 1);
+  const fromThen = goReleases.slice(goReleases.findIndex((one) => one.release === release));
 
   test('keeps its hash under our driver, whose flags have the same types', () => {
     for (const { name, type } of flags)
@@ -58,19 +58,16 @@ describe.each(goReleases)('a pool made with $release', ({ release, flags }) => {
       expect(hashedFields(served(config, ours), flags, flags)).toEqual(hashedFields(config, flags, flags));
   });
 
-  test.runIf(later.length > 0)(
-    "keeps it from any later release, once that one's missing fields are out of its schema",
-    () => {
-      for (const { flags: installed } of later) {
-        const trimmed = flags.filter(isIn(installed));
-        for (const config of configsOf(flags)) {
-          const before = hashedFields(config, flags, installed);
-          expect(hashedFields(config, trimmed, installed)).toEqual(before);
-          expect(hashedFields(config, trimmed, ours)).toEqual(before);
-        }
+  test("keeps it from any later release, once that one's missing fields are out of its schema", () => {
+    for (const { flags: installed } of fromThen) {
+      const trimmed = flags.filter(isIn(installed));
+      for (const config of configsOf(flags)) {
+        const before = hashedFields(config, flags, installed);
+        expect(hashedFields(config, trimmed, installed)).toEqual(before);
+        expect(hashedFields(config, trimmed, ours)).toEqual(before);
       }
-    },
-  );
+    }
+  });
 });
 
 test.each(['6.0.0', '6.1.4', '7.0.6', '7.0.8', 'after 7.1.0-rc.1'])(

@@ -1,9 +1,10 @@
 import { readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { optionTable } from '../../../driver/options/table.ts';
+import { goReleases } from '../../e2e/go-releases.ts';
 
 const goFlags = JSON.parse(readFileSync('fixtures/go-driver/flags.json', 'utf8'));
-const added = optionTable.filter(({ flag }) => !goFlags.some((known) => known.flag === flag));
+const added = optionTable.filter(({ flag }) => !goReleases.at(-1).flags.some(({ name }) => name === flag));
 const flags = optionTable.map(({ flag }) => flag);
 
 test("the Go driver's 41 flags keep their type, default, variable and config key", () => {
@@ -14,7 +15,7 @@ test("the Go driver's 41 flags keep their type, default, variable and config key
 });
 
 test("every new flag's default is empty or false, since Rancher stores defaults", () => {
-  expect(added.map(({ name }) => name)).toContain('additionalDisks');
+  expect(added.map(({ name }) => name)).toContain('firewallRules');
   for (const option of added) expect(['', false, []], option.flag).toContainEqual(option.default);
 });
 
