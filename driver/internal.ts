@@ -12,6 +12,7 @@ export { installationIdLength, ownerIdLength, randomId, serverMark, unmarked } f
 export { fileLedgers, installationPath } from './ledger/store.ts';
 export { powerState } from './lifecycle/power.ts';
 export { nouns } from './network/shared.ts';
+export { credentialOptions, directCaller, withDhcpDefault } from './options/caller.ts';
 export { withCurrentNames } from './options/former.ts';
 export { Findings } from './options/problems.ts';
 export { readServer } from './options/server.ts';

@@ -22,9 +22,10 @@ import {
   type ServerHandle,
   serverHandle,
 } from './lifecycle/power.ts';
+import { type Caller, directCaller, hostCaller, withDhcpDefault } from './options/caller.ts';
 import { CheckError, Findings } from './options/problems.ts';
 import { readSpec, timeoutMs } from './options/spec.ts';
-import { defaultOptions, type Options } from './options/table.ts';
+import { defaultOptions, type OptionName, type Options } from './options/table.ts';
 import { despite } from './run/cloud-errors.ts';
 import type { Line } from './run/receipt.ts';
 import { createRuntime, type Runtime } from './runtime.ts';
@@ -50,11 +51,10 @@ export interface MachineDefinition {
   owner?: string;
   /** A cloud-config to run after the user's, such as a cluster join. It is not stored. */
   extraCloudConfig?: string;
-  /**
-   * Refuses a given `location` that does not exist, or that the existing datacenter is not in. Without it the
-   * datacenter decides, with a warning: a host passes the default location whether or not the user chose it.
-   */
-  strictLocation?: boolean;
+  /** The options come from docker-machine or Rancher, which send defaults unasked and then connect to the machine. */
+  underHost?: boolean;
+  /** Options that give way, with a warning, where the cloud holds something else. For a pool that was built so. */
+  excused?: readonly OptionName[];
 }
 
 export interface Preview {
@@ -125,12 +125,16 @@ export class Machine {
     if (!/^[a-z0-9]{16}$/.test(owner ?? 'x'.repeat(16)) || !/^[a-z0-9]{1,16}$/.test(pool ?? 'x')) {
       throw new TypeError('an owner id is 16 of a-z and 0-9, and a pool id 1 to 16');
     }
+    const wanted = withDhcpDefault(given);
     const options = readOptions(
-      ({ name: option }) => given[option],
+      ({ name: option }) => wanted[option],
       ({ name: option, type }) =>
         new CheckError([{ option, message: `must be of type ${type}` }], runtime.wording),
     );
-    return new Machine(newConfig(name, storePath, options), options, runtime, definition);
+    return new Machine(newConfig(name, storePath, options), options, runtime, {
+      ...definition,
+      options: given,
+    });
   }
 
   /** Opens the `Driver` object of a config.json, ours or the Go driver's. */
@@ -174,7 +178,11 @@ export class Machine {
 
   /** Holds the credentials that were given as options. */
   config(): MachineConfig {
-    return structuredClone({ ...this.#config, Ledger: this.#ledger });
+    const config: MachineConfig = structuredClone({ ...this.#config, Ledger: this.#ledger });
+    // Only the create needs it, so one that came from the environment stays off the disk.
+    if (config.ImagePassword && config.ImagePassword === this.#runtime.env.IONOSCLOUD_IMAGE_PASSWORD)
+      config.ImagePassword = '';
+    return config;
   }
 
   /** What is ours and what is borrowed, from local records alone. */
@@ -205,18 +213,11 @@ export class Machine {
   async check({ signal, dryRun }: Cancellable & { dryRun?: boolean } = {}): Promise<Preview> {
     const { clock, random, ledgers } = this.#runtime;
     const findings = new Findings(this.#runtime.wording);
-    const spec = readSpec(findings, this.name, this.#options);
+    const spec = readSpec(findings, this.name, this.#options, this.#caller());
     const { access, cloud } = (await connectForCreate(findings, this.#options, this.#runtime)) ?? {};
     const { extraCloudConfig, pool, owner = randomId(random, ownerIdLength) } = this.#definition;
-    const { strictLocation, options: given } = this.#definition;
-    const locationIsBinding = Boolean(strictLocation && given?.location?.trim());
     const plan = await this.#within(checkMs, 'the check', signal, (limit) =>
-      check(findings, cloud?.with({ signal: limit }), spec, {
-        now: clock.now(),
-        extraCloudConfig,
-        locationIsBinding,
-        isPoolNode: pool !== undefined,
-      }),
+      check(findings, cloud?.with({ signal: limit }), spec, { now: clock.now(), extraCloudConfig }),
     );
     if (access && cloud) this.#checked = { plan, cloud };
     if (access && !dryRun && !this.#ledger) {
@@ -347,14 +348,26 @@ export class Machine {
     return this.#checked;
   }
 
+  #caller(): Caller {
+    const { underHost, excused, options: given = this.#options } = this.#definition;
+    return underHost ? hostCaller(this.#options) : directCaller(given, excused);
+  }
+
   #accessOptions(): AccessOptions {
     const { token, username, password, endpoint, contractNumber } = this.#options;
     // A machine stays where it was made, whatever the environment says later.
     return { token, username, password, contractNumber, endpoint: endpoint || normalizeEndpoint('') };
   }
 
-  #access(): Promise<Access> {
-    return resolveAccess(this.#accessOptions(), this.#runtime.env, this.#runtime.wording);
+  async #access(): Promise<Access> {
+    try {
+      // No command on an existing machine takes a credential as a flag.
+      return await resolveAccess(this.#accessOptions(), this.#runtime.env, 'variables');
+    } catch (error) {
+      if (error instanceof CheckError && !this.#options.token && !this.#options.password)
+        error.message = `no token or password is stored with ${this.name}. ${error.message}`;
+      throw error;
+    }
   }
 
   async #server(access: Access, signal: AbortSignal): Promise<ServerHandle> {

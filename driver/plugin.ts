@@ -5,11 +5,13 @@ import type { Flag, PluginDriver, PluginHost } from '../rpc/index.ts';
 import { systemClock } from '../support/clock.ts';
 import { messageOf } from '../support/errors.ts';
 import { parseJson } from '../support/json.ts';
+import { printable, printableLines, withoutSecrets } from '../support/printable.ts';
 import { type PowerState, ServerGoneError } from './lifecycle/power.ts';
 import { Machine } from './machine.ts';
+import { credentialOptions } from './options/caller.ts';
 import { dockerPort } from './options/firewall.ts';
 import { withCurrentNames } from './options/former.ts';
-import { acceptedOptions } from './options/table.ts';
+import { acceptedOptions, type Options, optionTable } from './options/table.ts';
 import { withoutNotFound } from './run/cloud-errors.ts';
 import { describeLine } from './run/receipt.ts';
 import type { Runtime } from './runtime.ts';
@@ -29,7 +31,9 @@ async function guarded<Value>(work: () => Promise<Value>): Promise<Value> {
   try {
     return await work();
   } catch (error) {
-    throw error instanceof ServerGoneError ? error : new Error(withoutNotFound(messageOf(error)));
+    throw error instanceof ServerGoneError
+      ? error
+      : new Error(printableLines(withoutSecrets(withoutNotFound(messageOf(error)))));
   }
 }
 
@@ -39,9 +43,29 @@ function deservesSecondLook(error: unknown): boolean {
   return error instanceof CloudError && error.kind !== 'unavailable' && error.kind !== 'throttled';
 }
 
+/**
+ * A host passes its variables on as flags. A credential that came that way is not stored, except under Rancher: its
+ * removal job has no cloud credential once the Machine object is gone, and it keeps the config in a Secret.
+ */
+function withoutVariableCredentials(options: Options, env: Runtime['env']): Options {
+  if (options.rancherProvisionUserData) return options;
+  const fromVariables = optionTable.filter(
+    ({ name, envVar }) => credentialOptions.includes(name) && options[name] === env[envVar],
+  );
+  return { ...options, ...Object.fromEntries(fromVariables.map(({ name }) => [name, ''])) };
+}
+
+/** Rancher makes a lone IPv6Address the node's only node-ip, which breaks an IPv4 cluster. With none, the node finds its own. */
+function withoutLoneIpv6(config: MachineConfig): MachineConfig {
+  return config.RKEProvisionUserData && !config.PrivateIPAddress
+    ? { ...config, IPv6Address: undefined }
+    : config;
+}
+
 export function createPluginDriver(host: PluginHost, given: Partial<Runtime> = {}): PluginDriver {
-  const runtime = { say: (line: string) => host.say(line), ...given };
-  const { clock = systemClock } = given;
+  const say = (line: string): void => host.say(printable(withoutSecrets(line)));
+  const runtime = { say, ...given };
+  const { clock = systemClock, env = process.env } = given;
   const leaving = new AbortController();
   const halting = new AbortController();
   const { signal } = leaving;
@@ -100,11 +124,16 @@ export function createPluginDriver(host: PluginHost, given: Partial<Runtime> = {
       };
       fromHost = { ...fromHost, ...swarm };
       current = Machine.define(
-        { name: fromHost.MachineName, storePath: fromHost.StorePath, options },
+        {
+          name: fromHost.MachineName,
+          storePath: fromHost.StorePath,
+          options: withoutVariableCredentials(options, env),
+          underHost: true,
+        },
         runtime,
       );
     },
-    getConfigRaw: () => JSON.stringify(config()),
+    getConfigRaw: () => JSON.stringify(fromHost.IPv6Address ? config() : withoutLoneIpv6(config())),
     getMachineName: () => fromHost.MachineName,
     getIP: () => known(config().IPAddress, 'IP'),
     getIPv6: () => known(config().IPv6Address, 'IPv6'),
@@ -119,7 +148,7 @@ export function createPluginDriver(host: PluginHost, given: Partial<Runtime> = {
       return `tcp://${isIPv6(address) ? `[${address}]` : address}:${dockerPort}`;
     },
     async preCreateCheck() {
-      for (const warning of (await machine().check({ signal })).warnings) host.say(`Warning: ${warning}`);
+      for (const warning of (await machine().check({ signal })).warnings) say(`Warning: ${warning}`);
     },
     create: () =>
       track(async () => {
@@ -130,7 +159,7 @@ export function createPluginDriver(host: PluginHost, given: Partial<Runtime> = {
     remove: () =>
       track(async () => {
         const receipt = await machine().remove({ signal: halting.signal });
-        for (const line of receipt.filter(({ action }) => action === 'keep')) host.say(describeLine(line));
+        for (const line of receipt.filter(({ action }) => action === 'keep')) say(describeLine(line));
       }),
     start: () => guarded(() => machine().power('start', { signal })),
     stop: () => guarded(() => machine().power('stop', { signal })),

@@ -6,7 +6,6 @@ machine:
   location: de/fra
   serverType: CUBE
   template: Basic Cube XS
-  nicDhcp: true
 join:
   type: k3s
   endpoint: k3s.example.com
@@ -20,7 +19,6 @@ machine:
   location: de/fra
   serverType: VCPU
   ram: 4096
-  nicDhcp: true
 join:
   type: rke2
   endpoint: rke2.example.com

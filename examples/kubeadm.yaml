@@ -7,7 +7,6 @@ machine:
   location: de/fra
   cores: 8
   ram: 16384
-  nicDhcp: true
 join:
   type: kubeadm
   endpoint: control-plane.example.com:6443

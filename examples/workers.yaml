@@ -9,4 +9,3 @@ machine:
   ram: 8192
   diskType: SSD
   additionalDisks: ["HDD:100"]
-  nicDhcp: true

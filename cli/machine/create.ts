@@ -77,10 +77,7 @@ export async function create(
   // The check reports a bad name together with every other problem.
   if (!nameProblem(name) && (await store.has(name)))
     throw new CliError(`there is a machine named ${name} already, in ${store.path}`, exitCodes.usage);
-  const machine = Machine.define(
-    { name, storePath: store.path, options, strictLocation: true },
-    store.runtime,
-  );
+  const machine = Machine.define({ name, storePath: store.path, options }, store.runtime);
   const { signal, halt } = session.interruptions();
   const dryRun = flags.dryRun || flags.showUserData;
 

@@ -3,6 +3,7 @@ import { type Command, Option as Flag } from 'commander';
 import {
   acceptedOptions,
   type Option as CurrentOption,
+  credentialOptions,
   type FormerOption,
   type Options,
   readToggle,
@@ -44,7 +45,7 @@ function readValue({ type }: Option, typed: string[], source: string): Options[k
 
 /**
  * Declares options under both spellings, `--cores` and `--ionoscloud-cores`. The function that it returns reads
- * them once the command line is parsed; the environment gives those that were not typed.
+ * them once the command line is parsed; the environment gives those that were not typed, apart from credentials.
  */
 export function addMachineOptions(
   command: Command,
@@ -61,6 +62,11 @@ export function addMachineOptions(
         typed.set(option, [...(typed.get(option) ?? []), value]),
       );
       if (name === option.flag) prefixed.push(flag);
+    }
+    if (option.name === 'nicDhcp') {
+      const off = new Flag('--no-nic-dhcp', 'Turn it off, for an image or user data that sets the address');
+      command.addOption(off.helpGroup(`${option.group}:`));
+      command.on('option:no-nic-dhcp', () => typed.set(option, ['false']));
     }
   }
   // The long spellings are hidden only when help is printed: commander does not suggest hidden options for a typo.
@@ -80,7 +86,7 @@ export function addMachineOptions(
         options.flatMap((option) => {
           const [given, variable] = [typed.get(option), env[option.envVar]];
           if (given) return [[option.name, readValue(option, given, `--${option.flag}`)]];
-          if (!variable?.trim()) return [];
+          if (!variable?.trim() || credentialOptions.includes(option.name)) return [];
           // As docker-machine reads it.
           const items = option.type === 'stringSlice' ? variable.split(',') : [variable];
           return [[option.name, readValue(option, items, option.envVar)]];

@@ -9,12 +9,14 @@ import { CheckError, type Findings } from '../options/problems.ts';
 import type { MachineSpec } from '../options/spec.ts';
 import { unlessForbidden } from '../run/cloud-errors.ts';
 import type { Line } from '../run/receipt.ts';
+import { checkFirewall, chooseSecurityGroups } from './firewall.ts';
 import { type Guest, planGuest } from './guest.ts';
 import { chooseImage, type ImageChoice } from './image.ts';
 import { chooseCpuFamilies, compareLocations, findPlace, type Place } from './location.ts';
 import { type ExistingNetwork, findDatacenter, findNetwork } from './network.ts';
+import { checkPrivileges } from './privileges.ts';
 import { checkQuota } from './quota.ts';
-import { checkAddressChoice, checkReserved, chooseSecurityGroups } from './reach.ts';
+import { checkAddressChoice, checkReserved } from './reach.ts';
 
 export interface Plan extends ExistingNetwork {
   spec: MachineSpec;
@@ -32,10 +34,6 @@ export interface Plan extends ExistingNetwork {
 interface CheckInputs {
   now: number;
   extraCloudConfig?: string;
-  /** The user chose the location, and no existing datacenter may overrule it. */
-  locationIsBinding?: boolean;
-  /** No host will connect to it. */
-  isPoolNode?: boolean;
 }
 
 const expiryNoticeMs = 7 * 86_400_000;
@@ -64,13 +62,12 @@ async function chooseTemplate(
     );
   }
   const template = templates.find(({ id, name }) => sameWords(id, typed) || sameWords(name, typed));
-  const names = templates.map(({ name }) => name);
-  return (
-    template?.id ??
-    findings.problem(
-      'template',
-      `${quote(typed)} is not a template; ${suggestFromCatalog(typed, names, 'cubes')}`,
-    )
+  if (template && !template.hasGpus) return template.id;
+  const names = templates.filter(({ hasGpus }) => !hasGpus).map(({ name }) => name);
+  const fault = template ? "is a GPU server's template, not a CUBE's" : 'is not a template';
+  return findings.problem(
+    'template',
+    `${quote(typed)} ${fault}; ${suggestFromCatalog(typed, names, 'cubes')}`,
   );
 }
 
@@ -78,30 +75,36 @@ async function planInCloud(
   findings: Findings,
   cloud: Cloud,
   spec: MachineSpec,
-  { extraCloudConfig, locationIsBinding, isPoolNode }: CheckInputs,
+  { extraCloudConfig }: CheckInputs,
 ): Promise<Plan> {
   const [contracts, locations, datacenter] = await allEnded([
     unlessForbidden(cloud.contracts.list()),
     unlessForbidden(cloud.locations.list()),
     findDatacenter(findings, cloud, spec),
   ]);
-  if (datacenter) compareLocations(findings, spec, datacenter, { locations, locationIsBinding });
   const place = findPlace(findings, locations, datacenter?.location ?? spec.datacenter.location);
-  const [network, securityGroups, template] = await allEnded([
+  const [{ conflict, ...network }, groups, template] = await allEnded([
     findNetwork(findings, cloud, spec, datacenter),
     chooseSecurityGroups(findings, cloud, spec, datacenter),
     spec.server.type === 'CUBE' ? chooseTemplate(findings, cloud, spec.server.template) : undefined,
   ]);
+  if (datacenter) compareLocations(findings, spec, datacenter, { locations, conflict });
   const reservesAddress = network.lanIsPublic && spec.nic.ips.length === 0;
   const gateways = Number(network.usesGateway && !network.gateway);
   const addresses = Number(reservesAddress) + (spec.gateway.publicIps.length === 0 ? gateways : 0);
   checkQuota(findings, contracts?.[0]?.limits ?? {}, spec.server, { addresses, gateways });
-  checkAddressChoice(findings, spec, network, isPoolNode);
+  checkAddressChoice(findings, spec, network);
+  const toBuild = checkFirewall(findings, spec, network, groups, conflict);
 
   const cpuFamilies = chooseCpuFamilies(findings, spec.server, place);
   const [image] = await allEnded([
     chooseImage(findings, cloud, spec.server, place),
     checkReserved(findings, cloud, spec, network, place),
+    checkPrivileges(findings, cloud, {
+      DATA_CENTER_CREATE: !datacenter,
+      IP_BLOCK_RESERVE: addresses > 0,
+      CREATE_INTERNET_ACCESS: gateways > 0 || (network.lanIsPublic && !network.lan),
+    }),
   ]);
   const guest = await planGuest(findings, spec, image, {
     extraCloudConfig,
@@ -111,7 +114,7 @@ async function planInCloud(
   const identity = { user, contract: contracts?.[0]?.contractNumber ?? contract };
   return {
     ...network,
-    spec,
+    spec: toBuild,
     identity,
     place,
     datacenter,
@@ -119,7 +122,7 @@ async function planInCloud(
     image,
     template,
     cpuFamilies,
-    securityGroups,
+    securityGroups: groups.ids,
     guest,
   };
 }

@@ -75,7 +75,7 @@ function warnIfNoAddress(findings: Findings, { nic, userData }: MachineSpec, ima
     return;
   findings.warn(
     'nicDhcp',
-    'is not set, and the user data does not configure the network, so the machine may never learn its address',
+    'is off, and the user data does not configure the network, so the machine may never learn its address',
   );
 }
 
@@ -104,7 +104,11 @@ export async function planGuest(
   }
 
   const hasUserData = Boolean(
-    userData.text.trim() || userData.base64.trim() || rancherCloudConfig || extraCloudConfig,
+    userData.text.trim() ||
+      userData.base64.trim() ||
+      rancherCloudConfig ||
+      extraCloudConfig ||
+      userData.csiConfig,
   );
   // An image without cloud-init can only be logged in to with what is in it already.
   const keyIsInImage = !image.public && !image.cloudInit && !login.inCloudInit;
@@ -140,6 +144,7 @@ export async function planGuest(
       login: addsLogin ? { user: login.user, publicKeys: keysWith(publicKey) } : undefined,
       gatewayIps: gatewayIps.map(withoutPrefix),
       datacenterId,
+      csiConfig: userData.csiConfig,
       rancherCloudConfig,
       extraCloudConfig,
       wording: findings.wording,

@@ -4,6 +4,7 @@ import type { Findings } from '../options/problems.ts';
 import type { ServerSpec } from '../options/server.ts';
 import type { MachineSpec } from '../options/spec.ts';
 import { defaultOptions } from '../options/table.ts';
+import { type Conflicts, narrowsLookUp } from './conflict.ts';
 
 export interface Place extends Pick<Location, 'imageAliases' | 'cpuArchitecture'> {
   id: string;
@@ -22,26 +23,27 @@ function refuseUnknown(findings: Findings, locations: Location[], id: string): v
   findings.problem('location', `${quote(id)} is not a location; ${hint}`);
 }
 
-/** A machine goes where its datacenter is, which need not be where the options say. */
+/** A machine goes where its datacenter is, which need not be the stated location. */
 export function compareLocations(
   findings: Findings,
-  { datacenter: wanted }: MachineSpec,
+  { datacenter: wanted, caller }: MachineSpec,
   found: Datacenter,
-  { locations, locationIsBinding }: { locations?: Location[]; locationIsBinding?: boolean },
+  { locations, conflict }: { locations?: Location[]; conflict: Conflicts },
 ): void {
-  if (wanted.location === found.location) return;
-  const fact = `datacenter ${quote(found.name)} exists in ${found.location}`;
-  if (!locationIsBinding) {
-    if (wanted.location !== defaultOptions.location)
-      findings.warn('location', `${fact}, so the machine goes there`);
-  } else if (locations && !locations.some(({ id }) => id === wanted.location)) {
+  if (!caller.statesLocation || wanted.location === found.location) return;
+  const fact = `datacenter ${quote(found.name)} exists in ${found.location}, not ${wanted.location}`;
+  const otherwise = 'the machine goes there';
+  const isChosen = wanted.id !== undefined || wanted.name !== defaultOptions.datacenterName;
+  const isUnknown = locations?.every(({ id }) => id !== wanted.location);
+  if (caller.host && isChosen) {
+    // As with IONOS's driver.
+    findings.warn('location', `${fact}, so ${otherwise}`);
+  } else if (locations && isUnknown && narrowsLookUp(caller, 'location')) {
     refuseUnknown(findings, locations, wanted.location);
   } else {
     const other = findings.nameOf(wanted.id ? 'datacenterId' : 'datacenterName');
-    findings.problem(
-      'location',
-      `${fact}, not ${wanted.location}; choose another ${other}, or leave the location out`,
-    );
+    const remedy = `choose another ${other}, or leave the location out`;
+    conflict('location', { fact, remedy, otherwise });
   }
 }
 

@@ -2,6 +2,7 @@
 import type { Cloud, Datacenter, Label, Lan, NatGateway } from '../../cloud-client/index.ts';
 import { quote, suggest } from '../../support/text.ts';
 import { closings } from '../ledger/labels.ts';
+import { unmarked } from '../ledger/marks.ts';
 import { evidenceInCloud } from '../ledger/proof.ts';
 import {
   AmbiguousNameError,
@@ -12,12 +13,13 @@ import {
   hasName,
   pick,
 } from '../network/shared.ts';
-import { mostGatewayLans } from '../options/gateway.ts';
 import type { Findings } from '../options/problems.ts';
 import type { MachineSpec } from '../options/spec.ts';
-import type { OptionName } from '../options/table.ts';
+import { defaultOptions, type OptionName } from '../options/table.ts';
 import { despite, unlessForbidden } from '../run/cloud-errors.ts';
 import { chooseAdditionalLans } from './additional-lans.ts';
+import { type Conflicts, conflictsIn, narrowsLookUp } from './conflict.ts';
+import { checkGateway } from './gateway.ts';
 
 export interface ExistingNetwork {
   lan?: Lan;
@@ -63,9 +65,21 @@ export async function findDatacenter(
   } else {
     const all = (await cloud.datacenters.list({ name, depth: 2 })).map(asDatacenter);
     const here = all.filter((datacenter) => datacenter.location === location && hasName(datacenter, name));
-    found = pickNamed(findings, 'datacenterName', name, here.length > 0 ? here : all);
+    const isOnlyHere =
+      spec.caller.statesLocation &&
+      name === defaultOptions.datacenterName &&
+      narrowsLookUp(spec.caller, 'location');
+    found = pickNamed(findings, 'datacenterName', name, isOnlyHere || here.length > 0 ? here : all);
   }
   return found;
+}
+
+/** A public and a private LAN may share a name. A private machine takes the private one under any caller. */
+function lansToChooseFrom({ lan: wanted, caller }: MachineSpec, lans: Candidate<Lan>[]): Candidate<Lan>[] {
+  const ofKind = lans.filter((lan) => lan.public !== wanted.private);
+  const narrows = narrowsLookUp(caller, 'privateLan');
+  if (narrows && wanted.name === defaultOptions.lanName) return ofKind;
+  return (narrows || wanted.private) && ofKind.some((lan) => hasName(lan, wanted.name)) ? ofKind : lans;
 }
 
 function findLan(
@@ -73,15 +87,23 @@ function findLan(
   spec: MachineSpec,
   lans: Candidate<Lan>[],
   labels: Label[],
+  conflict: Conflicts,
 ): Lan | undefined {
   const { id, name, ipv6 } = spec.lan;
-  const lan = id ? lans.find((known) => known.id === id) : pickNamed(findings, 'lanName', name, lans, labels);
+  const lan = id
+    ? lans.find((known) => known.id === id)
+    : pickNamed(findings, 'lanName', name, lansToChooseFrom(spec, lans), labels);
   if (id && !lan) {
     const ids = lans.map((known) => known.id);
     findings.problem('lanId', `the datacenter has no LAN ${id}; ${suggest(id, ids)}`);
   }
-  if (lan?.public && spec.lan.private)
-    findings.warn('privateLan', `LAN ${lan.id} exists and is public, so the machine is too`);
+  if (lan?.public && spec.lan.private) {
+    conflict('privateLan', {
+      fact: `LAN ${lan.id} (${quote(lan.name)}) exists and is public`,
+      remedy: `choose another ${findings.nameOf(id ? 'lanId' : 'lanName')}`,
+      otherwise: 'the machine gets a public address',
+    });
+  }
   if (lan && ipv6 && !lan.ipv6CidrBlock)
     findings.problem('ipv6', `LAN ${lan.id} exists and has no IPv6 block`);
   return lan;
@@ -109,7 +131,7 @@ export async function findNetwork(
   cloud: Cloud,
   spec: MachineSpec,
   datacenter: Datacenter | undefined,
-): Promise<ExistingNetwork> {
+): Promise<ExistingNetwork & { conflict: Conflicts }> {
   // A 404 is no error here: another machine's removal may just have deleted the datacenter.
   const [listed = [], labels = []] = datacenter
     ? await Promise.all([
@@ -118,39 +140,33 @@ export async function findNetwork(
       ])
     : [];
   const lans = listed.map(asLan);
-  const lan = findLan(findings, spec, lans, labels);
+  const conflict = conflictsIn(findings, spec.caller, datacenter, labels);
+  const lan = findLan(findings, spec, lans, labels, conflict);
   const lanIsPublic = lan?.public ?? !spec.lan.private;
 
+  // The machine's own LAN may share its name with one of the other kind, which is then the one that is meant.
+  const others = lans.filter(
+    (known) => known.public !== lan?.public || !hasName(known, unmarked(lan.name).trim()),
+  );
   const named = spec.additionalLans.flatMap((name) => {
-    const found = pickNamed(findings, 'additionalLans', name, lans, labels);
-    const names = lans.map((known) => known.name);
-    // Templates written for the Go driver rely on this not being an error.
-    if (!found)
-      findings.warn(
-        'additionalLans',
-        `there is no LAN ${quote(name)}, so it is left out; ${suggest(name, names)}`,
-      );
-    return found && found.id !== lan?.id ? [found] : [];
+    if (lans.some((known) => hasName(known, name) && closings(labels, known).length === 0))
+      return pickNamed(findings, 'additionalLans', name, others, labels) ?? [];
+    const names = lans.map((known) => unmarked(known.name));
+    conflict('additionalLans', {
+      fact: `there is no LAN ${quote(name)}`,
+      remedy: datacenter
+        ? `make it, or name another; ${suggest(name, names)}`
+        : `make datacenter ${quote(spec.datacenter.name)} in ${spec.datacenter.location} and that LAN first`,
+      otherwise: 'it is left out',
+    });
+    return [];
   });
 
   const additionalLans = chooseAdditionalLans(findings, spec, { lans, first: lan, named });
 
-  if (lanIsPublic && (spec.gateway.id || spec.gateway.create)) {
-    const remedy = lan ? `LAN ${lan.id} is public` : `set ${findings.nameOf('privateLan')}`;
-    findings.problem(spec.gateway.id ? 'natId' : 'createNat', `a NAT gateway needs a private LAN; ${remedy}`);
-  }
   const gateway = lanIsPublic ? undefined : await findGateway(findings, cloud, spec, datacenter, labels);
-  if (gateway && gateway.lans.length >= mostGatewayLans && !gateway.lans.some(({ id }) => id === lan?.id)) {
-    findings.problem(
-      spec.gateway.id ? 'natId' : 'natName',
-      `NAT gateway ${quote(gateway.name)} has ${mostGatewayLans} LANs, the most that IONOS allows; use another`,
-    );
-  }
-  return {
-    lan,
-    lanIsPublic,
-    additionalLans,
-    gateway,
-    usesGateway: gateway !== undefined || spec.gateway.create,
-  };
+  const usesGateway = gateway !== undefined || spec.gateway.create;
+  const network = { lan, lanIsPublic, additionalLans, gateway, usesGateway };
+  checkGateway(findings, spec, { ...network, lans }, conflict);
+  return { ...network, conflict };
 }

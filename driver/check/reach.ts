@@ -1,26 +1,13 @@
 /** Whether the machine will have the addresses that it is asked for, and can be reached on them. */
-import {
-  type Cloud,
-  type Datacenter,
-  type SecurityGroup,
-  type SecurityGroupId,
-  securityGroupId,
-} from '../../cloud-client/index.ts';
-import { quote, suggest } from '../../support/text.ts';
-import { admits, matchesNothing } from '../options/firewall.ts';
+import type { Cloud } from '../../cloud-client/index.ts';
 import type { Findings } from '../options/problems.ts';
 import type { MachineSpec } from '../options/spec.ts';
-import { subnetVersion } from '../options/values.ts';
 import { unlessForbidden } from '../run/cloud-errors.ts';
+import { hostPorts } from './firewall.ts';
 import type { Place } from './location.ts';
 import type { ExistingNetwork } from './network.ts';
 
-export function checkAddressChoice(
-  findings: Findings,
-  spec: MachineSpec,
-  network: ExistingNetwork,
-  isPoolNode = false,
-): void {
+export function checkAddressChoice(findings: Findings, spec: MachineSpec, network: ExistingNetwork): void {
   const lanIsPublic = [network.lanIsPublic, ...network.additionalLans.map((lan) => lan.public)];
   const needsPrivateLan = 'the machine is on no private LAN';
   if (spec.reportPrivateIp && !lanIsPublic.includes(false))
@@ -34,14 +21,19 @@ export function checkAddressChoice(
     network.usesGateway &&
     (!spec.hostAddress || (spec.hostAddress === 'public' && !lanIsPublic.includes(true)));
   const closed = "the NAT gateway's address, which admits no inbound connection";
-  if (dialsGateway && spec.userData.waitForCloudInit) {
+  if (!dialsGateway || spec.allowSshLockout) return;
+  if (spec.userData.waitForCloudInit) {
     // The wait could only run into the timeout, with the server billed all the while.
     findings.problem(
       'waitForCloudInit',
       `would dial ${closed}; set ${findings.nameOf('hostAddress')}, or do not wait`,
     );
-  } else if (dialsGateway && !spec.userData.rancherFile && !isPoolNode) {
-    findings.warn('hostAddress', `the host will dial ${closed}`);
+  } else if (hostPorts(spec).length > 0) {
+    const orNoSsh = spec.caller.host === 'rancher' ? `, or set ${findings.nameOf('appendRkeCloudInit')}` : '';
+    findings.problem(
+      'hostAddress',
+      `the host would dial ${closed}; choose an address that it can reach${orNoSsh}`,
+    );
   }
 }
 
@@ -73,51 +65,4 @@ export async function checkReserved(
       else findings.problem(option, inUse);
     }
   }
-}
-
-export async function chooseSecurityGroups(
-  findings: Findings,
-  cloud: Cloud,
-  spec: MachineSpec,
-  datacenter: Datacenter | undefined,
-): Promise<SecurityGroupId[]> {
-  if (spec.securityGroups.length === 0) return [];
-  const groups = datacenter ? await unlessForbidden(cloud.securityGroups.list(datacenter.id)) : [];
-  if (!groups) {
-    const unreadable = 'this account may not list security groups';
-    findings.warn('securityGroups', `${unreadable}, so whether they admit SSH is not checked`);
-    return spec.securityGroups.flatMap(
-      (typed) =>
-        securityGroupId.safeParse(typed.toLowerCase()).data ??
-        findings.problem('securityGroups', `${unreadable}; give ${quote(typed)} by id`) ??
-        [],
-    );
-  }
-  const chosen = spec.securityGroups.flatMap((typed) => {
-    const [match, ...others] = groups.filter(({ id, name }) =>
-      [id, name.toLowerCase()].includes(typed.toLowerCase()),
-    );
-    if (match && others.length === 0) return [match];
-    const names = groups.map(({ name }) => name);
-    const fault = match
-      ? 'names several groups; give one by id'
-      : `is no group of the datacenter; ${suggest(typed, names)}`;
-    return findings.problem('securityGroups', `${quote(typed)} ${fault}`) ?? [];
-  });
-  const { port } = spec.login;
-  const dialled = spec.hostAddress === 'ipv6' ? 6 : 4;
-  const versionOf = ({ sourceIp, targetIp, ipVersion }: SecurityGroup['rules'][number]): number =>
-    subnetVersion(sourceIp || targetIp || '') || (ipVersion === 'IPv6' ? 6 : 4);
-  const open = chosen
-    .flatMap(({ rules }) => rules)
-    .filter((rule) => rule.type !== 'EGRESS' && versionOf(rule) === dialled)
-    .filter(({ sourceIp }) => !sourceIp || !matchesNothing(sourceIp))
-    .some((rule) => admits(rule, port));
-  if (chosen.length > 0 && !open && !spec.allowSshLockout) {
-    findings.problem(
-      'securityGroups',
-      `none admits TCP port ${port}${dialled === 6 ? ' over IPv6' : ''}; add a rule, or set ${findings.nameOf('allowSshLockout')}`,
-    );
-  }
-  return [...new Set(chosen.map(({ id }) => id))];
 }

@@ -149,15 +149,18 @@ async function electLan(run: Run, plan: Plan, site: Site): Promise<Candidate<Lan
       tagged.lans.create(datacenter, { name: marked(name, ledger.mark), public: plan.lanIsPublic, ipv6 }),
     listOurs: async () => (await list()).filter((lan) => readMark(lan.name)?.owner === ledger.data.owner),
   });
+  // A public and a private LAN may share a name, and each kind has an election of its own.
+  const ofOurKind = (lans: (Candidate<Lan> | undefined)[]): Candidate<Lan>[] =>
+    lans.flatMap((lan) => (lan?.public === plan.lanIsPublic ? [lan] : []));
   const justRead = [site.labels];
   const { winner, labels } = await elect(run, {
     ...contest,
-    within: contest.path,
+    within: plan.lanIsPublic ? contest.path : `${contest.path} private`,
     skipFirstLook:
       ledger.find('datacenter', datacenter)?.origin === 'created' &&
       site.datacenter.contents?.lans?.length === 0,
-    list,
-    get,
+    list: async () => ofOurKind(await list()),
+    get: async (id) => ofOurKind([await get(id)])[0],
     // The first round reuses the labels just read. Stale ones do no harm: `confirmSite` reads them again.
     labels: async () => justRead.pop() ?? labelsOf(run, datacenter),
     make: (tag) => makeCopy(run, step(tag)),
@@ -177,9 +180,7 @@ export async function joinLans(run: Run, plan: Plan, site: Site): Promise<void> 
   const own = given ? await planned(given) : await electLan(run, plan, site);
   await recordJoined(run, site, own, Boolean(given));
   if (own.public !== plan.lanIsPublic) {
-    throw new Error(
-      `another machine has just made LAN ${plan.spec.lan.name} ${own.public ? 'public' : 'private'}`,
-    );
+    throw new Error(`LAN ${own.id} has just been made ${own.public ? 'public' : 'private'}`);
   }
   site.lans = [own];
   for (const lan of plan.additionalLans) {

@@ -47,7 +47,8 @@ async function nameLan(run: Run, site: Site, lan: Site['lans'][number]): Promise
     ? await cloud.lans.list(id)
     : [];
   const spares = others.filter(
-    (other) => other.id !== lan.id && readMark(other.name) && hasName(other, name),
+    (other) =>
+      other.id !== lan.id && other.public === lan.public && readMark(other.name) && hasName(other, name),
   );
   if (spares.length > 0)
     warnOfSpares(

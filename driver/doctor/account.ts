@@ -86,7 +86,10 @@ function adviceFor(error: unknown, credential: Credential): string {
       ? `Check that the token was copied whole and was not revoked. ${newToken}`
       : 'Check the username and password. An account with two-factor authentication needs a token';
   }
-  if (hasKind(error, 'refused', 'forbidden', 'absent') && error.apiMessage)
+  if (
+    (hasKind(error, 'refused', 'forbidden') || (hasKind(error, 'unavailable') && error.status === 404)) &&
+    error.apiMessage
+  )
     return 'Check --contract-number, which a user with several contracts must give';
   if (hasKind(error, 'throttled'))
     return "Other clients are using up the contract's rate limit; try again later";

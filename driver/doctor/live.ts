@@ -43,7 +43,7 @@ function secondUserOf({ runtime, account }: LiveOptions): Account['cloud'] | und
 export async function describeLiveRun(live: LiveOptions): Promise<string[]> {
   const { runId, account, signal } = live;
   secondUserOf(live);
-  await defineMachine(live, 'dhcp', { nicDhcp: true }).check({ dryRun: true, signal });
+  await defineMachine(live, 'dhcp').check({ dryRun: true, signal });
   return [
     `The live check makes and deletes, in ${locationOf(live)} at ${account.access.endpoint}:`,
     `  1. datacenter ${nameOf(runId, 'api')}, with 1 server, 1 NAT gateway and 3 addresses`,

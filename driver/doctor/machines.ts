@@ -86,7 +86,7 @@ async function create(
   return { machine, name: machine.name, serverId, login: { address, port, user: 'root', privateKey } };
 }
 
-/** The default is no DHCP, and IONOS's sources do not say whether an image then configures its network. */
+/** Under a host the default is no DHCP, and IONOS's sources do not say whether an image then configures its network. */
 async function probeLoginWithoutDhcp(
   probe: MachineProbe,
   guest: Guest,
@@ -100,7 +100,12 @@ async function probeLoginWithoutDhcp(
     report.add('untested', check, "it worked, but the sandbox's guests answer whatever their DHCP setting");
   else if ('took' in outcome) report.add('ok', check, outcome.took);
   else if (worksWithDhcp)
-    report.add('warning', check, messageOf(outcome.error), 'With this image, give every machine --nic-dhcp');
+    report.add(
+      'warning',
+      check,
+      messageOf(outcome.error),
+      'With this image, give --nic-dhcp to every machine of docker-machine, GitLab Runner or Rancher',
+    );
   else report.add('untested', check, 'it failed, but there is no login with DHCP to compare it with');
 }
 
@@ -143,16 +148,14 @@ export async function probeMachines(probe: MachineProbe): Promise<boolean> {
   const behindGateway = await create(probe, 'create on a private LAN, with a NAT gateway', 'private', {
     lanName: privateLan,
     privateLan: true,
-    nicDhcp: true,
     createNat: true,
     natName: nameOf(runId, 'gateway'),
     hostAddress: 'private',
   });
   const withDhcp = await create(probe, 'create with DHCP', 'dhcp', {
-    nicDhcp: true,
     additionalLans: behindGateway ? [privateLan] : [],
   });
-  const withoutDhcp = await create(probe, 'create without DHCP', 'no-dhcp', {});
+  const withoutDhcp = await create(probe, 'create without DHCP', 'no-dhcp', { nicDhcp: false });
 
   const canLogIn = withDhcp !== undefined && (await probeLogin(probe, 'SSH login with DHCP', withDhcp));
   if (canLogIn) await probeFirstBoot(probe, withDhcp);

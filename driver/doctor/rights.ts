@@ -1,25 +1,15 @@
 /** What the credential may do, as far as reading can show. */
 import { type Cloud, CloudError } from '../../cloud-client/index.ts';
 import { claimsOf } from '../account/identity.ts';
+import { askAdministrator, missingPrivileges } from '../check/privileges.ts';
 import type { Report } from './report.ts';
 
-/** As a token spells them, with what the driver needs each for. */
-const neededPrivileges = {
-  DATA_CENTER_CREATE: 'making a datacenter',
-  IP_BLOCK_RESERVE: 'reserving a public address',
-};
-
-const askAdministrator = "Ask an administrator of the contract to give the user's group that privilege";
-
-function checkPrivileges(report: Report, privileges: string[] | undefined): void {
-  if (!privileges) {
-    report.add('untested', 'privileges', 'the credential does not list them; doctor --live tries them');
-    return;
-  }
-  const missing = Object.entries(neededPrivileges).filter(([name]) => !privileges.includes(name));
-  const lacks = missing.map(([name, use]) => `${name}, for ${use}`).join('; and ');
-  if (missing.length > 0) report.add('warning', 'privileges', `the token lacks ${lacks}`, askAdministrator);
-  else report.add('ok', 'privileges', privileges.join(', '));
+function checkPrivileges(report: Report, cloud: Cloud): void {
+  const listed = claimsOf(cloud.credential()).identity?.privileges;
+  const missing = missingPrivileges(cloud);
+  if (missing) report.add('warning', 'privileges', missing, askAdministrator);
+  else if (listed) report.add('ok', 'privileges', listed.join(', '));
+  else report.add('untested', 'privileges', 'the credential does not list them; doctor --live tries them');
 }
 
 export async function checkRights(report: Report, cloud: Cloud, now: number): Promise<void> {
@@ -27,7 +17,7 @@ export async function checkRights(report: Report, cloud: Cloud, now: number): Pr
     report.add('ok', 'role', 'administrator, who sees the whole contract');
   else {
     report.note('role', "no administrator: gc and recover see only this user's own and shared resources");
-    checkPrivileges(report, claimsOf(cloud.credential()).identity?.privileges);
+    checkPrivileges(report, cloud);
   }
 
   const lists = [

@@ -1,4 +1,4 @@
-/** Firewall rules for the first NIC, and the ones that keep the host's way in open. */
+/** Firewall rules for the first NIC. */
 import type { NewFirewallRule } from '../../cloud-client/index.ts';
 import { quote } from '../../support/text.ts';
 import { choose, type Findings } from './problems.ts';
@@ -49,50 +49,13 @@ function readRule(findings: Findings, typed: string): NewFirewallRule | undefine
   };
 }
 
-/** Whether the rule lets TCP traffic from at least someone reach the port. */
-export function admits(
-  rule: Pick<NewFirewallRule, 'protocol' | 'portRangeStart' | 'portRangeEnd'>,
-  port: number,
-): boolean {
-  const inRange = (rule.portRangeStart ?? 1) <= port && port <= (rule.portRangeEnd ?? 65535);
-  return inRange && (rule.protocol === 'TCP' || rule.protocol === 'ANY');
-}
-
-/**
- * The user's rules, and one more for each port in `keepOpen` that they leave closed to the host. A rule for exactly
- * that port counts even with a source, since the user has then chosen who may connect. A wider rule with a source
- * does not count, and neither does one for the IP version that the host does not dial.
- */
-export function readFirewall(
-  findings: Findings,
-  typed: string[],
-  { keepOpen, ipv6, hostDialsIpv6 }: { keepOpen: number[]; ipv6: boolean; hostDialsIpv6: boolean },
-): NewFirewallRule[] {
-  const rules = commaItems(typed)
+/** A rule without an address covers IPv4 alone, so a machine with IPv6 gets a second one. */
+export function readFirewall(findings: Findings, typed: string[], ipv6: boolean): NewFirewallRule[] {
+  return commaItems(typed)
     .flatMap((rule) => readRule(findings, rule) ?? [])
-    // A rule without an address covers IPv4 alone.
     .flatMap((rule): NewFirewallRule[] =>
       ipv6 && !rule.sourceIp && !rule.ipVersion && rule.protocol !== 'ICMP'
         ? [rule, { ...rule, ipVersion: 'IPv6' }]
         : [rule],
     );
-  if (rules.length === 0) return [];
-  const ipVersion = hostDialsIpv6 ? 'IPv6' : undefined;
-  const isCovered = (port: number): boolean =>
-    rules.some(
-      (rule) =>
-        (rule.ipVersion === 'IPv6') === hostDialsIpv6 &&
-        admits(rule, port) &&
-        (!rule.sourceIp || (rule.portRangeStart === port && rule.portRangeEnd === port)),
-    );
-  const forHost = keepOpen
-    .filter((port) => !isCovered(port))
-    .map((port) => ({
-      name: `host ${port}`,
-      protocol: 'TCP',
-      portRangeStart: port,
-      portRangeEnd: port,
-      ipVersion,
-    }));
-  return [...rules, ...forHost];
 }

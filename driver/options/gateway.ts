@@ -116,11 +116,5 @@ export function readGateway(findings: Findings, options: Options): GatewaySpec {
       );
     }
   }
-  if (gateway.create && !gateway.defaultRule && items(options.natRules).length === 0) {
-    findings.warn(
-      'skipDefaultNatRules',
-      `without ${findings.nameOf('natRules')}, a new gateway has no rule and lets nothing out`,
-    );
-  }
   return gateway;
 }

@@ -1,3 +1,4 @@
+import { printable } from '../../support/printable.ts';
 import { quote, sameWords, suggest } from '../../support/text.ts';
 import type { OptionName } from './table.ts';
 import { nameOf, type Wording } from './wording.ts';
@@ -43,7 +44,7 @@ export class CheckError extends Error {
 
   constructor(problems: Problem[], wording?: Wording) {
     const lines = problems.map(({ option, message }) =>
-      option ? `${nameOf(option, wording)}: ${message}` : message,
+      printable(option ? `${nameOf(option, wording)}: ${message}` : message),
     );
     super(lines.length === 1 ? lines[0] : [`${lines.length} problems:`, ...lines].join('\n  '));
     this.problems = problems;

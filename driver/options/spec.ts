@@ -9,16 +9,18 @@ import {
 import { quote } from '../../support/text.ts';
 import { readMark } from '../ledger/marks.ts';
 import { readAdditionalDhcp, readAdditionalLanIds } from './additional-lans.ts';
-import { dockerPort, readFirewall } from './firewall.ts';
+import type { Caller } from './caller.ts';
+import { readFirewall } from './firewall.ts';
 import { type GatewaySpec, readGateway } from './gateway.ts';
 import { choose, type Findings } from './problems.ts';
 import { readServer, type ServerSpec } from './server.ts';
 import { defaultOptions, type Options } from './table.ts';
-import { warnOfUnused } from './unused.ts';
+import { checkUnused } from './unused.ts';
 import { commaItems, items, readDuration, readIpv4s, readPort } from './values.ts';
 
 export interface MachineSpec {
   name: string;
+  caller: Caller;
   server: ServerSpec;
   datacenter: { id?: DatacenterId; name: string; location: string; keep: boolean };
   lan: { id?: LanId; name: string; private: boolean; ipv6: boolean };
@@ -33,7 +35,13 @@ export interface MachineSpec {
   hostAddress?: 'public' | 'private' | 'ipv6';
   reportPrivateIp: boolean;
   login: { user: string; port: number; inCloudInit: boolean; keyPath: string; publicKeys: string[] };
-  userData: { text: string; base64: string; rancherFile: string; waitForCloudInit: boolean };
+  userData: {
+    text: string;
+    base64: string;
+    rancherFile: string;
+    csiConfig: boolean;
+    waitForCloudInit: boolean;
+  };
 }
 
 /** Just under the hour after which GitLab Runner kills a create. */
@@ -79,7 +87,12 @@ function readLogin(findings: Findings, options: Options): MachineSpec['login'] {
 }
 
 /** Always returns a whole spec, with defaults in place of bad values, so that checking can go on. */
-export function readSpec(findings: Findings, name: string, options: Options): MachineSpec {
+export function readSpec(
+  findings: Findings,
+  name: string,
+  options: Options,
+  caller: Caller = {},
+): MachineSpec {
   const badName = nameProblem(name);
   if (badName) findings.problems.push({ message: badName });
   const timeout = readDuration(options.timeout);
@@ -101,6 +114,7 @@ export function readSpec(findings: Findings, name: string, options: Options): Ma
     : undefined;
   const spec: MachineSpec = {
     name,
+    caller,
     server: readServer(findings, options),
     datacenter: {
       id: datacenterId.safeParse(typedDatacenter).data,
@@ -120,11 +134,7 @@ export function readSpec(findings: Findings, name: string, options: Options): Ma
     nic: {
       dhcp: options.nicDhcp,
       ips: readIpv4s(findings, 'nicIps', options.nicIps),
-      firewallRules: readFirewall(findings, options.firewallRules, {
-        keepOpen: options.allowSshLockout ? [] : [login.port, dockerPort],
-        ipv6: options.ipv6,
-        hostDialsIpv6: hostAddress === 'ipv6',
-      }),
+      firewallRules: readFirewall(findings, options.firewallRules, options.ipv6),
       changeTimeoutMs: options.waitForIpChange ? options.waitForIpChangeTimeout * 1000 : undefined,
     },
     securityGroups: commaItems(options.securityGroups),
@@ -137,10 +147,11 @@ export function readSpec(findings: Findings, name: string, options: Options): Ma
       text: options.cloudInit,
       base64: options.cloudInitB64,
       rancherFile: options.appendRkeCloudInit ? options.rancherProvisionUserData : '',
+      csiConfig: options.csiConfig,
       waitForCloudInit: options.waitForCloudInit,
     },
   };
-  warnOfUnused(findings, options);
+  checkUnused(findings, options, caller);
   if (typedDatacenter && !spec.datacenter.id) {
     findings.problem(
       'datacenterId',

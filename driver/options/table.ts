@@ -69,7 +69,7 @@ const groups = {
     additionalDisks: list('AdditionalDisks', 'Further empty disk, as TYPE:SIZE with the size in GB'),
   },
   Datacenter: {
-    location: text('Location', 'Where to make a new datacenter; an existing one decides itself', 'us/las'),
+    location: text('Location', 'Where the machine is built', 'us/las'),
     datacenterId: text('DatacenterId', 'Use this datacenter, which is then never deleted'),
     datacenterName: text(
       'DatacenterName',
@@ -84,7 +84,7 @@ const groups = {
   Network: {
     lanId: text('LanId', 'Use this LAN, which is then never deleted'),
     lanName: text('LanName', 'Use the LAN of this name, or make it', 'docker-machine-lan'),
-    privateLan: toggle('PrivateLan', 'Make a new LAN private; an existing one decides itself'),
+    privateLan: toggle('PrivateLan', 'Put the machine on a private LAN'),
     additionalLans: list('AdditionalLans', 'Name of a further existing LAN to connect to'),
     // The Go driver reads `AdditionalLansIds` as numbers and `AdditionalNicsDhcp` as a map, so these have other keys.
     additionalLansIds: list(
@@ -95,7 +95,10 @@ const groups = {
       'GivenAdditionalNicsDhcp',
       'DHCP for the NIC on a further LAN, as LAN_ID=false or LAN_ID=true (default: on)',
     ),
-    nicDhcp: toggle('NicDhcp', 'Turn on DHCP for the first NIC'),
+    nicDhcp: toggle(
+      'NicDhcp',
+      'Turn on DHCP for the first NIC (on by default for ionos-machine create and new pools)',
+    ),
     nicIps: list('NicIps', 'Fixed address for the first NIC; on a public LAN, one that you have reserved'),
     nicMultiQueue: toggle('NicMultiQueue', 'Turn on multi-queue for the NICs (not for CUBE)'),
     ipv6: toggle('Ipv6', 'Give the machine an IPv6 address, and a new LAN an IPv6 block'),
@@ -116,7 +119,10 @@ const groups = {
       'Inbound traffic to allow on the first NIC, as PROTOCOL[:PORTS[:SOURCE]]; the rest is blocked',
     ),
     securityGroups: list('SecurityGroups', 'Name or id of an existing security group for the server'),
-    allowSshLockout: toggle('AllowSshLockout', "Do not keep the host's SSH and Docker ports open"),
+    allowSshLockout: toggle(
+      'AllowSshLockout',
+      'Build even if the host, or the wait for cloud-init, could not reach the machine',
+    ),
   },
   'NAT gateway': {
     createNat: toggle('CreateNat', 'Make the NAT gateway unless one of that name exists'),
@@ -154,6 +160,10 @@ const groups = {
     rancherProvisionUserData: text(
       'RKEProvisionUserData',
       'Set by Rancher: the file with its install script',
+    ),
+    csiConfig: toggle(
+      'CsiConfig',
+      "Write /etc/ie-csi/cfg.json, which IONOS's CSI driver needs on every node",
     ),
     waitForCloudInit: toggle('WaitForCloudInit', 'Finish only when cloud-init has, and fail when it fails'),
   },

@@ -1,5 +1,6 @@
 /** Which options have no effect, given the others. */
 import { sameWords } from '../../support/text.ts';
+import type { Caller } from './caller.ts';
 import type { Findings } from './problems.ts';
 import { defaultOptions, type OptionName, type Options } from './table.ts';
 import { items } from './values.ts';
@@ -56,12 +57,13 @@ export function isSentUnasked(option: OptionName, options: Options): boolean {
 /** Templates for the Go driver commonly set these beside the option that overrules them. */
 const notWorthAWarning: OptionName[] = ['datacenterName', 'lanName', 'natName', 'waitForIpChangeTimeout'];
 
-/** Rancher's form keeps the values of the fields that it hides, so an unused option is no reason to refuse. */
-export function warnOfUnused(findings: Findings, options: Options): void {
+/** Rancher's form keeps the values of the fields that it hides, so under a host an unused option only warns. */
+export function checkUnused(findings: Findings, options: Options, { host, excused }: Caller): void {
   for (const [option, reason] of unusedOptions(options, findings.wording)) {
     const value = items([options[option]].flat().map(String)).join();
     const isSet = value !== '' && value !== String(defaultOptions[option]);
-    if (isSet && !notWorthAWarning.includes(option) && !isSentUnasked(option, options))
-      findings.warn(option, reason);
+    if (!isSet || notWorthAWarning.includes(option) || isSentUnasked(option, options)) continue;
+    if (host || excused?.includes(option)) findings.warn(option, reason);
+    else findings.problem(option, `${reason}; leave it out`);
   }
 }

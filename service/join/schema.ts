@@ -45,7 +45,12 @@ export const joinPhases = [
 const commonFields = {
   endpoint: text.describe('Address of the control plane, as host:port'),
   tokenFile: text.optional().describe('File that holds the join token; read each time a node is made'),
-  tokenEnv: matching(/^[A-Z_][A-Z0-9_]*$/i, 'the name of an environment variable')
+  tokenEnv: text
+    .pipe(
+      z
+        .string()
+        .regex(/^[A-Z_][A-Z0-9_]*$/i, 'must be the name of an environment variable, not the token itself'),
+    )
     .refine(
       (name) => !/^IONOS(CLOUD)?_(MACHINE_API_)?(TOKEN|PASSWORD)$/.test(name),
       'names a credential that must not reach a node',

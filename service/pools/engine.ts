@@ -5,6 +5,7 @@ import { type Context, createContext, type EngineOptions, openMachine } from './
 import { createCosts } from './cost/index.ts';
 import type { Situation } from './decide/health.ts';
 import { Directory } from './directory.ts';
+import { excusedOptions } from './inherited.ts';
 import { defaultParallel } from './reconciler.ts';
 import { applyTemplate, checkUndo } from './requests/apply-request.ts';
 import { checkTemplate, withdrawnImage } from './requests/check.ts';
@@ -76,10 +77,14 @@ export async function startPools(options: EngineOptions): Promise<RunningPools> 
   /** A real run checks the template when it makes a node, so a dry run that would make one checks it too. */
   async function checkAsCreateWould(
     { template, images, revision }: PoolRecord,
-    hasNodes: boolean,
+    pool: Pool,
   ): Promise<string[]> {
     const pinned = images[revision]?.id;
-    const { problems, warnings, withdrawn } = await checkTemplate(context, template, { pinned, hasNodes });
+    const { problems, warnings, withdrawn } = await checkTemplate(context, template, {
+      pinned,
+      hasNodes: pool.nodes.length > 0,
+      excused: excusedOptions(pool, template),
+    });
     if (pinned && withdrawn && !template.maxAge) problems.unshift(withdrawnImage(template, pinned));
     if (problems.length > 0)
       throw new PoolError('invalid', problems.map((problem) => `${template.name}: ${problem}`).join('\n'));
@@ -109,7 +114,7 @@ export async function startPools(options: EngineOptions): Promise<RunningPools> 
     const { changes, warnings, plan, outcome } = performed;
     const cost = costs?.ofRequest(performed);
     if (given.dryRun && plan.makesNodes)
-      warnings.push(...(await checkAsCreateWould(outcome.record ?? pool.record, pool.nodes.length > 0)));
+      warnings.push(...(await checkAsCreateWould(outcome.record ?? pool.record, pool)));
     return { changes, warnings, cost };
   }
 

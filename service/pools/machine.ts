@@ -5,7 +5,7 @@ import { renderJoin } from '../join/index.ts';
 import { type PoolTemplate, zoneLabel } from '../template/index.ts';
 import { type Context, connect } from './context.ts';
 
-export interface NodeChoices extends Pick<MachineDefinition, 'name' | 'owner' | 'pool' | 'strictLocation'> {
+export interface NodeChoices extends Pick<MachineDefinition, 'name' | 'owner' | 'pool' | 'excused'> {
   /** In place of the template's. */
   image?: string;
   zone?: string;
@@ -22,6 +22,8 @@ export async function defineNode(
   const timeout = `${55 + 2 * context.mostCreates()}m`;
   const options = {
     timeout,
+    // A stored template that does not say is from a release in which it was off.
+    nicDhcp: false,
     ...machine,
     ...(image && { image }),
     ...(zone && { serverAvailabilityZone: zone }),

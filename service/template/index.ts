@@ -24,7 +24,7 @@ export interface PoolTemplate extends Policies {
   max: number;
   size?: number;
   parallel?: number;
-  /** Holds no credential, and no value that equals its default, apart from a location that was written. */
+  /** Holds no credential, and no value that equals its default, apart from a `location` or `nicDhcp` that was written. */
   machine: Partial<Options>;
   join?: Join;
 }

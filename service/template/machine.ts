@@ -81,7 +81,8 @@ function readFields(
   for (const [key, value] of Object.entries(fields)) {
     const path = [...at, key];
     const option = optionTable.find(({ name }) => name === key);
-    if (exported && isBlank(value)) continue;
+    // An export's nodes have had no DHCP unless it says so, and a pool's have it unless told otherwise.
+    if (exported && isBlank(value) && option?.name !== 'nicDhcp') continue;
     if (!option) {
       report.problems.push(
         unknownKey(at, key, exported ? machineFields.map(({ name }) => name) : machineKeys),
@@ -142,7 +143,7 @@ export function readMachine(
       report.warnings.push({ ...place, message: `was dropped: it ${reason}` });
     // A written location binds even when it is the default. An export holds the default whether or not it was chosen.
     const isStatedLocation = name === 'location' && !exported && all.location !== '';
-    return !reason && (!isDefault || isStatedLocation);
+    return !reason && (!isDefault || isStatedLocation || name === 'nicDhcp');
   });
   const machine: Partial<Options> = Object.fromEntries(kept.map(({ name }) => [name, all[name]]));
   const findings = new Findings('fields');
@@ -153,8 +154,10 @@ export function readMachine(
   return { machine, at };
 }
 
-/** For comparing templates: stating the default location makes the same nodes as leaving it out. */
-export function withoutDefaultLocation(machine: Partial<Options>): Partial<Options> {
-  const { location, ...rest } = machine;
-  return location === defaultOptions.location ? rest : machine;
+/** For comparing templates. In a stored one, stating the default makes the same nodes as leaving it out. */
+export function withoutDefaults(machine: Partial<Options>, ...names: OptionName[]): Partial<Options> {
+  const entries = Object.entries(machine) as [OptionName, unknown][];
+  return Object.fromEntries(
+    entries.filter(([name, value]) => !names.includes(name) || value !== defaultOptions[name]),
+  );
 }

@@ -61,7 +61,7 @@ test('inspect shows the options, and no secret', async () => {
   expect(await json('inspect a')).toMatchObject({
     serverId: cloud.resources('server')[0].id,
     ssh: { user: 'root', port: 22 },
-    options: { cores: 3, token: '(hidden)', imagePassword: '(hidden)', cloudInit: '(hidden)', password: '' },
+    options: { cores: 3, token: '', imagePassword: '(hidden)', cloudInit: '(hidden)', password: '' },
   });
   const { stdout } = await run('inspect a');
   expect(stdout).toMatch(/^--cores +3$/m);

@@ -76,12 +76,9 @@ describe.each(['alone', 'through a service'])('the pool commands, %s', (mode) =>
 
 test("a command that does the work itself passes on the check's warnings", async () => {
   const { run, file } = createPoolCli();
-  await run(`pool apply ${file('name: first\nsize: 1')}`);
-  expect(
-    await run(`pool apply ${file('name: web\nsize: 1\nmachine: {privateLan: true, nicDhcp: true}')}`),
-  ).toMatchObject({
+  expect(await run(`pool apply ${file('name: web\nsize: 1\nmachine: {nicDhcp: false}')}`)).toMatchObject({
     code: 0,
-    stderr: expect.stringMatching(/^warning: web: privateLan: LAN 1 exists and is public/m),
+    stderr: expect.stringMatching(/^warning: web: nicDhcp: is off/m),
   });
 });
 

@@ -5,9 +5,9 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setImmediate } from 'node:timers/promises';
 import { onTestFinished } from 'vitest';
-import { CheckError, type Machine } from '../../driver/index.ts';
+import { CheckError, Machine } from '../../driver/index.ts';
 import { describeUserData } from '../../driver/user-data/index.ts';
-import { createWorld, publicKey } from '../support/world.ts';
+import { createWorld, endpoint, publicKey } from '../support/world.ts';
 
 export const otherKey = `${publicKey.replace('Hg5c', 'Hg5d')} ada@laptop`;
 
@@ -27,10 +27,19 @@ export function tempFile(content: string | Buffer) {
   return path;
 }
 
-export function createStage(settings: Parameters<typeof createWorld>[0] = {}) {
+/** With `underHost`, its machines are defined as the plugin's are. */
+export function createStage({
+  underHost,
+  ...settings
+}: Parameters<typeof createWorld>[0] & { underHost?: boolean } = {}) {
   const world = createWorld(settings);
   const { cloud } = world;
   const person = cloud.outsider();
+  const define = (name: string, given = {}, runtime = world.process()) =>
+    Machine.define(
+      { name, storePath: '/store', options: { token: cloud.token, endpoint, ...given }, underHost },
+      runtime,
+    );
 
   /** A check may read files and load modules, so time moves only while it waits for less than its deadline. */
   async function check(machine: Machine) {
@@ -55,6 +64,7 @@ export function createStage(settings: Parameters<typeof createWorld>[0] = {}) {
 
   return {
     ...world,
+    define,
     check,
     person,
     all,
@@ -83,7 +93,7 @@ export function createStage(settings: Parameters<typeof createWorld>[0] = {}) {
 
     /** Checks and creates `web1`. */
     async make(options = {}, runtime = world.process()) {
-      const machine = world.define('web1', options, runtime);
+      const machine = define('web1', options, runtime);
       const { warnings } = await check(machine);
       await world.run(machine.create());
       return { machine, warnings, config: JSON.parse(JSON.stringify(machine.config())) };
@@ -91,7 +101,7 @@ export function createStage(settings: Parameters<typeof createWorld>[0] = {}) {
 
     /** What the check refuses, as `option: message`. */
     problems: (options = {}, runtime = world.process()): Promise<string[]> =>
-      check(world.define('web1', options, runtime)).then(
+      check(define('web1', options, runtime)).then(
         () => [],
         (error) => {
           if (!(error instanceof CheckError)) throw error;

@@ -63,7 +63,7 @@ describe('server types', () => {
   ])(
     '%s is made from a template that fills in every field, with a warning',
     async (serverType, options, size) => {
-      const stage = createStage();
+      const stage = createStage({ underHost: true });
       const { warnings } = await stage.make({ serverType, cpuFamily: 'INTEL_SKYLAKE', ...options });
       expect(stage.all('server')[0]).toMatchObject({ type: serverType, ...size });
       expect(warnings).toContain(`--ionoscloud-cpu-family: has no effect on a server of type ${serverType}`);
@@ -133,25 +133,23 @@ describe('NAT gateways', () => {
     expect(stage.inventory()).toEqual(before);
   });
 
-  test('their options cannot fail a machine that makes none', async () => {
-    const { warnings } = await createStage().make({ nicDhcp: true, natRules: ['left over'] });
+  test('their options cannot fail a hosted machine that makes none', async () => {
+    const { warnings } = await createStage({ underHost: true }).make({
+      nicDhcp: true,
+      natRules: ['left over'],
+    });
     expect(warnings).toEqual(['--ionoscloud-nat-rules: has no effect without --ionoscloud-create-nat']);
   });
 });
 
 describe('the firewall', () => {
   test.each([
-    [['TCP:22:203.0.113.0/24'], {}, ['TCP 22 203.0.113.0/24', 'TCP 2376']],
-    [['ANY::10.0.0.0/8'], {}, ['ANY 10.0.0.0/8', 'TCP 22', 'TCP 2376']],
+    [['TCP:22:203.0.113.0/24'], {}, ['TCP 22 203.0.113.0/24']],
+    [['ANY::10.0.0.0/8'], {}, ['ANY 10.0.0.0/8']],
     [['tcp:1-3000, icmp'], {}, ['TCP 1', 'ICMP']],
-    [['UDP:22'], {}, ['UDP 22', 'TCP 22', 'TCP 2376']],
-    [['TCP:22:2001:db8::/32'], { ipv6: true }, ['TCP 22 2001:db8::/32 IPv6', 'TCP 22', 'TCP 2376']],
-    [
-      ['TCP:22:203.0.113.7', 'TCP:80'],
-      { ipv6: true, hostAddress: 'ipv6' },
-      ['TCP 22 203.0.113.7', 'TCP 80', 'TCP 80 IPv6', 'TCP 22 IPv6', 'TCP 2376 IPv6'],
-    ],
-  ])("keeps the host's way in with %j and %j", async (firewallRules, options, expected) => {
+    [['TCP:22:2001:db8::/32'], { ipv6: true }, ['TCP 22 2001:db8::/32 IPv6']],
+    [['TCP:22:203.0.113.7', 'TCP:80'], { ipv6: true }, ['TCP 22 203.0.113.7', 'TCP 80', 'TCP 80 IPv6']],
+  ])('has the rules %j with %j', async (firewallRules, options, expected) => {
     const stage = createStage();
     await stage.make({ firewallRules, ...options });
     const rules = stage
@@ -167,7 +165,7 @@ describe('the firewall', () => {
     ['outbound SSH', { ...ssh, type: 'EGRESS' }],
     ['SSH over IPv6', { ...ssh, sourceIp: '2001:db8::/32' }],
   ])('a security group that admits only %s needs consent, and outlives the machine', async (_, rule) => {
-    const stage = createStage();
+    const stage = createStage({ underHost: true });
     const securityGroups = [stage.group(stage.datacenter(), 'web', rule).id];
     expect(await stage.problems({ securityGroups })).toEqual([
       expect.stringContaining('none admits TCP port 22'),

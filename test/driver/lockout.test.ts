@@ -20,7 +20,6 @@ describe('firewall rules', () => {
     expect(await rulesFor({ ipv6: true, firewallRules: ['TCP:22:0.0.0.0/0', 'TCP:80:::/0'] })).toEqual([
       '22-22 null IPv4',
       '80-80 null IPv6',
-      '2376-2376 null IPv4',
     ]);
   });
 
@@ -38,7 +37,7 @@ describe('firewall rules', () => {
   );
 
   test("a security group's rule from 0.0.0.0/0 is stored as 0.0.0.0, and admits nobody", async () => {
-    const stage = createStage();
+    const stage = createStage({ underHost: true });
     stage.group(stage.datacenter(), 'open', { ...ssh, sourceIp: '0.0.0.0/0' });
     stage.cloud.settle();
     expect(stage.all('firewall-rule')).toMatchObject([{ sourceIp: '0.0.0.0' }]);
@@ -54,8 +53,8 @@ describe('firewall rules', () => {
   ])(
     "a security group's rule without a source admits its IP version alone: %s, %j",
     async (ipVersion, options, problems) => {
-      const stage = createStage();
-      stage.group(stage.datacenter(), 'open', { ...ssh, ipVersion });
+      const stage = createStage({ underHost: true });
+      stage.group(stage.datacenter(), 'open', { ...ssh, portRangeEnd: 2376, ipVersion });
       expect(await stage.problems({ ...options, securityGroups: ['open'] })).toEqual(
         Array(problems).fill(expect.stringContaining('none admits TCP port 22')),
       );

@@ -3,12 +3,14 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { acceptedOptions } from '../../driver/options/table.ts';
+import { createPluginDriver } from '../../driver/plugin.ts';
 import { startPlugin } from '../../rpc/host.ts';
 import { startSandbox } from '../../sandbox/index.ts';
 import { argumentsOf, flagValues, userDataFlag } from '../e2e/rancher-machine.ts';
 import { simulatedPod } from '../e2e/rancher-pod.ts';
 import { built } from '../support/built.ts';
-import { createWorld } from '../support/world.ts';
+import { createWorld, endpoint } from '../support/world.ts';
+import { createStage } from './features.support.ts';
 
 async function check(plugin, StorePath: string, fields: object, env = {}) {
   await plugin.setConfigRaw(JSON.stringify({ MachineName: 'web1', StorePath }));
@@ -63,6 +65,38 @@ test.each(['datacenters', 'ipblocks', 'lans', 'servers'])(
     expect(world.inventory()).toEqual([]);
   },
 );
+
+/** The config that the host stores after a create, with the token in the host's environment. */
+async function storedAfterCreate(fields: object) {
+  const stage = createStage();
+  stage.lan(stage.datacenter(), 'cluster');
+  const env = { IONOSCLOUD_TOKEN: stage.cloud.token, IONOSCLOUD_ENDPOINT: endpoint };
+  const driver = createPluginDriver({ say() {} }, stage.process({ env }));
+  driver.setConfigRaw(JSON.stringify({ MachineName: 'web1', StorePath: '/store' }));
+  driver.setConfigFromFlags(flagValues(driver.getCreateFlags(), argumentsOf(fields), env));
+  await stage.check({ check: driver.preCreateCheck });
+  await stage.run(driver.create());
+  return JSON.parse(driver.getConfigRaw());
+}
+
+const underRancher = { rancherProvisionUserData: '/tmp/script' };
+
+test("a token from the host's environment is stored under Rancher alone, and DHCP stays off", async () => {
+  expect(await storedAfterCreate({})).toMatchObject({ Token: '', NicDhcp: false });
+  expect(await storedAfterCreate(underRancher)).toMatchObject({ Token: expect.stringMatching(/./) });
+});
+
+test.each([
+  [{}, ['IPv6Address']],
+  [underRancher, []],
+  [
+    { ...underRancher, reportPrivateIp: true, additionalLans: ['cluster'] },
+    ['IPv6Address', 'PrivateIPAddress'],
+  ],
+])("Rancher never gets an IPv6 address as a node's only one: %j stores %j", async (fields, keys) => {
+  const config = await storedAfterCreate({ ipv6: true, ...fields });
+  expect(['IPv6Address', 'PrivateIPAddress'].filter((key) => config[key])).toEqual(keys);
+});
 
 test('a rollback that cannot finish ends two minutes after the host left', async () => {
   const world = createWorld();

@@ -6,7 +6,7 @@ test.each([
   ['fields', 'createNat', 'privateLan', 'natFlowlogs'],
   ['variables', 'IONOSCLOUD_CREATE_NAT', 'IONOSCLOUD_PRIVATE_LAN', 'IONOSCLOUD_NAT_FLOWLOGS'],
 ])('the wording %s names options as %s', async (wording, createNat, privateLan, flowLogs) => {
-  const stage = createStage();
+  const stage = createStage({ underHost: true });
   const check = (options) =>
     stage.check(stage.define('a', { nicDhcp: true, ...options }, stage.process({ wording })));
   await expect(check({ createNat: true })).rejects.toThrow(

@@ -56,7 +56,9 @@ describe.each(releases)('$version', (release) => {
         ({ name }) => !['withdrawn', 'cube', 'removed'].includes(name),
       )) {
         const name = `new-${template.name}`;
-        await run(pools.apply({ ...template, name, min: 0, size: 0 }));
+        // The releases' pools had DHCP off unless they said otherwise, and a new pool has it on.
+        const machine = { nicDhcp: false, ...template.machine };
+        await run(pools.apply({ ...template, name, min: 0, size: 0, machine }));
         expect(pools.get(name).revision, name).toBe(recordOf(template.name).revision);
       }
     });

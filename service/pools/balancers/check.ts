@@ -2,6 +2,7 @@
 import {
   defaultOptions,
   despite,
+  directCaller,
   Findings,
   findDatacenter,
   findNetwork,
@@ -9,6 +10,7 @@ import {
 } from '../../../driver/internal.ts';
 import type { PoolTemplate } from '../../template/index.ts';
 import { connect } from '../context.ts';
+import { excusedOptions } from '../inherited.ts';
 import type { Observer } from '../observe/observer.ts';
 import { within } from '../requests/check.ts';
 import { isBuilt } from '../state/node.ts';
@@ -37,7 +39,8 @@ export async function checkBalancers(
     const cloud = (await connect(context, machine)).with({ signal });
     // The check of the machine reports these findings.
     const findings = new Findings(context.runtime.wording);
-    const spec = readSpec(findings, name, { ...defaultOptions, ...machine });
+    const caller = directCaller(machine, excusedOptions(pool, template));
+    const spec = readSpec(findings, name, { ...defaultOptions, ...machine }, caller);
     const datacenter = await findDatacenter(findings, cloud, spec);
     if (!datacenter)
       return [

@@ -4,6 +4,7 @@ import { monotonicNow } from '../../../support/clock.ts';
 import { emptiestZone } from '../decide/order.ts';
 import { dueForReplacement } from '../decide/rollout.ts';
 import { nodeError } from '../failure.ts';
+import { excusedOptions } from '../inherited.ts';
 import { defineNode, isWithdrawn } from '../machine.ts';
 import { withdrawnImage } from '../requests/check.ts';
 import type { Pool } from '../state/pool.ts';
@@ -41,7 +42,10 @@ async function pinImage(job: Job, { template, revision }: PoolRecord): Promise<s
   const { pool, node, signal } = job;
   const pinned = pool.record.images[revision]?.id;
   if (pinned) return pinned;
-  const machine = await defineNode(pool.context, template, { name: node.record.name });
+  const machine = await defineNode(pool.context, template, {
+    name: node.record.name,
+    excused: excusedOptions(pool, template),
+  });
   const id = await machine.pinnedImage({ signal });
   await changePins(job, (pins) => ({ [revision]: { id }, ...pins }));
   return pool.record.images[revision]?.id ?? id;
@@ -56,7 +60,7 @@ async function checkMachine(job: Job, desired: PoolRecord): Promise<{ machine: M
   const machine = await defineNode(
     pool.context,
     template,
-    { name, owner, pool: desired.id, image, zone },
+    { name, owner, pool: desired.id, image, zone, excused: excusedOptions(pool, template) },
     say,
   );
   try {

@@ -4,6 +4,7 @@ import { checkBalancers, hasNewEntries } from '../balancers/check.ts';
 import type { Costs } from '../cost/index.ts';
 import type { Situation } from '../decide/health.ts';
 import type { Directory } from '../directory.ts';
+import { excusedOptions, withDhcpSettled } from '../inherited.ts';
 import type { Observer } from '../observe/observer.ts';
 import type { Reconciler } from '../reconciler.ts';
 import type { Pool } from '../state/pool.ts';
@@ -21,7 +22,7 @@ const unchecked: TemplateCheck = { problems: [], warnings: [] };
 export async function applyTemplate(
   directory: Directory,
   reconciler: Reconciler,
-  template: PoolTemplate,
+  written: PoolTemplate,
   options: ApplyOptions,
   costs?: Costs,
 ): Promise<Reply> {
@@ -29,7 +30,7 @@ export async function applyTemplate(
   const { context, name } = pool;
   const { observer } = directory;
   const { unattended, dryRun } = options;
-  if (unattended && staysRemoved(pool, template))
+  if (unattended && staysRemoved(pool, written))
     return {
       changes: [],
       warnings: [
@@ -37,10 +38,11 @@ export async function applyTemplate(
       ],
     };
 
+  const template = withDhcpSettled(pool, written);
   const stored = pool.origin === 'stored' ? pool.record : undefined;
   // Noted before the checks: a change that fails them is tried again, perhaps after the pool has been removed.
   if (unattended && stored && !dryRun)
-    await context.history.set(name, { fileTemplate: templateDigest(template) }).catch(() => {});
+    await context.history.set(name, { fileTemplate: templateDigest(written) }).catch(() => {});
   const same = stored !== undefined && makesSameNodes(stored.template, template);
   // The service must start while the cloud is down, and on pools that a stricter release would not have taken.
   const skipsChecks = unattended && same && !hasNewEntries(pool, template);
@@ -53,7 +55,7 @@ export async function applyTemplate(
     : await checkTemplate(context, template, {
         pinned,
         hasNodes,
-        strictLocation: !same && (!stored || stored.template.machine.location !== template.machine.location),
+        excused: excusedOptions(pool, template),
       });
 
   function request(situation: Situation): Outcome {
@@ -92,7 +94,7 @@ export async function applyTemplate(
       removed: undefined,
       lastTemplate: undefined,
       fileAfterRemoval: undefined,
-      ...(unattended && { fileTemplate: templateDigest(template) }),
+      ...(unattended && { fileTemplate: templateDigest(written) }),
     };
     await context.history.set(name, facts).catch(() => {});
   }
@@ -122,7 +124,7 @@ export async function checkUndo(
   const check = await checkTemplate(pool.context, template, {
     pinned: images[revision]?.id,
     hasNodes: pool.nodes.length > 0,
-    strictLocation: template.machine.location !== pool.record.template.machine.location,
+    excused: excusedOptions(pool, template),
   });
   const problems = [...check.problems, ...(await checkBalancers(pool, observer, template))];
   if (problems.length > 0) throw refusal(problems);

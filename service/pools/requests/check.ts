@@ -1,5 +1,11 @@
 /** What can be known of a template before a node is made from it. It only reads. */
-import { CheckError, defaultOptions, nameSuffixLength, type Problem } from '../../../driver/internal.ts';
+import {
+  CheckError,
+  defaultOptions,
+  nameSuffixLength,
+  type OptionName,
+  type Problem,
+} from '../../../driver/internal.ts';
 import { withDeadline } from '../../../support/deadline.ts';
 import { messageOf } from '../../../support/errors.ts';
 import { quote, sameWords, suggestFromCatalog } from '../../../support/text.ts';
@@ -41,14 +47,14 @@ export function withdrawnImage({ machine }: PoolTemplate, id: string): string {
 export function checkTemplate(
   context: Context,
   template: PoolTemplate,
-  { pinned, strictLocation, hasNodes }: { pinned?: string; strictLocation?: boolean; hasNodes: boolean },
+  { pinned, excused, hasNodes }: { pinned?: string; excused: OptionName[]; hasNodes: boolean },
 ): Promise<TemplateCheck> {
   // The name and the pool's id are stand-ins.
   const choices = {
     name: `${template.name}-${'x'.repeat(nameSuffixLength)}`,
     pool: 'x',
     zone: template.zones?.[0],
-    strictLocation,
+    excused,
   };
   return within(context, 'checking the template', async (signal) => {
     const withdrawn = pinned !== undefined && (await isWithdrawn(context, pinned, signal));

@@ -1,4 +1,5 @@
 /** A pool file must not bring back a pool that was removed on purpose, unless the file has been changed since. */
+import { withDhcpDefault } from '../../../driver/internal.ts';
 import type { PoolTemplate } from '../../template/index.ts';
 import type { Context } from '../context.ts';
 import type { Directory } from '../directory.ts';
@@ -11,6 +12,8 @@ export function staysRemoved({ context, name, record, origin }: Pool, template: 
   if (origin === 'stored' || !removed) return false;
   // Until the files have been read after the removal, any text may be an edit from before it.
   if (fileAfterRemoval === undefined) return true;
+  if (lastTemplate === templateDigest({ ...template, machine: withDhcpDefault(template.machine) }))
+    return true;
   return [lastTemplate, fileTemplate, fileAfterRemoval].includes(templateDigest(template));
 }
 

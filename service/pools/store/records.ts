@@ -49,6 +49,8 @@ const poolRecord = z.object({
   protectedNodes: z.array(owner).default([]),
   /** Machines that someone has said are this pool's, whichever installation or pool id their marks name. */
   adopted: z.array(owner).default([]),
+  /** Options as a release before 0.3.0 stored them, which did not hold nodes to them. Null stands for one that was not set. */
+  excused: z.record(z.string(), z.unknown()).optional(),
   /** Its targets in load balancers. Absent when there are none. */
   balancers: memberships.optional(),
   /** The revisions before this one, the latest last, each with the image that it had pinned. */
@@ -97,7 +99,10 @@ type WithTemplate<Fields> = Omit<Fields, 'template'> & { template: PoolTemplate 
 type PoolFields = z.infer<typeof poolRecord>;
 
 export type EarlierRevision = WithTemplate<PoolFields['earlier'][number]>;
-export type PoolRecord = WithTemplate<Omit<PoolFields, 'earlier'>> & { earlier: EarlierRevision[] };
+export type PoolRecord = WithTemplate<Omit<PoolFields, 'earlier' | 'excused'>> & {
+  earlier: EarlierRevision[];
+  excused: Record<string, unknown>;
+};
 export type NodeRecord = z.infer<typeof nodeRecord>;
 
 export type Retirement = NonNullable<NodeRecord['retirement']>;
@@ -124,6 +129,16 @@ function parseTemplate(stored: unknown): PoolTemplate | undefined {
   }
 }
 
+const excusable = [
+  'location',
+  'privateLan',
+  'additionalLans',
+  'firewallRules',
+  'natName',
+  'natPublicIps',
+  'natLansToGateways',
+] as const;
+
 /** Undefined when it is damaged. */
 export function parsePool(name: string, stored: unknown): PoolRecord | undefined {
   refuseNewer(stored, stateVersion);
@@ -134,7 +149,9 @@ export function parsePool(name: string, stored: unknown): PoolRecord | undefined
     const its = parseTemplate(revision.template);
     return its ? { ...revision, template: its } : [];
   });
-  return { ...data, template, earlier };
+  const excused =
+    data.excused ?? Object.fromEntries(excusable.map((option) => [option, template.machine[option] ?? null]));
+  return { ...data, template, earlier, excused };
 }
 
 /** Stands in for the record of a pool that is new, or known only by its nodes. */
@@ -155,6 +172,7 @@ export function blankPool(name: string, id: string): PoolRecord {
     protectedNodes: [],
     adopted: [],
     earlier: [],
+    excused: {},
   };
 }
 

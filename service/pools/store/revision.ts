@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 import type { PoolTemplate } from '../../template/index.ts';
-import { withoutDefaultLocation } from '../../template/machine.ts';
+import { withoutDefaults } from '../../template/machine.ts';
 
 export function digest(text: string, length: number): string {
   return createHash('sha256').update(text).digest('hex').slice(0, length);
@@ -19,7 +19,10 @@ export function canonical(value: unknown): string {
 export function revisionOf({ machine, join }: PoolTemplate): string {
   const joining = Object.entries(join ?? {}).filter(([key]) => !['tokenFile', 'tokenEnv'].includes(key));
   return digest(
-    canonical({ machine: withoutDefaultLocation(machine), join: Object.fromEntries(joining) }),
+    canonical({
+      machine: withoutDefaults(machine, 'location', 'nicDhcp'),
+      join: Object.fromEntries(joining),
+    }),
     10,
   );
 }
@@ -43,5 +46,5 @@ export function makesSameNodes(one: PoolTemplate, other: PoolTemplate): boolean 
 }
 
 export function templateDigest(template: PoolTemplate): string {
-  return digest(canonical(template), 24);
+  return digest(canonical({ ...template, machine: withoutDefaults(template.machine, 'nicDhcp') }), 24);
 }

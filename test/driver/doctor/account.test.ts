@@ -87,6 +87,12 @@ describe('the read-only checks', () => {
     ['warning', 'expiry', 'in 2 days', tokenFor(2 * 86_400)],
     ['warning', 'endpoint', 'unencrypted', () => ({ endpoint: 'http://api.invalid' })],
     ['warning', 'privileges', 'lacks IP_BLOCK_RESERVE', privileged(['DATA_CENTER_CREATE'])],
+    [
+      'warning',
+      'privileges',
+      'lacks CREATE_INTERNET_ACCESS',
+      privileged(['DATA_CENTER_CREATE', 'IP_BLOCK_RESERVE']),
+    ],
     ['untested', 'privileges', 'does not list', privileged(undefined)],
     ['warning', 'list of IP blocks', 'administrator', refusing('/ipblocks')],
     ['warning', 'request log', 'works without', refusing('/requests')],

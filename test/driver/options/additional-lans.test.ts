@@ -4,7 +4,8 @@ import { createStage } from '../features.support.ts';
 function check(options) {
   const stage = createStage();
   const datacenter = stage.datacenter();
-  for (const name of ['docker-machine-lan', 'storage']) stage.lan(datacenter, name);
+  for (const name of ['docker-machine-lan', 'storage'])
+    stage.lan(datacenter, name, { public: name !== 'storage' });
   return stage.run(stage.define('web1', options).check());
 }
 

@@ -161,7 +161,7 @@ const cases: Record<string, (stage: Stage) => Case> = {
       is: [true, false, true, true],
     };
   },
-  nicDhcp: (stage) => property(stage, 'nic', 'dhcp', true),
+  nicDhcp: (stage) => property(stage, 'nic', 'dhcp', false),
   nicIps(stage) {
     const ip = stage.reserve();
     return {
@@ -212,7 +212,7 @@ const cases: Record<string, (stage: Stage) => Case> = {
   firewallRules: (stage) => ({
     value: ['tcp:443'],
     see: () => [stage.all('nic')[0].firewallActive, openPorts(stage)],
-    is: [true, [443, 22, 2376]],
+    is: [true, [443]],
   }),
   securityGroups(stage) {
     const { id } = stage.group(stage.datacenter(), 'Web', ssh);
@@ -220,7 +220,7 @@ const cases: Record<string, (stage: Stage) => Case> = {
   },
   allowSshLockout: (stage) => ({
     value: true,
-    beside: { firewallRules: ['TCP:443'] },
+    beside: { firewallRules: ['TCP:443'], waitForCloudInit: true },
     see: () => openPorts(stage),
     is: [443],
   }),
@@ -296,11 +296,10 @@ const cases: Record<string, (stage: Stage) => Case> = {
     ],
     is: ['deploy', true, true],
   }),
-  sshPort: (stage) => ({
+  sshPort: () => ({
     value: '2222',
-    beside: { firewallRules: ['TCP:443'] },
-    see: ({ config }) => [config.SSHPort, openPorts(stage)],
-    is: [2222, [443, 2222, 2376]],
+    see: ({ config }) => config.SSHPort,
+    is: 2222,
   }),
   sshInCloudInit: (stage) => inUserData(stage, true, publicKey),
   sshKeyPath: (stage) => ({
@@ -320,6 +319,7 @@ const cases: Record<string, (stage: Stage) => Case> = {
     inUserData(stage, true, 'custom_script/install.sh', { rancherProvisionUserData: tempFile(script) }),
   rancherProvisionUserData: (stage) =>
     inUserData(stage, tempFile(script), 'custom_script/install.sh', { appendRkeCloudInit: true }),
+  csiConfig: (stage) => inUserData(stage, true, '/etc/ie-csi/cfg.json'),
   waitForCloudInit(stage) {
     vi.mocked(waitForCloudInit).mockImplementation(async ({ address, user, port }) => {
       throw new Error(`asked ${user}:${port} at its address: ${address === stage.all('nic')[0].ips[0]}`);

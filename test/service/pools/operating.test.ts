@@ -259,7 +259,7 @@ describe('a plan', () => {
   it.each([
     [{ machine: { image: 'ubunto:latest' } }, /machine.image: .*ubuntu:latest/],
     [{ machine: { location: 'de/fro' } }, /machine.location: .*de\/fra/],
-    [{ machine: { location: 'es/vit' } }, /machine.location: .*us\/las/],
+    [{ machine: { additionalLans: ['storage'] } }, /machine.additionalLans: there is no LAN/],
     [{ machine: { cores: 900 } }, /machine.cores/],
     [{ machine: { cpuFamily: 'Z80' } }, /machine.cpuFamily/],
     [{ machine: { cloudInit: '#cloud-config\n[' }, join }, /machine.cloudInit/],
@@ -268,7 +268,6 @@ describe('a plan', () => {
   ])('refuses %j, dry or not, even at size 0', async (given, cause) => {
     const site = await withPool();
     site.cloud.addImage({ name: 'bare', location: 'us/las', cloudInit: 'NONE' });
-    if (given.machine?.location === 'es/vit') await site.do(site.pools.setSize('web', 1));
     for (const dryRun of [true, false])
       await expect(
         site.run(site.pools.apply(template({ name: 'db', ...given }), { dryRun })),

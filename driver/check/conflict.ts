@@ -1,0 +1,56 @@
+/**
+ * What is stated gets built, or is refused. Wherever the cloud stands in the way of an option, the check calls a
+ * `Conflicts` function, and only that decides between the refusal and building something else.
+ */
+import type { Datacenter, Label } from '../../cloud-client/index.ts';
+import { findLabel, labelPrefix } from '../ledger/labels.ts';
+import type { Caller } from '../options/caller.ts';
+import type { Findings } from '../options/problems.ts';
+import type { OptionName } from '../options/table.ts';
+
+interface Conflict {
+  /** What stands in the way. */
+  fact: string;
+  /** How to get what was stated. */
+  remedy: string;
+  /** What is built when the option is excused, as in "the machine goes there". */
+  otherwise: string;
+}
+
+/** Returns whether the option is excused. If not, the machine has been refused. */
+export type Conflicts = (option: OptionName, conflict: Conflict) => boolean;
+
+/**
+ * Editing a machine config in Rancher replaces every node. So under a host, a label on the datacenter excuses an
+ * option, and a cluster that was built against it can go on healing.
+ */
+const excuseKey = (option: OptionName): string => `${labelPrefix}excuse${option.toLowerCase()}`;
+
+export function conflictsIn(
+  findings: Findings,
+  { host, excused = [] }: Caller,
+  datacenter: Datacenter | undefined,
+  labels: readonly Label[],
+): Conflicts {
+  return (option, { fact, remedy, otherwise }) => {
+    const key = excuseKey(option);
+    if (excused.includes(option) || (host && findLabel(labels, key)?.value === 'true')) {
+      findings.warn(option, `${fact}, so ${otherwise}`);
+      return true;
+    }
+    const withoutEdit =
+      host && datacenter
+        ? `. Or, with no change of options, label datacenter ${datacenter.id} with ${key}=true, and ${otherwise}`
+        : '';
+    findings.problem(option, `${fact}; ${remedy}${withoutEdit}`);
+    return false;
+  };
+}
+
+/**
+ * Whether a default name is looked up only among what fits the option: the location, or the kind of LAN. A host's
+ * machines have always joined whatever bears the name, and new ones must not part from the rest of their cluster.
+ */
+export function narrowsLookUp({ host, excused = [] }: Caller, option: OptionName): boolean {
+  return !host && !excused.includes(option);
+}
