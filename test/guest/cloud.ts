@@ -1,4 +1,5 @@
 /** A sandbox whose one server is a real guest, made of what the API was sent. */
+import { BlockList } from 'node:net';
 import { expect, onTestFinished } from 'vitest';
 import { startSandbox } from '../../sandbox/index.ts';
 import { launch, scratch } from '../cli/support.ts';
@@ -8,12 +9,28 @@ import { bootGuest, type Network } from './qemu.ts';
 /** The fixed address of a machine behind a gateway. The sandbox's own are in 127.0.0.0/8, which a NIC cannot have. */
 export const lanAddress = '10.7.0.5';
 
+/** Written apart from the driver's own check, so that it cannot share a mistake with it. */
+function admits(
+  { protocol, portRangeStart, portRangeEnd, sourceIp, ipVersion }: Record<string, unknown>,
+  port: number,
+) {
+  const [network, prefix = '32'] = String(sourceIp ?? '0.0.0.0/0').split('/');
+  if (ipVersion === 'IPv6' || network.includes(':') || (protocol !== 'TCP' && protocol !== 'ANY'))
+    return false;
+  const senders = new BlockList();
+  senders.addSubnet(network, Number(prefix));
+  return (
+    senders.check('127.0.0.1') && Number(portRangeStart ?? 1) <= port && port <= Number(portRangeEnd ?? 65535)
+  );
+}
+
 export async function startCloud() {
   const { cloud, endpoint, token, close } = await startSandbox({ guests: false });
   onTestFinished(close);
   const home = scratch();
   const env = { HOME: home, IONOSCLOUD_ENDPOINT: endpoint, IONOSCLOUD_TOKEN: token };
   const { bundle } = await built();
+  const nic = () => cloud.resources('nic')[0].properties;
 
   return {
     cloud,
@@ -41,7 +58,28 @@ export async function startCloud() {
       return onLan;
     },
 
-    boot: ({ id, userData }, network: Network) =>
-      bootGuest({ id, userData: Buffer.from(userData, 'base64'), network }),
+    /** QEMU's options that lead to the guest's ports, for those alone that the NIC's firewall admits from loopback. */
+    forward({ addresses: [address] }, ports: { port: number; listenOn?: number; guestPort?: number }[]) {
+      const rules = cloud.resources('firewall-rule').map(({ properties }) => properties);
+      const isAdmitted = (port: number) => !nic().firewallActive || rules.some((rule) => admits(rule, port));
+      return ports
+        .filter(({ port }) => isAdmitted(port))
+        .map(
+          ({ port, listenOn = port, guestPort = port }) => `hostfwd=tcp:${address}:${listenOn}-:${guestPort}`,
+        );
+    },
+
+    /** QEMU's DHCP server cannot be turned off, so a guest whose NIC has no DHCP is told not to ask. */
+    boot({ id, userData, sshKeys }, network: Network) {
+      const config = nic().dhcp
+        ? undefined
+        : { version: 2, ethernets: { eth0: { dhcp4: false, optional: true } } };
+      return bootGuest({
+        id,
+        sshKeys,
+        userData: Buffer.from(userData, 'base64'),
+        network: { config, ...network },
+      });
+    },
   };
 }

@@ -34,15 +34,22 @@ export interface Network {
 
 export interface Server {
   id: string;
+  /** The keys that the API was given for root. */
+  sshKeys: string[];
   userData: Buffer;
   network: Network;
 }
 
 /** A NoCloud disk. Its meta-data has no hostname, and admits the check's own key as root whatever the user data does. */
-async function writeSeed(path: string, folder: string, { id, userData, network }: Server, publicKey: string) {
+async function writeSeed(
+  path: string,
+  folder: string,
+  { id, sshKeys, userData, network }: Server,
+  publicKey: string,
+) {
   const files = {
     'user-data': userData,
-    'meta-data': JSON.stringify({ 'instance-id': id, 'public-keys': [publicKey] }),
+    'meta-data': JSON.stringify({ 'instance-id': id, 'public-keys': [publicKey, ...sshKeys] }),
     ...(network.config && { 'network-config': JSON.stringify(network.config) }),
   };
   for (const [name, content] of Object.entries(files)) writeFileSync(join(folder, name), content);

@@ -16,7 +16,7 @@ test('each script runs once, with the hostname and the default route set, and bo
   const rancherFile = join(sandbox.home, 'rancher.yaml');
   writeFileSync(rancherFile, rancherUserData(name, recordRun('rancher')));
   const { code, stderr } = await sandbox.ionosMachine([
-    ...['create', name, '--private-lan', '--create-nat', '--nic-dhcp', `--nic-ips=${lanAddress}`],
+    ...['create', name, '--private-lan', '--create-nat', '--csi-config', `--nic-ips=${lanAddress}`],
     ...['--append-rke-cloud-init', `--rancher-provision-user-data=${rancherFile}`],
     // cloud-init's own merge would let one `runcmd` replace the other.
     `--cloud-init=#cloud-config\nruncmd:\n  - ${recordRun('user')}\n`,
@@ -42,6 +42,8 @@ test('each script runs once, with the hostname and the default route set, and bo
 
   await guest.booted();
   await expectConfigured('after the first boot');
+  const [datacenter] = sandbox.cloud.resources('datacenter');
+  expect(JSON.parse(await guest.run('cat /etc/ie-csi/cfg.json'))).toEqual({ 'datacenter-id': datacenter.id });
   await guest.run('systemd-run --quiet --on-active=2 systemctl reboot');
   await guest.booted(2);
   await expectConfigured('after a reboot');

@@ -7,7 +7,7 @@ export default defineConfig({
     include: ['test/guest/*.check.ts'],
     globalSetup: ['test/support/built.ts'],
     // Each file boots one guest, on one emulated processor.
-    maxWorkers: 3,
+    maxWorkers: 4,
     // A guest on a busy computer is several times slower than on an idle one.
     testTimeout: 40 * minute,
     hookTimeout: 2 * minute,
