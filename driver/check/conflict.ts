@@ -3,9 +3,11 @@
  * `Conflicts` function, and only that decides between the refusal and building something else.
  */
 import type { Datacenter, Label } from '../../cloud-client/index.ts';
+import { quote } from '../../support/text.ts';
 import { findLabel, labelPrefix } from '../ledger/labels.ts';
 import type { Caller } from '../options/caller.ts';
 import type { Findings } from '../options/problems.ts';
+import type { MachineSpec } from '../options/spec.ts';
 import type { OptionName } from '../options/table.ts';
 
 interface Conflict {
@@ -28,7 +30,7 @@ const excuseKey = (option: OptionName): string => `${labelPrefix}excuse${option.
 
 export function conflictsIn(
   findings: Findings,
-  { host, excused = [] }: Caller,
+  { caller: { host, excused = [] }, datacenter: wanted }: MachineSpec,
   datacenter: Datacenter | undefined,
   labels: readonly Label[],
 ): Conflicts {
@@ -38,10 +40,13 @@ export function conflictsIn(
       findings.warn(option, `${fact}, so ${otherwise}`);
       return true;
     }
-    const withoutEdit =
-      host && datacenter
-        ? `. Or, with no change of options, label datacenter ${datacenter.id} with ${key}=true, and ${otherwise}`
-        : '';
+    // One that the driver made has gone with its last machine, and its labels with it.
+    const subject = datacenter
+      ? `label datacenter ${datacenter.id}`
+      : `make datacenter ${quote(wanted.name)} in ${wanted.location} and label it`;
+    const withoutEdit = host
+      ? `. Or, with no change of options, ${subject} with ${key}=true, and ${otherwise}`
+      : '';
     findings.problem(option, `${fact}; ${remedy}${withoutEdit}`);
     return false;
   };

@@ -52,6 +52,18 @@ function pickNamed<Chosen extends Candidate<unknown>>(
   }
 }
 
+/** Datacenters that are made within this time of each other may have been made without seeing each other. */
+const sameStartMs = 10 * 60_000;
+
+/** The driver made it beside one that was in use. The machines that had joined that one must not move to it. */
+function isLatecomer(datacenter: Candidate<Datacenter>, namesakes: Candidate<Datacenter>[]): boolean {
+  const madeAt = Date.parse(datacenter.createdDate);
+  return (
+    evidenceInCloud(datacenter, []) !== undefined &&
+    namesakes.some(({ occupied, createdDate }) => occupied && madeAt - Date.parse(createdDate) > sameStartMs)
+  );
+}
+
 export async function findDatacenter(
   findings: Findings,
   cloud: Cloud,
@@ -64,18 +76,24 @@ export async function findDatacenter(
     if (!found) findings.problem('datacenterId', `this account can see no datacenter ${id}`);
   } else {
     const all = (await cloud.datacenters.list({ name, depth: 2 })).map(asDatacenter);
-    const here = all.filter((datacenter) => datacenter.location === location && hasName(datacenter, name));
+    const { statesLocation, excused } = spec.caller;
+    const namesakes = all.filter((datacenter) => hasName(datacenter, name));
+    const here = namesakes
+      .filter((datacenter) => datacenter.location === location)
+      .filter(
+        (datacenter) =>
+          (statesLocation && !excused?.includes('location')) || !isLatecomer(datacenter, namesakes),
+      );
     const isOnlyHere =
-      spec.caller.statesLocation &&
-      name === defaultOptions.datacenterName &&
-      narrowsLookUp(spec.caller, 'location');
+      statesLocation && name === defaultOptions.datacenterName && narrowsLookUp(spec.caller, 'location');
     found = pickNamed(findings, 'datacenterName', name, isOnlyHere || here.length > 0 ? here : all);
   }
   return found;
 }
 
-/** A public and a private LAN may share a name. A private machine takes the private one under any caller. */
+/** A public and a private LAN may share a name. Under a host too, a private machine takes the private one. */
 function lansToChooseFrom({ lan: wanted, caller }: MachineSpec, lans: Candidate<Lan>[]): Candidate<Lan>[] {
+  if (caller.excused?.includes('privateLan')) return lans;
   const ofKind = lans.filter((lan) => lan.public !== wanted.private);
   const narrows = narrowsLookUp(caller, 'privateLan');
   if (narrows && wanted.name === defaultOptions.lanName) return ofKind;
@@ -140,7 +158,7 @@ export async function findNetwork(
       ])
     : [];
   const lans = listed.map(asLan);
-  const conflict = conflictsIn(findings, spec.caller, datacenter, labels);
+  const conflict = conflictsIn(findings, spec, datacenter, labels);
   const lan = findLan(findings, spec, lans, labels, conflict);
   const lanIsPublic = lan?.public ?? !spec.lan.private;
 

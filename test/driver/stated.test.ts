@@ -91,6 +91,17 @@ describe('under a host', () => {
     }
   });
 
+  test('a datacenter that is gone can be made again with the label', async () => {
+    const stage = createStage({ underHost: true });
+    const options = { firewallRules: ['TCP:443'] };
+    const [problem] = await stage.problems(options);
+    const [, name, location, key] = /make datacenter "(.+)" in (\S+) and label it with (\w+)=true/.exec(
+      problem,
+    );
+    stage.person.create(`${stage.datacenter(name, location).path}/labels`, { key, value: 'true' });
+    expect(await stage.problems(options)).toEqual([]);
+  });
+
   test('making the missing LAN is a remedy too', async () => {
     const stage = createStage({ underHost: true });
     const options = { additionalLans: ['storage'] };
@@ -163,6 +174,14 @@ describe('outside a host', () => {
   test('with no location given, the machine joins the default datacenter wherever it is', async () => {
     const stage = createStage();
     stage.datacenter(undefined, 'de/fra');
+    expect((await stage.make()).config.Location).toBe('de/fra');
+  });
+
+  test('with no location given, it does not move to a later one in the default location', async () => {
+    const stage = createStage();
+    await stage.make({ location: 'de/fra' });
+    await stage.run(stage.clock.sleep(3_600_000));
+    expect((await stage.make({ location: 'us/las' })).config.Location).toBe('us/las');
     expect((await stage.make()).config.Location).toBe('de/fra');
   });
 

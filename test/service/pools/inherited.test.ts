@@ -105,6 +105,22 @@ describe('a stored pool that was built against its template', () => {
     expect(site.cloud.resources('firewall-rule')).toMatchObject([{ properties: { portRangeStart: 443 } }]);
   });
 
+  test.each([{ location: 'de/fra' }, { privateLan: true }])(
+    'stays where it is when another pool gets %j',
+    async (machine) => {
+      const site = await withPool({ size: 2 });
+      await storedEarlier(site, { ...machine, nicDhcp: true });
+      await site.wait(15 * minute);
+      await apply(site, machine, { name: 'other' });
+      await heal(site);
+      for (const { owner } of site.nodes())
+        expect(JSON.parse(site.documents.get(`node/${owner}`)).config).toMatchObject({
+          Location: 'us/las',
+          IsLanPrivate: false,
+        });
+    },
+  );
+
   test('goes on replacing its nodes although it has an option without effect', async () => {
     const site = await withPool({ size: 2 });
     await storedEarlier(site, { template: 'Basic Cube S' });
