@@ -1,7 +1,7 @@
 /** Sorts what is in a live run's datacenter into the run's own things and everything else. */
 import type { Cloud, DatacenterId, NatGateway, Server, Volume } from '../../cloud-client/index.ts';
 import { quote } from '../../support/text.ts';
-import { listLoadBalancers } from '../remove/survey.ts';
+import { listLoadBalancers } from '../remove/reading.ts';
 import { unlessForbidden } from '../run/cloud-errors.ts';
 
 export type IsOurs = (resource: { id: string; name: string }) => boolean;

@@ -8,8 +8,8 @@ export interface ClosingLimits {
   madeBefore?: number;
 }
 
-/** What the closing of one datacenter remembers between its surveys. Times are monotonic. */
-export interface Closing {
+/** What the closing of one datacenter remembers between its readings. Times are monotonic. */
+export interface ClosingProgress {
   id: DatacenterId;
   limits: ClosingLimits;
   startedAt: number;

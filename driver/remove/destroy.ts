@@ -50,7 +50,7 @@ export async function destroy(removal: Removal, proof: Proof): Promise<void> {
     const requestId = await send(cloud, proof);
     await ledger.update(entry, { requestId });
     await cloud.requests.wait(requestId, { expectedMs: kind === 'server' ? 12_000 : 4000 });
-    if (inside) removal.quiet.countOwnChange(inside);
+    if (inside) removal.versions.countOwnChange(inside);
     await ledger.update(entry, { state: 'gone' });
   }
   report(removal, 'delete', proof, evidence);

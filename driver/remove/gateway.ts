@@ -5,10 +5,10 @@ import type { Entry } from '../ledger/format.ts';
 import { linkRules, readGatewayValue, subjectOf } from '../ledger/labels.ts';
 import { isGatewayBlockName } from '../ledger/marks.ts';
 import { despite, repeatable, unlessForbidden } from '../run/cloud-errors.ts';
-import type { Closing } from './closing.ts';
+import type { ClosingProgress } from './closing.ts';
 import { removeIpBlock } from './own.ts';
+import type { DatacenterReading } from './reading.ts';
 import { type Removal, report } from './removal.ts';
-import type { Survey } from './survey.ts';
 import type { IdleLink } from './verdicts.ts';
 
 /** A gateway's IP block is for the last machine out to delete, whichever machine reserved it. */
@@ -39,11 +39,15 @@ export async function takeOverStrandedBlocks(removal: Removal, id: DatacenterId)
 }
 
 /** Releases the IP block of each deleted gateway. Only the gateway's label records it, so that label is removed later. */
-export async function releaseGatewayBlocks(removal: Removal, closing: Closing, view: Survey): Promise<void> {
-  for (const { key, value } of view.labels) {
+export async function releaseGatewayBlocks(
+  removal: Removal,
+  closing: ClosingProgress,
+  reading: DatacenterReading,
+): Promise<void> {
+  for (const { key, value } of reading.labels) {
     const { gateway } = subjectOf(key);
     const block = readGatewayValue(value)?.block;
-    const standing = view.gateways.some(({ id }) => id === gateway && !removal.deleted.has(id));
+    const standing = reading.gateways.some(({ id }) => id === gateway && !removal.deleted.has(id));
     if (!gateway || !block || standing || removal.deleted.has(block) || closing.refused.has(block)) continue;
     const entry = await takeOverBlock(removal, block, "the gateway's label records it");
     await removeIpBlock(removal, entry);
@@ -63,7 +67,7 @@ export async function releaseGatewayBlocks(removal: Removal, closing: Closing, v
 }
 
 /**
- * Takes one step: the link's rules go first, and the link itself after the caller's next survey. The link's label
+ * Takes one step: the link's rules go first, and the link itself after the caller's next reading. The link's label
  * and the mark in a rule's name are the proof that the driver added that rule.
  */
 export async function unlink(

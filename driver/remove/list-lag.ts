@@ -1,8 +1,11 @@
-/** The client confirms a 404 by a list, but lists lack what was built a moment ago. Only the removal knows what is that new. */
+/**
+ * The client confirms a 404 by a list, but lists lack what was built a moment ago. Only the removal knows what is
+ * that new.
+ */
 import { monotonicNow } from '../../support/clock.ts';
 import type { Entry } from '../ledger/format.ts';
-import { listLagMs } from './quiet.ts';
 import type { Removal } from './removal.ts';
+import { listLagMs } from './version-watch.ts';
 
 /** The monotonic time by which the lists show the entry's resource, if it exists. */
 export function listedAt({ ledger, requestsEndedAt }: Removal, entry: Entry | undefined): number {

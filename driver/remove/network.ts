@@ -11,15 +11,15 @@ import { labelAsMade } from '../network/publish.ts';
 import { nouns } from '../network/shared.ts';
 import { hasTag, isPending } from '../run/request-log.ts';
 import { settleMs } from '../run/run.ts';
-import type { Closing, ClosingLimits } from './closing.ts';
-import { conclude, concludeGone } from './conclude.ts';
+import type { ClosingLimits, ClosingProgress } from './closing.ts';
 import { destroy } from './destroy.ts';
 import { releaseGatewayBlocks, unlink } from './gateway.ts';
 import { LabelWatch } from './label-watch.ts';
-import { type NextStep, nextStep, type Situation } from './next-step.ts';
+import { type NextStep, nextStep, type RemovalState } from './next-step.ts';
+import { recordDatacenterGone, recordOutcome } from './outcome.ts';
+import { type DatacenterReading, readDatacenter } from './reading.ts';
 import type { Removal } from './removal.ts';
-import { type Survey, survey } from './survey.ts';
-import { type Deletable, judge } from './verdicts.ts';
+import { type Deletable, decideVerdicts } from './verdicts.ts';
 import { longWaitMs, showsChange, waitForLabels, waitUntilIdle } from './waits.ts';
 
 /** How long to wait for other work in the datacenter before leaving an empty network to a later removal or gc. */
@@ -27,51 +27,51 @@ const longestWaitMs = 120_000;
 /** How long a list is taken to lag behind a request that the log shows as done. */
 const loggedLagMs = 30_000;
 const mostFailures = 3;
-/** A survey that began longer ago than this, as when the process was paused, is repeated before a delete. */
+/** A reading that began longer ago than this, as when the process was paused, is repeated before a delete. */
 const staleAfterMs = 30_000;
 
-/** A survey, and what follows from it. */
+/** A reading, and what follows from it. */
 interface Assessment {
-  view: Survey;
-  situation: Situation;
+  reading: DatacenterReading;
+  state: RemovalState;
   next: NextStep;
 }
 
 /** Undefined when the datacenter is gone. */
 async function assess(
   removal: Removal,
-  closing: Closing,
+  closing: ClosingProgress,
   thorough: boolean,
 ): Promise<Assessment | undefined> {
   const { clock, ledger } = removal;
   const { id, limits, refused } = closing;
-  const view = removal.deleted.has(id) ? undefined : await survey(removal, id, thorough);
-  if (!view) return undefined;
+  const reading = removal.deleted.has(id) ? undefined : await readDatacenter(removal, id, thorough);
+  if (!reading) return undefined;
   const onlySpares = limits.spares !== undefined;
-  if (!onlySpares) await releaseGatewayBlocks(removal, closing, view);
+  if (!onlySpares) await releaseGatewayBlocks(removal, closing, reading);
   const listsMayLag = monotonicNow(clock) - closing.startedAt < loggedLagMs;
-  const situation: Situation = {
-    ...(await judge(removal, view, { ...limits, refused, listsMayLag })),
+  const state: RemovalState = {
+    ...(await decideVerdicts(removal, reading, { ...limits, refused, listsMayLag })),
     isThorough: thorough,
-    isBusy: view.datacenter.state === 'BUSY',
+    isBusy: reading.datacenter.state === 'BUSY',
     author: removal.closingAuthor,
-    labels: closing.labelWatch.classify(view.labels),
+    labels: closing.labelWatch.classify(reading.labels),
     onlySpares,
-    isDeletePending: (view.thorough?.requests ?? []).some(
+    isDeletePending: (reading.thorough?.requests ?? []).some(
       (request) => request.method === 'DELETE' && isPending(request) && hasTag(request, ledger.data.owner),
     ),
     isDeleteInDoubt: monotonicNow(clock) < closing.inDoubtUntil,
     hasFailed: closing.failures > 0,
-    hasOthersLabels: closings(view.labels).some(({ author }) => author !== removal.closingAuthor),
+    hasOthersLabels: closings(reading.labels).some(({ author }) => author !== removal.closingAuthor),
     canWait: closing.waitedMs < (onlySpares ? longWaitMs : longestWaitMs),
   };
-  return { view, situation, next: nextStep(situation) };
+  return { reading, state, next: nextStep(state) };
 }
 
 /** After a failed label or delete: pauses for another try, or gives that resource up, or throws. */
 async function handleFailure(
   removal: Removal,
-  closing: Closing,
+  closing: ClosingProgress,
   { shared, key }: Deletable,
   error: unknown,
 ): Promise<void> {
@@ -89,28 +89,28 @@ async function handleFailure(
 
 async function labelAsClosing(
   removal: Removal,
-  closing: Closing,
-  view: Survey,
+  closing: ClosingProgress,
+  reading: DatacenterReading,
   targets: Deletable[],
 ): Promise<void> {
   for (const { shared } of targets) {
     // Once a gateway is gone, only its label leads another machine to its IP block. A gateway that lost an election
     // needs none: its block bears this machine's mark.
     if (shared.kind === 'natGateway' && !closing.limits.spares)
-      await labelAsMade(removal, closing.id, shared, view.labels);
+      await labelAsMade(removal, closing.id, shared, reading.labels);
     const { key, value } = closingLabel(shared, removal.closingAuthor, removal.clock.now());
     await putLabel(removal, closing.id, key, value, `closes ${nouns[shared.kind]} ${shared.id} to newcomers`);
   }
 }
 
-async function withdraw(removal: Removal, closing: Closing, labels: ClosingLabel[]): Promise<void> {
+async function withdraw(removal: Removal, closing: ClosingProgress, labels: ClosingLabel[]): Promise<void> {
   for (const { key } of labels) await dropLabel(removal, closing.id, key);
 }
 
 async function deleteShared(
   removal: Removal,
-  closing: Closing,
-  view: Survey,
+  closing: ClosingProgress,
+  reading: DatacenterReading,
   { proof }: Deletable,
 ): Promise<void> {
   // From here until we know how it ended, the delete may take effect at any moment.
@@ -119,7 +119,7 @@ async function deleteShared(
     await destroy(removal, proof);
     closing.inDoubtUntil = Number.NEGATIVE_INFINITY;
     closing.waitedMs = 0;
-    const gateway = view.gateways.find(({ id }) => id === proof.id);
+    const gateway = reading.gateways.find(({ id }) => id === proof.id);
     for (const ip of gateway?.publicIps ?? []) removal.freedAddresses.add(ip);
   } catch (error) {
     // Once the API has accepted the delete, only the request's own failure ends it.
@@ -133,38 +133,38 @@ async function deleteShared(
   }
 }
 
-/** Resolves with whether the next survey should be thorough. A quick one is enough to begin again from. */
+/** Resolves with whether the next reading should be thorough. A quick one is enough to begin again from. */
 async function takeStep(
   removal: Removal,
-  closing: Closing,
-  { view, situation, next }: Assessment,
+  closing: ClosingProgress,
+  { reading, state, next }: Assessment,
 ): Promise<boolean> {
-  const { own } = situation.labels;
+  const { own } = state.labels;
   switch (next.step) {
     case 'label':
-      await labelAsClosing(removal, closing, view, next.targets).catch((error: unknown) =>
+      await labelAsClosing(removal, closing, reading, next.targets).catch((error: unknown) =>
         handleFailure(removal, closing, next.targets[0], error),
       );
       return true;
     case 'delete':
-      await deleteShared(removal, closing, view, next.target).catch((error: unknown) =>
+      await deleteShared(removal, closing, reading, next.target).catch((error: unknown) =>
         handleFailure(removal, closing, next.target, error),
       );
       return true;
     case 'unlink':
       // Each link has a label, so this allows a few tries for each and still ends the loop.
-      if (++closing.unlinks > mostFailures * view.labels.length) {
+      if (++closing.unlinks > mostFailures * reading.labels.length) {
         throw new Error(`IONOS does not take LAN ${next.link.lan} off NAT gateway ${next.link.gateway.id}`);
       }
       await unlink(removal, closing.id, next.link);
       return true;
     case 'wait-until-idle': {
-      const isInDoubt = situation.isDeletePending || situation.isDeleteInDoubt;
+      const isInDoubt = state.isDeletePending || state.isDeleteInDoubt;
       // A label held through a long wait would only turn joiners away.
       if (closing.waitedMs >= longWaitMs && !isInDoubt) await withdraw(removal, closing, own);
-      await waitUntilIdle(removal, closing, view);
-      const needsThoroughSurvey = isInDoubt || own.length > 0 || !showsChange(view);
-      return needsThoroughSurvey;
+      await waitUntilIdle(removal, closing, reading);
+      const needsThoroughReading = isInDoubt || own.length > 0 || !showsChange(reading);
+      return needsThoroughReading;
     }
     case 'give-way':
       await withdraw(removal, closing, own);
@@ -174,16 +174,16 @@ async function takeStep(
     case 'withdraw':
       await withdraw(removal, closing, next.labels);
       return true;
-    case 'survey-thoroughly':
+    case 'read-thoroughly':
     case 'finish':
       return true;
   }
 }
 
-/** Each step is followed by a new survey, so that every delete rests on one that was taken after its label. */
+/** Each step is followed by a new reading, so that every delete rests on one that was taken after its label. */
 async function closeUntilDone(
   removal: Removal,
-  closing: Closing,
+  closing: ClosingProgress,
   first: Assessment | undefined,
 ): Promise<void> {
   const { clock } = removal;
@@ -197,12 +197,15 @@ async function closeUntilDone(
     // Only once, or a slow API would prevent every delete.
     if (latest?.next.step === 'delete' && ageMs > staleAfterMs) latest = await assess(removal, closing, true);
   }
-  if (latest) await conclude(removal, closing, latest.view, latest.situation.verdicts);
-  else await concludeGone(removal, closing.id);
+  if (latest) await recordOutcome(removal, closing, latest.reading, latest.state.verdicts);
+  else await recordDatacenterGone(removal, closing.id);
 }
 
-/** Machines of one process work on a datacenter one at a time. The others wait, which costs no calls, and then survey it. */
-async function closeInTurn(removal: Removal, closing: Closing): Promise<void> {
+/**
+ * Machines of one process work on a datacenter one at a time. The others wait, which costs no calls, and then read
+ * it.
+ */
+async function closeInTurn(removal: Removal, closing: ClosingProgress): Promise<void> {
   for (;;) {
     const first = await assess(removal, closing, false);
     if (!first || first.next.step === 'finish' || closing.limits.spares)
@@ -218,22 +221,22 @@ async function closeInTurn(removal: Removal, closing: Closing): Promise<void> {
   }
 }
 
-async function preview(removal: Removal, closing: Closing): Promise<void> {
-  const view = await survey(removal, closing.id, true);
-  if (!view) return concludeGone(removal, closing.id);
-  const { verdicts, idleLinks } = await judge(removal, view, {
+async function preview(removal: Removal, closing: ClosingProgress): Promise<void> {
+  const reading = await readDatacenter(removal, closing.id, true);
+  if (!reading) return recordDatacenterGone(removal, closing.id);
+  const { verdicts, idleLinks } = await decideVerdicts(removal, reading, {
     ...closing.limits,
     refused: closing.refused,
     listsMayLag: false,
   });
   for (const link of idleLinks) await unlink(removal, closing.id, link);
   for (const verdict of verdicts) if (verdict.action === 'delete') await destroy(removal, verdict.proof);
-  await releaseGatewayBlocks(removal, closing, view);
-  await conclude(removal, closing, view, verdicts);
+  await releaseGatewayBlocks(removal, closing, reading);
+  await recordOutcome(removal, closing, reading, verdicts);
 }
 
 /** After a failure the API's list may be out of reach, so the labels are taken from the ledger. */
-async function withdrawRecorded(removal: Removal, closing: Closing): Promise<void> {
+async function withdrawRecorded(removal: Removal, closing: ClosingProgress): Promise<void> {
   const entries = removal.ledger.open('label').filter(({ datacenterId }) => datacenterId === closing.id);
   for (const { key, author } of closings(entries.map(({ name }) => ({ key: name, value: '' })))) {
     if (author === removal.closingAuthor) await dropLabel(removal, closing.id, key).catch(() => {});
@@ -247,7 +250,7 @@ export async function closeNetwork(
   limits: ClosingLimits = {},
 ): Promise<void> {
   const { clock } = removal;
-  const closing: Closing = {
+  const closing: ClosingProgress = {
     id,
     limits,
     startedAt: monotonicNow(clock),
@@ -264,7 +267,7 @@ export async function closeNetwork(
   } catch (error) {
     // Another removal may have deleted the datacenter between two of our reads.
     if (hasKind(error, 'absent') && !(await removal.cloud.datacenters.get(id)))
-      return concludeGone(removal, id);
+      return recordDatacenterGone(removal, id);
     if (monotonicNow(clock) >= closing.inDoubtUntil) await withdrawRecorded(removal, closing);
     throw error;
   }

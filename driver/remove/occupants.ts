@@ -1,17 +1,17 @@
-/** Who still uses a surveyed datacenter or LAN, and whether the survey can be trusted to show them all. */
+/** Who still uses a datacenter or LAN, and whether the reading can be trusted to show them all. */
 import { type Lan, type LoggedRequest, type ServerId, serverId, volumeId } from '../../cloud-client/index.ts';
 import { hasTag, isPending, joinsTag, kindMadeBy, madeBy, senderOf } from '../run/request-log.ts';
+import type { DatacenterReading } from './reading.ts';
 import { keyOf, type Removal } from './removal.ts';
-import type { Survey } from './survey.ts';
 
 export interface Occupants {
   /** Names one thing that is on the LAN, if there is any. */
   ofLan(lan: Lan): Promise<string | undefined>;
   /** Names one thing that is in the datacenter, apart from the LANs and gateways in `going`. */
   ofDatacenter(going: Set<string>): Promise<string | undefined>;
-  /** Another machine is deleting its own things there, and will survey the datacenter afterwards. */
+  /** Another machine is deleting its own things there, and will read the datacenter afterwards. */
   anotherIsLeaving: boolean;
-  /** Why something may be in the datacenter that the survey could not see. */
+  /** Why something may be in the datacenter that the reading does not show. */
   recentChange(options: { listsMayLag: boolean }): string | undefined;
 }
 
@@ -28,7 +28,7 @@ async function first<Item>(
 
 export function occupants(
   removal: Removal,
-  { datacenter, lagLeftMs, lans, gateways, thorough }: Survey,
+  { datacenter, lagLeftMs, lans, gateways, thorough }: DatacenterReading,
 ): Occupants {
   const { cloud, deleted, ledger } = removal;
   const { requests = [], balancers = [], servers = [] } = thorough ?? {};
@@ -128,10 +128,10 @@ export function occupants(
       } = contents;
       if (!serverIds || !volumeIds) return 'what the API did not list';
       const [collection, [other] = []] = Object.entries(others).find(([, ids]) => ids.length > 0) ?? [];
-      const stays = (shared: Survey['lans' | 'gateways'][number]): boolean =>
+      const stays = (shared: DatacenterReading['lans' | 'gateways'][number]): boolean =>
         !going.has(keyOf({ ...shared, datacenterId: datacenter.id }));
       const gateway = gateways.find(stays);
-      const lanThatStays = async (lan: Survey['lans'][number]): Promise<string | undefined> =>
+      const lanThatStays = async (lan: DatacenterReading['lans'][number]): Promise<string | undefined> =>
         stays(lan) && (await cloud.lans.get(datacenter.id, lan.id))
           ? `LAN ${lan.name} (${lan.id})`
           : undefined;

@@ -5,7 +5,7 @@ import { removingKey, removingValue } from '../ledger/labels.ts';
 import { unmarked } from '../ledger/marks.ts';
 import { describeLine, type Line } from '../run/receipt.ts';
 import type { Run } from '../run/run.ts';
-import { QuietWatch } from './quiet.ts';
+import { VersionWatch } from './version-watch.ts';
 
 /** A removal in progress. A preview is the same routine with every write and every wait left out. */
 export interface Removal extends Run {
@@ -15,7 +15,7 @@ export interface Removal extends Run {
   /** The receipt, by resource, so that a later line about one replaces an earlier. */
   lines: Map<string, Line>;
   failures: Map<string, unknown>;
-  quiet: QuietWatch;
+  versions: VersionWatch;
   /** The addresses that our servers and gateways held, which nobody else can then have been using. */
   freedAddresses: Set<string>;
   /** When the search last found something that the ledger lacked, or waited for a request. Monotonic. */
@@ -38,7 +38,7 @@ export function startRemoval(run: Run, preview = false): Removal {
     deleted: new Set(),
     lines: new Map(),
     failures: new Map(),
-    quiet: new QuietWatch(),
+    versions: new VersionWatch(),
     freedAddresses: new Set(),
     lastFindAt: Number.NEGATIVE_INFINITY,
     requestsEndedAt: Number.NEGATIVE_INFINITY,

@@ -82,10 +82,10 @@ function allVisibleAt({ ledger, clock }: Removal): number {
 
 /**
  * Reads the datacenter's version while `work` deletes the server. If only our own deletes change it from then on,
- * closing the network need not wait for the lists to catch up. See quiet.ts.
+ * closing the network need not wait for the lists to catch up. See version-watch.ts.
  */
 async function withVersionReading(removal: Removal, work: Promise<void>): Promise<void> {
-  const { cloud, ledger, quiet, clock, preview } = removal;
+  const { cloud, ledger, versions, clock, preview } = removal;
   const ended = new AbortController();
   const watch = async (): Promise<void> => {
     await clock.sleep(firstReadingMs, ended.signal);
@@ -97,7 +97,7 @@ async function withVersionReading(removal: Removal, work: Promise<void>): Promis
       const status = await cloud.requests.status(requestId.parse(entry.requestId));
       if (!status || !isPending(status)) return;
     }
-    quiet.observe(datacenter, monotonicNow(clock));
+    versions.observe(datacenter, monotonicNow(clock));
   };
   await allEnded([work.finally(() => ended.abort(null)), watch().catch(() => {})]);
 }

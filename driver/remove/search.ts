@@ -16,9 +16,9 @@ import { despite } from '../run/cloud-errors.ts';
 import { isPending, kindMadeBy, madeBy, ownPosts } from '../run/request-log.ts';
 import { busyWithoutLogMs } from '../run/run.ts';
 import { awaitRequests } from './pending.ts';
-import { listLagMs } from './quiet.ts';
 import { keyOf, type Removal, report } from './removal.ts';
 import { possiblyUnseen } from './unseen.ts';
+import { listLagMs } from './version-watch.ts';
 
 /** Our create may have joined a datacenter that another machine made within this time of it. Allows for wrong clocks. */
 const sameTimeMs = 2 * 3_600_000;

@@ -13,7 +13,10 @@ function mayHaveUnseenServer({ ledger, deleted }: Removal): boolean {
   return !outcome || (outcome === 'failed' && servers.some(({ state }) => state === 'intended'));
 }
 
-/** When the ledger is lost, the signs of a gateway's POST are an address reserved for it, or a private LAN that lacks one. */
+/**
+ * When the ledger is lost, the signs of a gateway's POST are an address reserved for it, or a private LAN that
+ * lacks one.
+ */
 async function mayHaveUnseenGateway({ cloud, ledger }: Removal, within: DatacenterId): Promise<boolean> {
   const { outcome, entries, owner, network } = ledger.data;
   const lastPost = entries.findLast(({ kind, origin }) => kind === 'natGateway' && origin === 'created');

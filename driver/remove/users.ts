@@ -11,9 +11,9 @@ import { BlindCredentialError } from '../account/identity.ts';
 import { unmarked } from '../ledger/marks.ts';
 import { despite } from '../run/cloud-errors.ts';
 import { settleMs } from '../run/run.ts';
+import { listLoadBalancers } from './reading.ts';
 import type { Removal } from './removal.ts';
 import { datacentersOf } from './search.ts';
-import { listLoadBalancers } from './survey.ts';
 
 /** An address younger than this is the one that a failed create has just reserved, and nobody has moved it. */
 const freshMs = 10 * 60_000;

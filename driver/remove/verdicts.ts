@@ -1,4 +1,7 @@
-/** Decides from a survey what may be deleted: gateways, then LANs, then the datacenter, each assuming that those before go. */
+/**
+ * Decides from a reading what may be deleted: gateways, then LANs, then the datacenter, each assuming that those
+ * before go.
+ */
 import type { Lan, LanId, NatGateway } from '../../cloud-client/index.ts';
 import { findLabel, gatewayParts, madeKey, readGatewayValue, readLink } from '../ledger/labels.ts';
 import { readMark, unmarked } from '../ledger/marks.ts';
@@ -6,8 +9,8 @@ import { type LiveShared, type Proof, proveShared } from '../ledger/proof.ts';
 import type { Candidate } from '../network/shared.ts';
 import type { ClosingLimits } from './closing.ts';
 import { occupants } from './occupants.ts';
+import type { DatacenterReading } from './reading.ts';
 import { keyOf, type Removal } from './removal.ts';
-import type { Survey } from './survey.ts';
 
 export type Verdict = { shared: LiveShared; key: string } & (
   | { action: 'delete'; proof: Proof }
@@ -26,13 +29,13 @@ export type Deletable = Extract<Verdict, { action: 'delete' }>;
 export interface Judgement {
   verdicts: Verdict[];
   idleLinks: IdleLink[];
-  /** Something may be in the datacenter that the survey could not see. */
+  /** Something may be in the datacenter that the reading does not show. */
   hasRecentChanges: boolean;
 }
 
-export async function judge(
+export async function decideVerdicts(
   removal: Removal,
-  survey: Survey,
+  reading: DatacenterReading,
   {
     spares,
     madeBefore,
@@ -41,8 +44,8 @@ export async function judge(
   }: ClosingLimits & { refused: Map<string, string>; listsMayLag: boolean },
 ): Promise<Judgement> {
   const { ledger } = removal;
-  const { datacenter, labels, lans, gateways } = survey;
-  const who = occupants(removal, survey);
+  const { datacenter, labels, lans, gateways } = reading;
+  const who = occupants(removal, reading);
   const recentChange = who.recentChange({ listsMayLag });
   const deferral =
     who.anotherIsLeaving && !spares ? 'another machine is leaving, and will see to it' : undefined;

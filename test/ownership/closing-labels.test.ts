@@ -52,7 +52,7 @@ test("a second removal leaves a stalled one's label, so that its late delete can
   expect(closingKeys(world)).toEqual([]);
 });
 
-test('a removal that was paused during its last survey looks again before it deletes', async () => {
+test('a removal that was paused while it last read the network looks again before it deletes', async () => {
   const { world, config } = await machineOnItsOwnLan({ deleteLanInUse: 'allowed' });
   const datacenter = `/datacenters/${config.DatacenterId}`;
   let wasPaused = false;

@@ -23,12 +23,12 @@ test.each([
     'give-way',
   ],
   ['it is labelled', labelled, 'delete'],
-  ['it is labelled, but the survey was quick', { ...labelled, isThorough: false }, 'survey-thoroughly'],
+  ['it is labelled, but the reading was quick', { ...labelled, isThorough: false }, 'read-thoroughly'],
   ['an earlier delete is pending', { ...labelled, isDeletePending: true }, 'wait-until-idle'],
   ['a link is idle', { ...labelled, idleLinks: [{}] }, 'unlink'],
   ['a link is idle after a change', { idleLinks: [{}], hasRecentChanges: true }, 'wait-until-idle'],
   ['the lists may lag', { verdicts: waiting, isThorough: false }, 'wait-until-idle'],
-  ['the datacenter is busy', { verdicts: waiting, isThorough: false, isBusy: true }, 'survey-thoroughly'],
+  ['the datacenter is busy', { verdicts: waiting, isThorough: false, isBusy: true }, 'read-thoroughly'],
   ['the wait has run out', { verdicts: waiting, canWait: false }, 'finish'],
   ['a delete is in doubt after that', { canWait: false, isDeleteInDoubt: true }, 'wait-until-idle'],
   ['another machine has labelled first', { verdicts: deletable, ofOtherMachines: by('z') }, 'give-way'],
@@ -39,6 +39,6 @@ test.each([
   ["only this machine's other label is left", { ofSameMachine: by('n') }, 'give-way'],
   ['that label is abandoned', { abandoned: by('n') }, 'withdraw'],
   ['its delete is still pending', { abandoned: by('n'), isDeletePending: true }, 'wait-until-idle'],
-])('when %s, closing a network takes the right step', (_, situation, step) => {
-  expect(stepFor(situation)).toBe(step);
+])('when %s, closing a network takes the right step', (_, state, step) => {
+  expect(stepFor(state)).toBe(step);
 });

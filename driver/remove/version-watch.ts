@@ -7,7 +7,7 @@ import type { Datacenter } from '../../cloud-client/index.ts';
 /** How long a list is taken to lag behind a change that the request log does not show us. */
 export const listLagMs = 5000;
 
-export class QuietWatch {
+export class VersionWatch {
   readonly #ownChanges = new Map<string, number>();
   readonly #last = new Map<string, { foreignChanges: number; since: number }>();
 

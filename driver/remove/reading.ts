@@ -1,4 +1,7 @@
-/** Reads what is in a datacenter. The order of the reads matters: see "Closing a shared network" in docs/ownership.md. */
+/**
+ * Reads what is in a datacenter. The order of the reads matters: see "Closing a shared network" in
+ * docs/ownership.md.
+ */
 
 import {
   type Cloud,
@@ -23,14 +26,14 @@ import { unlessForbidden } from '../run/cloud-errors.ts';
 import { listedAt, readPastLag } from './list-lag.ts';
 import { hasDeletedLan, type Removal } from './removal.ts';
 
-export interface Survey {
+export interface DatacenterReading {
   datacenter: Candidate<Datacenter>;
   /** How much longer the lists may be missing a recent change. */
   lagLeftMs: number;
   labels: Label[];
   lans: Candidate<Lan>[];
   gateways: Candidate<NatGateway>[];
-  /** A quick survey leaves these out. It can show that something must stay, but never that it may go. */
+  /** A quick reading leaves these out. It can show that something must stay, but never that it may go. */
   thorough?: { requests: LoggedRequest[]; balancers: LoadBalancer[]; servers: Server[] };
 }
 
@@ -49,11 +52,11 @@ export async function listLoadBalancers(cloud: Cloud, datacenter: DatacenterId):
 const present = <Value>(values: (Value | undefined)[]): Value[] => values.flatMap((value) => value ?? []);
 
 /** Undefined when the datacenter is gone. */
-export async function survey(
+export async function readDatacenter(
   removal: Removal,
   id: DatacenterId,
   thorough: boolean,
-): Promise<Survey | undefined> {
+): Promise<DatacenterReading | undefined> {
   const { cloud, ledger, clock } = removal;
   // What is pending is read first: whatever ends between the two rounds is then in the lists, or known to lag.
   // Without the log, the datacenter's state and version still show that something is changing.
@@ -64,7 +67,7 @@ export async function survey(
     ),
   ]);
   if (!datacenter) return undefined;
-  const lagLeftMs = removal.quiet.observe(datacenter, monotonicNow(clock));
+  const lagLeftMs = removal.versions.observe(datacenter, monotonicNow(clock));
   const listedBy = monotonicNow(clock) + lagLeftMs;
   const holds = (collection: string): boolean =>
     datacenter.contents?.[collection]?.some((child) => !removal.deleted.has(child)) ?? true;
@@ -76,7 +79,7 @@ export async function survey(
     thorough && holds('servers') ? cloud.servers.list(id) : [],
   ]);
 
-  // Lists can lack what is new and show what is gone, so whatever this survey could get deleted or written off is read by id.
+  // Lists can lack what is new and show what is gone, so whatever may be deleted or written off is read by id.
   const recorded = (kind: 'lan' | 'natGateway'): unknown[] =>
     ledger.open(kind).flatMap((entry) => (entry.datacenterId === id ? [entry.id] : []));
   const labelled = labels.map(({ key }) => readLink(key) ?? subjectOf(key));

@@ -5,24 +5,31 @@ import { dropLabel } from '../network/labelling.ts';
 import { publish } from '../network/publish.ts';
 import { hasName } from '../network/shared.ts';
 import { despite } from '../run/cloud-errors.ts';
-import type { Closing } from './closing.ts';
+import type { ClosingProgress } from './closing.ts';
 import { takeOverStrandedBlocks } from './gateway.ts';
+import type { DatacenterReading } from './reading.ts';
 import { keyOf, type Removal, report } from './removal.ts';
-import type { Survey } from './survey.ts';
 import type { Verdict } from './verdicts.ts';
 
 /** Removes our own closing labels, and any label about a LAN, gateway or link that no longer exists. */
-async function dropObsoleteLabels(removal: Removal, closing: Closing, view: Survey): Promise<void> {
-  const existing = [...view.lans, ...view.gateways].flatMap((shared) => [madeKey(shared), keepKey(shared)]);
-  const ours = closings(view.labels).filter(({ author }) => author === removal.closingAuthor);
+async function dropObsoleteLabels(
+  removal: Removal,
+  closing: ClosingProgress,
+  reading: DatacenterReading,
+): Promise<void> {
+  const existing = [...reading.lans, ...reading.gateways].flatMap((shared) => [
+    madeKey(shared),
+    keepKey(shared),
+  ]);
+  const ours = closings(reading.labels).filter(({ author }) => author === removal.closingAuthor);
   const isObsolete = (key: string, value: string): boolean => {
     const [subject, link] = [subjectOf(key), readLink(key)];
     if (link) {
-      const joined = view.gateways.some(
+      const joined = reading.gateways.some(
         ({ id, lans }) => id === link.gateway && lans.some((lan) => lan.id === link.lan),
       );
       // A create writes this label before it makes the link, so the link may yet come while a server is on the LAN.
-      const mayFollow = view.lans.some(
+      const mayFollow = reading.lans.some(
         ({ id, nics }) =>
           id === link.lan && nics.some(({ serverId }) => !removal.deleted.has(serverId ?? '')),
       );
@@ -37,15 +44,15 @@ async function dropObsoleteLabels(removal: Removal, closing: Closing, view: Surv
   };
   const obsolete = closing.limits.spares
     ? []
-    : view.labels.filter(({ key, value }) => isObsolete(key, value));
+    : reading.labels.filter(({ key, value }) => isObsolete(key, value));
   for (const { key } of [...obsolete, ...ours]) await dropLabel(removal, closing.id, key);
 }
 
 /** Puts the final verdicts in the receipt and the ledger, and removes the labels that no longer apply. */
-export async function conclude(
+export async function recordOutcome(
   removal: Removal,
-  closing: Closing,
-  view: Survey,
+  closing: ClosingProgress,
+  reading: DatacenterReading,
   verdicts: Verdict[],
 ): Promise<void> {
   const { ledger } = removal;
@@ -63,20 +70,21 @@ export async function conclude(
       report(removal, mustBeRetried ? 'left' : 'keep', { ...shared, datacenterId: id }, verdict.reason);
     if (mustBeRetried)
       removal.failures.set(verdict.key, new Error(`NAT gateway ${shared.id} must wait: ${verdict.reason}`));
-    if (!removal.preview) await despite(['refused', 'forbidden'], publish(removal, id, shared, view.labels));
+    if (!removal.preview)
+      await despite(['refused', 'forbidden'], publish(removal, id, shared, reading.labels));
   }
   for (const entry of [...ledger.open('lan'), ...ledger.open('natGateway')].filter(
     (open) => open.datacenterId === id,
   )) {
-    const exists = [...view.lans, ...view.gateways].some((shared) => shared.id === entry.id);
+    const exists = [...reading.lans, ...reading.gateways].some((shared) => shared.id === entry.id);
     if (!exists && entry.state === 'deleting') report(removal, 'delete', entry, entry.note);
     if (!exists && entry.id) await ledger.update(entry, { state: 'gone' });
   }
-  if (!removal.preview) await dropObsoleteLabels(removal, closing, view);
+  if (!removal.preview) await dropObsoleteLabels(removal, closing, reading);
 }
 
 /** The datacenter no longer exists, and so neither do its LANs, gateways and labels. */
-export async function concludeGone(removal: Removal, id: DatacenterId): Promise<void> {
+export async function recordDatacenterGone(removal: Removal, id: DatacenterId): Promise<void> {
   const { ledger } = removal;
   if (!removal.deleted.has(id)) await removal.confirmAbsence();
   await takeOverStrandedBlocks(removal, id);
