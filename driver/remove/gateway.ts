@@ -38,19 +38,27 @@ export async function takeOverStrandedBlocks(removal: Removal, id: DatacenterId)
   }
 }
 
-/** Releases the IP block of each deleted gateway. Only the gateway's label records it, so that label is removed later. */
+/**
+ * Releases the IP block of each deleted gateway. The gateway's label records it, so that label is removed later.
+ * Resolves with whether a block has gone.
+ */
 export async function releaseGatewayBlocks(
   removal: Removal,
   closing: ClosingProgress,
   reading: DatacenterReading,
-): Promise<void> {
+): Promise<boolean> {
+  const isGone = (block: string): boolean =>
+    removal.deleted.has(block) ||
+    removal.ledger.data.entries.some(({ id, state }) => id === block && state === 'gone');
+  let hasReleased = false;
   for (const { key, value } of reading.labels) {
     const { gateway } = subjectOf(key);
     const block = readGatewayValue(value)?.block;
     const standing = reading.gateways.some(({ id }) => id === gateway && !removal.deleted.has(id));
-    if (!gateway || !block || standing || removal.deleted.has(block) || closing.refused.has(block)) continue;
+    if (!gateway || !block || standing || isGone(block) || closing.refused.has(block)) continue;
     const entry = await takeOverBlock(removal, block, "the gateway's label records it");
     await removeIpBlock(removal, entry);
+    hasReleased ||= isGone(block);
     const failure = removal.failures.get(block);
     if (failure === undefined) continue;
     if (!(failure instanceof BlindCredentialError || hasKind(failure, 'forbidden'))) throw failure;
@@ -64,6 +72,7 @@ export async function releaseGatewayBlocks(
     await removal.ledger.update(entry, { origin: 'borrowed' });
     closing.refused.set(block, '').set(closing.id, `it holds the record of IP block ${block}`);
   }
+  return hasReleased;
 }
 
 /**

@@ -28,7 +28,7 @@ const longestWaitMs = 120_000;
 const loggedLagMs = 30_000;
 const mostFailures = 3;
 /** A reading that began longer ago than this, as when the process was paused, is repeated before a delete. */
-const staleAfterMs = 30_000;
+const staleAfterMs = 5000;
 
 /** A reading, and what follows from it. */
 interface Assessment {
@@ -48,7 +48,9 @@ async function assess(
   const reading = removal.deleted.has(id) ? undefined : await readDatacenter(removal, id, thorough);
   if (!reading) return undefined;
   const onlySpares = limits.spares !== undefined;
-  if (!onlySpares) await releaseGatewayBlocks(removal, closing, reading);
+  // Releasing a block takes seconds, in which the reading goes out of date.
+  if (!onlySpares && (await releaseGatewayBlocks(removal, closing, reading)))
+    return assess(removal, closing, thorough);
   const listsMayLag = monotonicNow(clock) - closing.startedAt < loggedLagMs;
   const state: RemovalState = {
     ...(await decideVerdicts(removal, reading, { ...limits, refused, listsMayLag })),
@@ -150,6 +152,7 @@ async function takeStep(
       await deleteShared(removal, closing, reading, next.target).catch((error: unknown) =>
         handleFailure(removal, closing, next.target, error),
       );
+      if (!state.onlySpares) await releaseGatewayBlocks(removal, closing, reading);
       return true;
     case 'unlink':
       // Each link has a label, so this allows a few tries for each and still ends the loop.

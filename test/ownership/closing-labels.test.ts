@@ -75,6 +75,24 @@ test('a removal that was paused while it last read the network looks again befor
   expect(world.cloud.resources('lan').map(({ id }) => id)).toContain(config.LanId);
 });
 
+test("a removal reads the network again after it has released a gateway's IP block", async () => {
+  const world = createWorld({ unknowns: { deleteLanInUse: 'allowed' } });
+  const { config } = await world.run(world.create('web1', { privateLan: true, createNat: true }));
+  const nics = [{ properties: { name: 'theirs', lan: Number(config.LanId) } }];
+  const remover = world.process({
+    intercept(request, send) {
+      if (request.method === 'DELETE' && request.url.includes('/ipblocks/')) {
+        const server = { name: 'theirs', cores: 1, ram: 1024 };
+        world.cloud.outsider().create(`/datacenters/${config.DatacenterId}/servers`, server, { nics });
+      }
+      return send(request);
+    },
+  });
+  await world.run(world.remove(config, remover));
+  expect(world.cloud.resources('lan')).toHaveLength(1);
+  expect(world.cloud.resources('ipblock')).toEqual([]);
+});
+
 describe('the label of a removal that crashed', () => {
   test('is withdrawn by the next one after two minutes', async () => {
     const { world, crashBeforeDelete, removeAll } = await machineOnItsOwnLan();
