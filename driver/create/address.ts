@@ -3,7 +3,7 @@ import { type IpBlock, ipBlockId, type Nic } from '../../cloud-client/index.ts';
 import type { Plan } from '../check/check.ts';
 import { gatewayBlockName, marked } from '../ledger/marks.ts';
 import type { Run } from '../run/run.ts';
-import type { Site } from './network.ts';
+import type { MachineNetwork } from './network.ts';
 import type { Step } from './step.ts';
 
 export function ipBlockStep(
@@ -33,11 +33,11 @@ export interface Addresses {
   private?: string;
 }
 
-/** `nics` is in the order of the site's LANs. */
-export function chooseAddresses({ spec }: Plan, site: Site, nics: Nic[]): Addresses {
+/** `nics` is in the order of the network's LANs. */
+export function chooseAddresses({ spec }: Plan, network: MachineNetwork, nics: Nic[]): Addresses {
   const onLan = (isPublic: boolean): string | undefined =>
-    nics.find((_, index) => site.lans[index]?.public === isPublic)?.ips[0];
-  const gateway = site.gateway?.publicIps[0];
+    nics.find((_, index) => network.lans[index]?.public === isPublic)?.ips[0];
+  const gateway = network.gateway?.publicIps[0];
   const ipv6 = spec.lan.ipv6 ? nics[0]?.ipv6Ips[0] : undefined;
   const choices = { public: onLan(true) ?? gateway, private: onLan(false), ipv6 };
   const host = spec.hostAddress ? choices[spec.hostAddress] : (gateway ?? nics[0]?.ips[0]);

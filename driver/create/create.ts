@@ -5,11 +5,18 @@ import { allEnded } from '../../support/promises.ts';
 import type { Plan } from '../check/check.ts';
 import { marked } from '../ledger/marks.ts';
 import type { MachineSpec } from '../options/spec.ts';
-import { leaveSite } from '../remove/remove.ts';
+import { undoAttempt } from '../remove/remove.ts';
 import type { Run } from '../run/run.ts';
 import { type Addresses, chooseAddresses, ipBlockStep } from './address.ts';
+import { closeSpareDatacenters, finalizeNetwork } from './finalize.ts';
 import { joinGateway, layOutGateway, recordGatewayBlock } from './gateway.ts';
-import { confirmSite, joinDatacenter, joinLans, recordImplicitLans, type Site } from './network.ts';
+import {
+  confirmNetwork,
+  joinDatacenter,
+  joinLans,
+  type MachineNetwork,
+  recordImplicitLans,
+} from './network.ts';
 import {
   configureServer,
   nicsOf,
@@ -19,11 +26,10 @@ import {
   serverStep,
   waitForNewAddress,
 } from './server.ts';
-import { begin, finish, VanishedError } from './step.ts';
-import { closeSpareDatacenters, tidy } from './tidy.ts';
+import { awaitBuilt, postResource, VanishedError } from './step.ts';
 
 export interface Built {
-  site: Site;
+  network: MachineNetwork;
   server: Server;
   nics: Nic[];
   bootVolume?: string;
@@ -34,7 +40,7 @@ export interface Built {
 /** How far one try got, for deciding what to do after it has failed. */
 interface Attempt {
   placement: Placement;
-  site?: Site;
+  network?: MachineNetwork;
   posted?: Server;
   /** IONOS accepted the server and then failed to build it. */
   failedToBuild?: boolean;
@@ -49,55 +55,59 @@ const mostRestarts = 6;
 
 async function build(run: Run, plan: Plan, inputs: Inputs, attempt: Attempt): Promise<Built> {
   const { spec } = plan;
-  const site = await joinDatacenter(run, plan);
-  attempt.site = site;
-  const [, block, publicKey] = await allEnded([joinLans(run, plan, site), inputs.block(), inputs.publicKey]);
-  const [ownLan] = site.lans;
-  const layout = plan.usesGateway && ownLan ? await layOutGateway(run, plan, site, ownLan) : undefined;
+  const network = await joinDatacenter(run, plan);
+  attempt.network = network;
+  const [, block, publicKey] = await allEnded([
+    joinLans(run, plan, network),
+    inputs.block(),
+    inputs.publicKey,
+  ]);
+  const [ownLan] = network.lans;
+  const layout = plan.usesGateway && ownLan ? await layOutGateway(run, plan, network, ownLan) : undefined;
 
   run.say(`Creating server ${spec.name}`);
-  const step = serverStep(run, plan, site, {
+  const step = serverStep(run, plan, network, {
     ...attempt.placement,
     ips: block?.ips ?? spec.nic.ips,
     publicKey,
     gatewayIps: layout?.gatewayIps ?? [],
   });
-  const begun = await begin(run, step);
-  attempt.posted = begun.reply;
-  await recordVolumes(run, begun);
-  const building = finish(run, step, begun).catch((error: unknown) => {
+  const posted = await postResource(run, step);
+  attempt.posted = posted.reply;
+  await recordVolumes(run, posted);
+  const building = awaitBuilt(run, step, posted).catch((error: unknown) => {
     attempt.failedToBuild = hasKind(error, 'request-failed');
     throw error;
   });
-  const [server] = await allEnded([building, closeSpareDatacenters(run, site)]);
+  const [server] = await allEnded([building, closeSpareDatacenters(run, network)]);
   attempt.posted = server;
-  await recordVolumes(run, begun, server);
-  await confirmSite(run, site);
+  await recordVolumes(run, posted, server);
+  await confirmNetwork(run, network);
 
-  const nics = nicsOf(run, site, server);
-  await configureServer(run, plan, site, server);
+  const nics = nicsOf(run, network, server);
+  await configureServer(run, plan, network, server);
   if (nics[0] && spec.nic.changeTimeoutMs) {
-    nics[0] = await waitForNewAddress(run, site, server, nics[0], spec.nic.changeTimeoutMs);
+    nics[0] = await waitForNewAddress(run, network, server, nics[0], spec.nic.changeTimeoutMs);
   }
-  if (layout) await joinGateway(run, plan, site, layout, nics[0]?.ips[0] ?? '');
-  await tidy(run, site);
-  // A gateway that still has its marked name may be deleted as a spare copy. `tidy` has renamed it, so look again.
-  if (site.gateway) await confirmSite(run, site);
-  await recordGatewayBlock(run, site);
+  if (layout) await joinGateway(run, plan, network, layout, nics[0]?.ips[0] ?? '');
+  await finalizeNetwork(run, network);
+  // A gateway that still has its marked name may be deleted as a spare copy. It has been renamed now, so look again.
+  if (network.gateway) await confirmNetwork(run, network);
+  await recordGatewayBlock(run, network);
   const bootVolume = server.volumes.find(({ name }) => name === marked(spec.name, run.ledger.mark))?.id;
-  return { site, server, nics, bootVolume, block, addresses: chooseAddresses(plan, site, nics) };
+  return { network, server, nics, bootVolume, block, addresses: chooseAddresses(plan, network, nics) };
 }
 
 /** The shared resource whose deletion explains the error, if another machine's removal has deleted one meanwhile. */
 async function findVanished(
   run: Run,
-  site: Site | undefined,
+  network: MachineNetwork | undefined,
   error: unknown,
 ): Promise<VanishedError | undefined> {
   const vanished = error instanceof VanishedError ? error : undefined;
   const mayBeSymptom = vanished?.kind === 'server' || hasKind(error, 'absent', 'refused', 'request-failed');
-  if (!site || !mayBeSymptom) return vanished;
-  return confirmSite(run, site).then(
+  if (!network || !mayBeSymptom) return vanished;
+  return confirmNetwork(run, network).then(
     () => vanished,
     (cause: unknown) => (cause instanceof VanishedError ? cause : vanished),
   );
@@ -113,12 +123,12 @@ export async function createMachine(run: Run, plan: Plan, publicKey: Promise<str
   const { spec } = plan;
   const blockStep = ipBlockStep(run, plan, 'ipBlock');
   if (plan.reservesAddress) run.say(`Reserving an address in ${plan.place.parent}`);
-  const reserving = plan.reservesAddress ? await begin(run, blockStep) : undefined;
+  const reserving = plan.reservesAddress ? await postResource(run, blockStep) : undefined;
   let block: Promise<IpBlock> | undefined;
   const inputs: Inputs = {
     publicKey,
     async block() {
-      block ??= reserving && finish(run, blockStep, reserving);
+      block ??= reserving && awaitBuilt(run, blockStep, reserving);
       return block;
     },
   };
@@ -129,9 +139,9 @@ export async function createMachine(run: Run, plan: Plan, publicKey: Promise<str
     try {
       return await build(run, plan, inputs, attempt);
     } catch (error) {
-      const { site, posted, failedToBuild } = attempt;
-      const lost = await findVanished(run, site, error);
-      if (lost && site && posted) await recordImplicitLans(run, site, posted);
+      const { network, posted, failedToBuild } = attempt;
+      const lost = await findVanished(run, network, error);
+      if (lost && network && posted) await recordImplicitLans(run, network, posted);
       const canMove = lost && mayStartAgain(spec, lost);
       if (canMove && ++restarts <= mostRestarts) {
         run.say(`Starting again: ${lost.message}`);
@@ -142,7 +152,7 @@ export async function createMachine(run: Run, plan: Plan, publicKey: Promise<str
       } else {
         throw lost ?? error;
       }
-      await leaveSite(run, { network: lost !== undefined });
+      await undoAttempt(run, { closesNetwork: lost !== undefined });
     }
   }
   throw new Error('there is no zone to place the server in');

@@ -13,7 +13,7 @@ import { contestTag, isPending, madeBy } from '../run/request-log.ts';
 import type { Run } from '../run/run.ts';
 
 /** What an election is about, and how to read and make that kind of resource. */
-export interface Contest<Chosen extends Candidate<unknown>> {
+export interface ElectionSubject<Chosen extends Candidate<unknown>> {
   name: string;
   /** Where the name must be unique: a location, or a datacenter's collection. */
   within: string;
@@ -34,7 +34,7 @@ export interface Contest<Chosen extends Candidate<unknown>> {
   make(tag: string): Promise<{ built: Promise<{ id: string }> } | undefined>;
 }
 
-export interface Result<Chosen> {
+export interface Elected<Chosen> {
   winner: Chosen;
   labels: Label[];
 }
@@ -68,7 +68,7 @@ const identity = ({ id, createdDate }: Candidate<unknown>): string => `${id} ${c
 
 class Election<Chosen extends Candidate<unknown>> {
   readonly #run: Run;
-  readonly #contest: Contest<Chosen>;
+  readonly #subject: ElectionSubject<Chosen>;
   readonly #tag: string;
   readonly #ours: { id: string }[] = [];
   readonly #passedOver = new Set<string>();
@@ -80,19 +80,19 @@ class Election<Chosen extends Candidate<unknown>> {
   #refusal: unknown;
   #pauses = 0;
 
-  constructor(run: Run, contest: Contest<Chosen>, tag: string) {
+  constructor(run: Run, subject: ElectionSubject<Chosen>, tag: string) {
     this.#run = run;
-    this.#contest = contest;
+    this.#subject = subject;
     this.#tag = tag;
   }
 
   /** One look, and whatever follows from it. Undefined means: look again. */
-  async round(): Promise<Result<Chosen> | undefined> {
+  async round(): Promise<Elected<Chosen> | undefined> {
     const { clock, cloud } = this.#run;
-    if (this.#contest.skipFirstLook && this.#ours.length === 0 && !this.#refusal) return this.#make();
-    if (this.#contest.wasAbsent) await this.#backOff('random-start');
+    if (this.#subject.skipFirstLook && this.#ours.length === 0 && !this.#refusal) return this.#make();
+    if (this.#subject.wasAbsent) await this.#backOff('random-start');
     const lookedAt = monotonicNow(clock);
-    const listed = (await this.#contest.list()).filter(this.#isEligible);
+    const listed = (await this.#subject.list()).filter(this.#isEligible);
     if (listed.some(({ occupied }) => occupied)) return this.#choose(listed, lookedAt);
     const othersAtWork = listed.some((candidate) => evidenceInCloud(candidate, []));
     if (await this.#backOff(othersAtWork ? 'await-maker' : listed.length === 0 && 'random-start'))
@@ -102,13 +102,13 @@ class Election<Chosen extends Candidate<unknown>> {
     if (rival || candidates.length > 0) this.#contestedSince ??= monotonicNow(clock);
     if (!rival) return candidates.length > 0 ? this.#choose(candidates, lookedAt) : this.#make();
     if (await this.#backOff('await-maker')) return undefined;
-    await despite(['request-failed', 'request-vanished'], cloud.requests.wait(rival.id, this.#contest));
+    await despite(['request-failed', 'request-vanished'], cloud.requests.wait(rival.id, this.#subject));
     return undefined;
   }
 
   readonly #isEligible = (candidate: Chosen | undefined): candidate is Chosen =>
     candidate !== undefined &&
-    hasName(candidate, this.#contest.name) &&
+    hasName(candidate, this.#subject.name) &&
     !this.#passedOver.has(identity(candidate));
 
   /**
@@ -143,7 +143,7 @@ class Election<Chosen extends Candidate<unknown>> {
     );
     const ids = new Set([...made.flatMap((post) => madeBy(post) ?? []), ...this.#ours.map(({ id }) => id)]);
     const unlisted = [...ids].filter((id) => !listed.some((candidate) => candidate.id === id));
-    const fetched: (Chosen | undefined)[] = await Promise.all(unlisted.map(this.#contest.get));
+    const fetched: (Chosen | undefined)[] = await Promise.all(unlisted.map(this.#subject.get));
     const candidates = [...listed, ...fetched.filter(this.#isEligible)];
     const oldest = Math.min(...candidates.map(({ createdDate }) => Date.parse(createdDate)));
     const rivals = posts.filter((post) => isPending(post) && Date.parse(post.createdDate) <= oldest);
@@ -156,10 +156,10 @@ class Election<Chosen extends Candidate<unknown>> {
   async #make(): Promise<undefined> {
     if (this.#refusal) throw this.#refusal;
     if (this.#ours.length === mostCopies) {
-      throw new Error(`each new ${this.#contest.name} was closed by another machine's removal`);
+      throw new Error(`each new ${this.#subject.name} was closed by another machine's removal`);
     }
     try {
-      const building = await this.#contest.make(this.#tag);
+      const building = await this.#subject.make(this.#tag);
       this.#contestedSince = building && monotonicNow(this.#run.clock);
       if (building) this.#ours.push(await building.built);
     } catch (error) {
@@ -169,11 +169,11 @@ class Election<Chosen extends Candidate<unknown>> {
     }
   }
 
-  async #choose(candidates: Chosen[], lookedAt: number): Promise<Result<Chosen> | undefined> {
+  async #choose(candidates: Chosen[], lookedAt: number): Promise<Elected<Chosen> | undefined> {
     const { clock, signal, say } = this.#run;
     const [first] = candidates;
     const datacenterLabels =
-      first && first.kind !== 'datacenter' ? ((await this.#contest.labels(first)) ?? []) : undefined;
+      first && first.kind !== 'datacenter' ? ((await this.#subject.labels(first)) ?? []) : undefined;
     const driverMade = (candidate: Chosen): boolean =>
       evidenceInCloud(candidate, datacenterLabels ?? []) !== undefined;
     await this.#passOverDeleted(candidates.filter((candidate) => !driverMade(candidate)));
@@ -185,9 +185,9 @@ class Election<Chosen extends Candidate<unknown>> {
       await clock.sleep(Math.max(0, tieEnds - monotonicNow(clock)), signal);
       return undefined;
     }
-    const result = await this.#confirm(best, datacenterLabels ?? (await this.#contest.labels(best)));
+    const result = await this.#confirm(best, datacenterLabels ?? (await this.#subject.labels(best)));
     if (result && candidates.filter(({ occupied }) => occupied).length > 1) {
-      say(`Warning: several ${nouns[best.kind]}s named ${this.#contest.name} are in use; joining ${best.id}`);
+      say(`Warning: several ${nouns[best.kind]}s named ${this.#subject.name} are in use; joining ${best.id}`);
     }
     return result;
   }
@@ -195,13 +195,13 @@ class Election<Chosen extends Candidate<unknown>> {
   /** A deleted copy can stay listed after its label is gone, and would then look like a second one that the user made. */
   async #passOverDeleted(unmarked: Chosen[]): Promise<void> {
     for (const candidate of unmarked.length > 1 ? unmarked : []) {
-      const live = await this.#contest.get(candidate.id);
+      const live = await this.#subject.get(candidate.id);
       if (live?.createdDate !== candidate.createdDate) this.#passedOver.add(identity(candidate));
     }
   }
 
   /** Waits out, or passes over, a candidate that is closing, gone or still being built. */
-  async #confirm(best: Chosen, labels: Label[] | undefined): Promise<Result<Chosen> | undefined> {
+  async #confirm(best: Chosen, labels: Label[] | undefined): Promise<Elected<Chosen> | undefined> {
     const closing = closings(labels ?? [], best);
     this.#closingWait =
       closing.length > 0 ? (this.#closingWait ?? startClosingWait(this.#run.clock)) : undefined;
@@ -211,7 +211,7 @@ class Election<Chosen extends Candidate<unknown>> {
       live =
         best.kind === 'datacenter' || (best.kind === 'lan' && best.occupied)
           ? best
-          : await this.#contest.get(best.id);
+          : await this.#subject.get(best.id);
     }
     const isUnbuilt = live?.kind !== 'datacenter' && live?.state === 'BUSY' && !live.occupied;
     if (isUnbuilt || this.#closingWait?.(closing)) {
@@ -228,11 +228,11 @@ class Election<Chosen extends Candidate<unknown>> {
 
 export async function elect<Chosen extends Candidate<unknown>>(
   run: Run,
-  contest: Contest<Chosen>,
-): Promise<Result<Chosen>> {
-  const tag = contestTag(contest.within, contest.name);
-  const { winner, labels } = await run.together(tag, async () => {
-    const election = new Election(run, contest, tag);
+  subject: ElectionSubject<Chosen>,
+): Promise<Elected<Chosen>> {
+  const tag = contestTag(subject.within, subject.name);
+  const { winner, labels } = await run.shareWork(tag, async () => {
+    const election = new Election(run, subject, tag);
     for (;;) {
       const result = await election.round();
       if (result) return result;

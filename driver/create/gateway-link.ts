@@ -7,7 +7,7 @@ import { asGateway } from '../network/shared.ts';
 import { contains, withoutPrefix } from '../network/subnet.ts';
 import { repeatable } from '../run/cloud-errors.ts';
 import type { Run } from '../run/run.ts';
-import { labelsOf, readGateway, type Site } from './network.ts';
+import { labelsOf, type MachineNetwork, readGateway } from './network.ts';
 import { VanishedError } from './step.ts';
 
 /** What the machine needs of its gateway. */
@@ -26,9 +26,9 @@ export const addressesOn = (gateway: NatGateway, lan: Lan): string[] | undefined
   gateway.lans.find(({ id }) => id === lan.id)?.gatewayIps;
 
 /** While a gateway is busy, another machine's request may be about to change it. */
-async function readWhenIdle(run: Run, site: Site, known: NatGateway): Promise<NatGateway> {
+async function readWhenIdle(run: Run, network: MachineNetwork, known: NatGateway): Promise<NatGateway> {
   for (let round = 0; ; round++) {
-    const live = await readGateway(run, site, known.id);
+    const live = await readGateway(run, network, known.id);
     if (!live) throw new VanishedError(asGateway(known));
     if (live.state !== 'BUSY') return live;
     await run.pause(round);
@@ -41,13 +41,13 @@ async function readWhenIdle(run: Run, site: Site, known: NatGateway): Promise<Na
  */
 async function changeUntilDone(
   run: Run,
-  site: Site,
+  network: MachineNetwork,
   known: NatGateway,
   nextWrite: (live: NatGateway) => Promise<RequestId> | undefined,
 ): Promise<NatGateway> {
   for (let round = 0; round < mostWrites; round++) {
     const done = await repeatable(async () => {
-      const live = await readWhenIdle(run, site, known);
+      const live = await readWhenIdle(run, network, known);
       const request = await nextWrite(live);
       if (!request) return live;
       await run.cloud.requests.wait(request);
@@ -61,12 +61,12 @@ async function changeUntilDone(
 
 function setLan(
   run: Run,
-  site: Site,
+  network: MachineNetwork,
   known: NatGateway,
   wanted: NatLan,
   isDone: (live: NatGateway) => boolean,
 ): Promise<NatGateway> {
-  return changeUntilDone(run, site, known, (live) => {
+  return changeUntilDone(run, network, known, (live) => {
     if (isDone(live)) return undefined;
     const { name, publicIps } = live;
     const present = live.lans.find(({ id }) => id === wanted.id)?.gatewayIps ?? [];
@@ -74,15 +74,20 @@ function setLan(
       ...live.lans.filter(({ id }) => id !== wanted.id),
       { id: wanted.id, gatewayIps: [...present, ...wanted.gatewayIps] },
     ];
-    return run.cloud.natGateways.update(site.datacenter.id, live.id, { name, publicIps, lans });
+    return run.cloud.natGateways.update(network.datacenter.id, live.id, { name, publicIps, lans });
   });
 }
 
 /** The label comes first, so that any later removal knows that the link and its rules are the driver's. */
-async function link(run: Run, site: Site, gateway: NatGateway, needs: Connection): Promise<NatGateway> {
+async function link(
+  run: Run,
+  network: MachineNetwork,
+  gateway: NatGateway,
+  needs: Connection,
+): Promise<NatGateway> {
   const { ledger } = run;
   const { lan, gatewayIps } = needs;
-  const datacenterId = site.datacenter.id;
+  const datacenterId = network.datacenter.id;
   const key = linkKey(lan.id, gateway.id);
   run.say(`Joining LAN ${lan.id} to NAT gateway ${gateway.name}`);
   const note = `joins LAN ${lan.id} to NAT gateway ${gateway.id}`;
@@ -97,7 +102,7 @@ async function link(run: Run, site: Site, gateway: NatGateway, needs: Connection
   });
   await putLabel(run, datacenterId, key, ledger.data.owner, `records that the driver ${note}`);
   const isLinked = (live: NatGateway): boolean => addressesOn(live, lan) !== undefined;
-  const linked = await setLan(run, site, gateway, { id: lan.id, gatewayIps }, isLinked);
+  const linked = await setLan(run, network, gateway, { id: lan.id, gatewayIps }, isLinked);
   await ledger.update(entry, { state: 'present' });
   return linked;
 }
@@ -105,41 +110,46 @@ async function link(run: Run, site: Site, gateway: NatGateway, needs: Connection
 /** A LAN that the gateway was made with has its rules from then, and a person may have changed them on purpose. */
 async function addLinkRules(
   run: Run,
-  site: Site,
+  network: MachineNetwork,
   known: NatGateway,
   { lan, machineIp, rules }: Connection,
 ): Promise<NatGateway> {
   const ofLink = linkRules(known, lan.id);
   if (known.rules.some((rule) => !ofLink.includes(rule) && contains(rule.sourceSubnet, machineIp)))
     return known;
-  const labels = (await labelsOf(run, site.datacenter.id)) ?? [];
+  const labels = (await labelsOf(run, network.datacenter.id)) ?? [];
   if (!findLabel(labels, linkKey(lan.id, known.id))) return known;
   let gateway = known;
   for (const rule of rules) {
     const name = linkRuleName(rule.name, lan.id);
     // The API may store a subnet in another spelling, so it is not compared as text.
-    gateway = await changeUntilDone(run, site, gateway, (live) =>
+    gateway = await changeUntilDone(run, network, gateway, (live) =>
       live.rules.some((present) => present.name === name && contains(present.sourceSubnet, machineIp))
         ? undefined
-        : run.cloud.natGateways.addRule(site.datacenter.id, live.id, { ...rule, name }),
+        : run.cloud.natGateways.addRule(network.datacenter.id, live.id, { ...rule, name }),
     );
   }
   return gateway;
 }
 
 /** Someone else's gateway gets the link and nothing more: what may leave through it is its owner's decision. */
-export async function connectLan(run: Run, site: Site, found: NatGateway, needs: Connection): Promise<void> {
+export async function connectLan(
+  run: Run,
+  network: MachineNetwork,
+  found: NatGateway,
+  needs: Connection,
+): Promise<void> {
   const { lan, machineIp } = needs;
   const [preferred] = needs.gatewayIps;
   const hasAddress = (live: NatGateway): boolean =>
     !preferred || (addressesOn(live, lan) ?? []).map(withoutPrefix).includes(withoutPrefix(preferred));
 
-  let gateway = found.state === 'BUSY' ? await readWhenIdle(run, site, found) : found;
-  if (!addressesOn(gateway, lan)) gateway = await link(run, site, gateway, needs);
-  if (driverEvidence(run.ledger, site.datacenter.id, asGateway(found), site.labels)) {
+  let gateway = found.state === 'BUSY' ? await readWhenIdle(run, network, found) : found;
+  if (!addressesOn(gateway, lan)) gateway = await link(run, network, gateway, needs);
+  if (driverEvidence(run.ledger, network.datacenter.id, asGateway(found), network.labels)) {
     if (preferred && !hasAddress(gateway))
-      gateway = await setLan(run, site, gateway, { id: lan.id, gatewayIps: [preferred] }, hasAddress);
-    gateway = await addLinkRules(run, site, gateway, needs);
+      gateway = await setLan(run, network, gateway, { id: lan.id, gatewayIps: [preferred] }, hasAddress);
+    gateway = await addLinkRules(run, network, gateway, needs);
   }
   if (!preferred)
     run.say(

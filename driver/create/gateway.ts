@@ -14,8 +14,8 @@ import type { Run } from '../run/run.ts';
 import { ipBlockStep } from './address.ts';
 import { elect } from './election.ts';
 import { addressesOn, connectLan } from './gateway-link.ts';
-import { labelsOf, makeCopy, readGateway, recordJoined, type Site } from './network.ts';
-import { begin, finish, type Step } from './step.ts';
+import { labelsOf, type MachineNetwork, makeCopy, readGateway, recordJoined } from './network.ts';
+import { awaitBuilt, postResource, type Step } from './step.ts';
 
 /** The Go driver gives every gateway this address, and templates written for it add their own route through it. */
 const goDriverGatewayIp = '10.0.0.1';
@@ -35,11 +35,11 @@ export interface GatewayLayout {
 async function listedLans(
   run: Run,
   spec: GatewaySpec,
-  site: Site,
+  network: MachineNetwork,
   own: Lan,
 ): Promise<{ ownIps: string[]; otherLans: NatLan[] }> {
   if (!spec.create || spec.lans.length === 0) return { ownIps: [], otherLans: [] };
-  const existing = new Set((await run.cloud.lans.list(site.datacenter.id)).map(({ id }) => id));
+  const existing = new Set((await run.cloud.lans.list(network.datacenter.id)).map(({ id }) => id));
   const others = spec.lans.filter(({ id }) => id !== own.id);
   const missing = others.filter(({ id }) => !existing.has(id));
   const entry = spec.lans.find(({ id }) => id === own.id) ?? missing.shift();
@@ -48,9 +48,14 @@ async function listedLans(
   return { ownIps: entry?.gatewayIps ?? [], otherLans: others.filter(({ id }) => existing.has(id)) };
 }
 
-export async function layOutGateway(run: Run, plan: Plan, site: Site, lan: Lan): Promise<GatewayLayout> {
+export async function layOutGateway(
+  run: Run,
+  plan: Plan,
+  network: MachineNetwork,
+  lan: Lan,
+): Promise<GatewayLayout> {
   const { nic, gateway: spec } = plan.spec;
-  const { ownIps, otherLans } = await listedLans(run, spec, site, lan);
+  const { ownIps, otherLans } = await listedLans(run, spec, network, lan);
   const subnet = nic.ips[0] ? subnetOf(nic.ips[0], lan.ipv4CidrBlock) : lan.ipv4CidrBlock;
   const inSubnet = subnet ? [firstFreeHost(subnet, nic.ips)] : [];
   const forNewGateway = [
@@ -59,14 +64,14 @@ export async function layOutGateway(run: Run, plan: Plan, site: Site, lan: Lan):
   ];
   const layout = (gatewayIps: string[]): GatewayLayout => ({ lan, gatewayIps, otherLans });
 
-  const existing = site.datacenter.id === plan.datacenter?.id ? plan.gateway : undefined;
+  const existing = network.datacenter.id === plan.datacenter?.id ? plan.gateway : undefined;
   const present = existing && lan.createdDate === plan.lan?.createdDate && addressesOn(existing, lan);
   if (!present) return layout(ownIps.length > 0 ? ownIps : existing ? inSubnet : forNewGateway);
   // Earlier releases gave a gateway the Go driver's address alone, which may lie outside the LAN's block.
   const lacksOwnAddress =
     ownIps.length === 0 &&
     present.map(withoutPrefix).join() === goDriverGatewayIp &&
-    evidenceInCloud(asGateway(existing), site.labels);
+    evidenceInCloud(asGateway(existing), network.labels);
   if (lacksOwnAddress) return layout(forNewGateway);
   const isNear = (ip: string): number => Number(subnet !== undefined && contains(subnet, ip));
   return layout(present.toSorted((one, other) => isNear(other) - isNear(one)));
@@ -87,17 +92,17 @@ function gatewayRules(spec: GatewaySpec, publicIp: string, sourceSubnet: string)
 async function electGateway(
   run: Run,
   plan: Plan,
-  site: Site,
+  network: MachineNetwork,
   { lan, gatewayIps, otherLans }: GatewayLayout,
   subnet: string,
 ): Promise<Candidate<NatGateway>> {
   const { cloud, ledger } = run;
   const spec = plan.spec.gateway;
-  const datacenter = site.datacenter.id;
-  const contest = { name: spec.name, path: `/datacenters/${datacenter}/natgateways`, expectedMs: 6000 };
+  const datacenter = network.datacenter.id;
+  const subject = { name: spec.name, path: `/datacenters/${datacenter}/natgateways`, expectedMs: 6000 };
   const list = async (): Promise<Candidate<NatGateway>[]> =>
     (await cloud.natGateways.list(datacenter)).map(asGateway);
-  const get = (id: string): Promise<Candidate<NatGateway> | undefined> => readGateway(run, site, id);
+  const get = (id: string): Promise<Candidate<NatGateway> | undefined> => readGateway(run, network, id);
   let reserved: string[] = [];
 
   async function make(tag: string): Promise<{ built: Promise<NatGateway> } | undefined> {
@@ -105,7 +110,7 @@ async function electGateway(
     const publicIps = spec.publicIps.length > 0 ? spec.publicIps : reserved.splice(0);
     if (publicIps[0] === undefined) {
       const blockStep = ipBlockStep(run, plan, 'gatewayIpBlock');
-      reserved = [...(await finish(run, blockStep, await begin(run, blockStep))).ips];
+      reserved = [...(await awaitBuilt(run, blockStep, await postResource(run, blockStep))).ips];
       return undefined;
     }
     const wanted = {
@@ -116,7 +121,7 @@ async function electGateway(
       flowLogs: spec.flowLogs,
     };
     const step: Step<NatGateway> = {
-      ...contest,
+      ...subject,
       kind: 'natGateway',
       datacenterId: datacenter,
       tags: [tag],
@@ -128,19 +133,22 @@ async function electGateway(
   }
 
   const { winner, labels } = await elect(run, {
-    ...contest,
-    within: contest.path,
+    ...subject,
+    within: subject.path,
     list,
     get,
     make,
     labels: () => labelsOf(run, datacenter),
   });
-  site.labels = labels;
+  network.labels = labels;
   return winner;
 }
 
 /** The label that names the gateway's IP block goes with the datacenter, so each machine keeps a record of its own. */
-export async function recordGatewayBlock({ ledger }: Run, { gateway, labels }: Site): Promise<void> {
+export async function recordGatewayBlock(
+  { ledger }: Run,
+  { gateway, labels }: MachineNetwork,
+): Promise<void> {
   const id = gateway && readGatewayValue(findLabel(labels, madeKey(gateway))?.value ?? '')?.block;
   if (!id) return;
   await ledger.include({
@@ -156,19 +164,21 @@ export async function recordGatewayBlock({ ledger }: Run, { gateway, labels }: S
 export async function joinGateway(
   run: Run,
   plan: Plan,
-  site: Site,
+  network: MachineNetwork,
   layout: GatewayLayout,
   machineIp: string,
 ): Promise<void> {
   const spec = plan.spec.gateway;
   const { id } = spec;
   const subnet = subnetOf(machineIp, layout.lan.ipv4CidrBlock);
-  const gateway = id ? await readGateway(run, site, id) : await electGateway(run, plan, site, layout, subnet);
+  const gateway = id
+    ? await readGateway(run, network, id)
+    : await electGateway(run, plan, network, layout, subnet);
   if (!gateway) throw new Error(`NAT gateway ${id} no longer exists`);
-  site.gateway = gateway;
-  await recordJoined(run, site, gateway, id !== undefined);
+  network.gateway = gateway;
+  await recordJoined(run, network, gateway, id !== undefined);
   const rules = gatewayRules(spec, gateway.publicIps[0] ?? '', subnet).filter(
     ({ sourceSubnet, publicIp }) => contains(sourceSubnet, machineIp) && gateway.publicIps.includes(publicIp),
   );
-  await connectLan(run, site, gateway, { ...layout, machineIp, rules });
+  await connectLan(run, network, gateway, { ...layout, machineIp, rules });
 }

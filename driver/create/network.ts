@@ -13,15 +13,15 @@ import type { Plan } from '../check/check.ts';
 import { closings } from '../ledger/labels.ts';
 import { datacenterDescription, marked, readMark } from '../ledger/marks.ts';
 import { evidenceInCloud, type LiveShared } from '../ledger/proof.ts';
-import { publish } from '../network/publish.ts';
+import { writeOwnershipLabels } from '../network/ownership-labels.ts';
 import { asDatacenter, asGateway, asLan, type Candidate, nouns } from '../network/shared.ts';
 import { despite } from '../run/cloud-errors.ts';
 import type { Run } from '../run/run.ts';
 import { elect, startClosingWait } from './election.ts';
-import { begin, finish, type Step, VanishedError } from './step.ts';
+import { awaitBuilt, postResource, type Step, VanishedError } from './step.ts';
 
 /** The shared resources that a create uses so far, and the datacenter's labels as last read. */
-export interface Site {
+export interface MachineNetwork {
   datacenter: Candidate<Datacenter>;
   labels: Label[];
   /** The machine's own LAN comes first. */
@@ -35,14 +35,14 @@ export function labelsOf({ cloud }: Run, id: DatacenterId): Promise<Label[] | un
 
 export async function recordJoined(
   run: Run,
-  site: Site,
+  network: MachineNetwork,
   shared: LiveShared,
   givenById: boolean,
 ): Promise<void> {
   const { kind, id, name, createdDate } = shared;
-  const sibling = evidenceInCloud(shared, site.labels) ? '; the driver made it for another machine' : '';
+  const sibling = evidenceInCloud(shared, network.labels) ? '; the driver made it for another machine' : '';
   const note = givenById ? 'given by id' : `found by name${sibling}`;
-  const inside = kind === 'datacenter' ? undefined : site.datacenter.id;
+  const inside = kind === 'datacenter' ? undefined : network.datacenter.id;
   const entry = await run.ledger.include({
     kind,
     origin: 'borrowed',
@@ -57,7 +57,7 @@ export async function recordJoined(
   // The API may refuse labels while the datacenter is busy. Create tries again at its end.
   await despite(
     ['refused', 'unknown-outcome'],
-    publish({ ...run, labelPatienceMs: 0 }, site.datacenter.id, shared, site.labels),
+    writeOwnershipLabels({ ...run, labelPatienceMs: 0 }, network.datacenter.id, shared, network.labels),
   );
 }
 
@@ -68,8 +68,8 @@ export async function makeCopy<Made extends Datacenter | Lan | NatGateway>(
 ): Promise<{ built: Promise<Made> }> {
   run.say(`Creating ${nouns[step.kind]} ${step.name}`);
   // Urgent, because every machine that starts at the same time waits for this request.
-  const begun = await begin({ ...run, cloud: run.cloud.with({ urgent: true }) }, step);
-  return { built: finish(run, step, begun) };
+  const posted = await postResource({ ...run, cloud: run.cloud.with({ urgent: true }) }, step);
+  return { built: awaitBuilt(run, step, posted) };
 }
 
 async function electDatacenter(
@@ -79,13 +79,13 @@ async function electDatacenter(
   const { cloud, ledger } = run;
   const { name } = plan.spec.datacenter;
   const location = plan.place.id;
-  const contest = { name, path: '/datacenters', expectedMs: 1000 };
+  const subject = { name, path: '/datacenters', expectedMs: 1000 };
   const get = (id: string): Promise<Datacenter | undefined> =>
     cloud.datacenters.get(datacenterId.parse(id), { depth: 1 });
   const here = (found: (Datacenter | undefined)[]): Candidate<Datacenter>[] =>
     found.flatMap((datacenter) => (datacenter?.location === location ? [asDatacenter(datacenter)] : []));
   const step = (tag: string): Step<Datacenter> => ({
-    ...contest,
+    ...subject,
     kind: 'datacenter',
     tags: [tag],
     get,
@@ -97,7 +97,7 @@ async function electDatacenter(
       ),
   });
   return elect(run, {
-    ...contest,
+    ...subject,
     within: location,
     wasAbsent: !plan.datacenter,
     list: async () => here(await cloud.datacenters.list({ name, depth: 2 })),
@@ -107,40 +107,44 @@ async function electDatacenter(
   });
 }
 
-export async function joinDatacenter(run: Run, plan: Plan): Promise<Site> {
+export async function joinDatacenter(run: Run, plan: Plan): Promise<MachineNetwork> {
   const given = plan.spec.datacenter.id && plan.datacenter;
   const { winner, labels } = given
     ? { winner: asDatacenter(given), labels: await labelsOf(run, given.id) }
     : await electDatacenter(run, plan);
   if (!labels) throw new Error(`datacenter ${winner.id} no longer exists`);
-  const site = { datacenter: winner, labels, lans: [] };
-  await recordJoined(run, site, winner, Boolean(given));
-  return site;
+  const network = { datacenter: winner, labels, lans: [] };
+  await recordJoined(run, network, winner, Boolean(given));
+  return network;
 }
 
-async function readLan({ cloud }: Run, site: Site, id: string): Promise<Candidate<Lan> | undefined> {
-  const lan = await cloud.lans.get(site.datacenter.id, lanId.parse(id));
+async function readLan(
+  { cloud }: Run,
+  network: MachineNetwork,
+  id: string,
+): Promise<Candidate<Lan> | undefined> {
+  const lan = await cloud.lans.get(network.datacenter.id, lanId.parse(id));
   return lan && asLan(lan);
 }
 
 export async function readGateway(
   { cloud }: Run,
-  site: Site,
+  network: MachineNetwork,
   id: string,
 ): Promise<Candidate<NatGateway> | undefined> {
-  const gateway = await cloud.natGateways.get(site.datacenter.id, natGatewayId.parse(id));
+  const gateway = await cloud.natGateways.get(network.datacenter.id, natGatewayId.parse(id));
   return gateway && asGateway(gateway);
 }
 
-async function electLan(run: Run, plan: Plan, site: Site): Promise<Candidate<Lan>> {
+async function electLan(run: Run, plan: Plan, network: MachineNetwork): Promise<Candidate<Lan>> {
   const { cloud, ledger } = run;
   const { name, ipv6 } = plan.spec.lan;
-  const datacenter = site.datacenter.id;
-  const contest = { name, path: `/datacenters/${datacenter}/lans`, expectedMs: 6000 };
+  const datacenter = network.datacenter.id;
+  const subject = { name, path: `/datacenters/${datacenter}/lans`, expectedMs: 6000 };
   const list = async (): Promise<Candidate<Lan>[]> => (await cloud.lans.list(datacenter)).map(asLan);
-  const get = (id: string): Promise<Candidate<Lan> | undefined> => readLan(run, site, id);
+  const get = (id: string): Promise<Candidate<Lan> | undefined> => readLan(run, network, id);
   const step = (tag: string): Step<Lan> => ({
-    ...contest,
+    ...subject,
     kind: 'lan',
     datacenterId: datacenter,
     tags: [tag],
@@ -152,56 +156,57 @@ async function electLan(run: Run, plan: Plan, site: Site): Promise<Candidate<Lan
   // A public and a private LAN may share a name, and each kind has an election of its own.
   const ofOurKind = (lans: (Candidate<Lan> | undefined)[]): Candidate<Lan>[] =>
     lans.flatMap((lan) => (lan?.public === plan.lanIsPublic ? [lan] : []));
-  const justRead = [site.labels];
+  const justRead = [network.labels];
   const { winner, labels } = await elect(run, {
-    ...contest,
-    within: plan.lanIsPublic ? contest.path : `${contest.path} private`,
+    ...subject,
+    within: plan.lanIsPublic ? subject.path : `${subject.path} private`,
     skipFirstLook:
       ledger.find('datacenter', datacenter)?.origin === 'created' &&
-      site.datacenter.contents?.lans?.length === 0,
+      network.datacenter.contents?.lans?.length === 0,
     list: async () => ofOurKind(await list()),
     get: async (id) => ofOurKind([await get(id)])[0],
-    // The first round reuses the labels just read. Stale ones do no harm: `confirmSite` reads them again.
+    // The first round reuses the labels just read. Stale ones do no harm: `confirmNetwork` reads them again.
     labels: async () => justRead.pop() ?? labelsOf(run, datacenter),
     make: (tag) => makeCopy(run, step(tag)),
   });
-  site.labels = labels;
+  network.labels = labels;
   return winner;
 }
 
-export async function joinLans(run: Run, plan: Plan, site: Site): Promise<void> {
+export async function joinLans(run: Run, plan: Plan, network: MachineNetwork): Promise<void> {
   const planned = async (lan: Lan): Promise<Candidate<Lan>> => {
-    const live = site.datacenter.id === plan.datacenter?.id ? await readLan(run, site, lan.id) : undefined;
+    const live =
+      network.datacenter.id === plan.datacenter?.id ? await readLan(run, network, lan.id) : undefined;
     if (live?.createdDate !== lan.createdDate)
       throw new Error(`LAN ${lan.name} (${lan.id}) no longer exists`);
     return live;
   };
   const given = plan.spec.lan.id && plan.lan;
-  const own = given ? await planned(given) : await electLan(run, plan, site);
-  await recordJoined(run, site, own, Boolean(given));
+  const own = given ? await planned(given) : await electLan(run, plan, network);
+  await recordJoined(run, network, own, Boolean(given));
   if (own.public !== plan.lanIsPublic) {
     throw new Error(`LAN ${own.id} has just been made ${own.public ? 'public' : 'private'}`);
   }
-  site.lans = [own];
+  network.lans = [own];
   for (const lan of plan.additionalLans) {
     const live = await planned(lan);
-    await recordJoined(run, site, live, plan.spec.additionalLanIds.includes(lan.id));
-    site.lans.push(live);
+    await recordJoined(run, network, live, plan.spec.additionalLanIds.includes(lan.id));
+    network.lans.push(live);
   }
 }
 
 /**
- * Throws unless the site still exists and no removal has labelled a part of it as closing. Call it after the server
+ * Throws unless the network still exists and no removal has labelled a part of it as closing. Call it after the server
  * is posted: from then on a removal sees the server and keeps the network. Labels are read before resources, because
- * a removal takes its label away only once the resource is gone. Updates `site` with what it read.
+ * a removal takes its label away only once the resource is gone. Updates `network` with what it read.
  */
-export async function confirmSite(run: Run, site: Site): Promise<void> {
-  const joined = [site.datacenter, ...site.lans, ...(site.gateway ? [site.gateway] : [])];
+export async function confirmNetwork(run: Run, network: MachineNetwork): Promise<void> {
+  const joined = [network.datacenter, ...network.lans, ...(network.gateway ? [network.gateway] : [])];
   const isWorthWaiting = startClosingWait(run.clock);
   for (let round = 0; ; round++) {
-    const labels = await labelsOf(run, site.datacenter.id);
-    if (!labels) throw new VanishedError(site.datacenter);
-    site.labels = labels;
+    const labels = await labelsOf(run, network.datacenter.id);
+    if (!labels) throw new VanishedError(network.datacenter);
+    network.labels = labels;
     const closed = joined.find((shared) => closings(labels, shared).length > 0);
     if (!closed) break;
     const closing = closings(labels, closed);
@@ -214,23 +219,26 @@ export async function confirmSite(run: Run, site: Site): Promise<void> {
     if (now?.createdDate !== before.createdDate) throw new VanishedError(before);
     return now;
   };
-  site.lans = await Promise.all(site.lans.map(async (lan) => same(lan, await readLan(run, site, lan.id))));
-  if (site.gateway) site.gateway = same(site.gateway, await readGateway(run, site, site.gateway.id));
+  network.lans = await Promise.all(
+    network.lans.map(async (lan) => same(lan, await readLan(run, network, lan.id))),
+  );
+  if (network.gateway)
+    network.gateway = same(network.gateway, await readGateway(run, network, network.gateway.id));
 }
 
 /** For a NIC on a LAN that was just deleted, IONOS makes a nameless LAN of that id. It is recorded as created by us. */
 export async function recordImplicitLans(
   run: Run,
-  site: Site,
+  network: MachineNetwork,
   server: { createdDate: string; createdBy: string },
 ): Promise<void> {
-  for (const { id } of site.lans) {
-    const lan = await readLan(run, site, id);
+  for (const { id } of network.lans) {
+    const lan = await readLan(run, network, id);
     const madeWithServer =
       lan?.createdBy === server.createdBy && Date.parse(lan.createdDate) >= Date.parse(server.createdDate);
     if (!lan || !madeWithServer || lan.name !== '' || lan.public) continue;
     const note = "our server's request made it, in place of one that was deleted";
-    const earlier = run.ledger.find('lan', id, site.datacenter.id);
+    const earlier = run.ledger.find('lan', id, network.datacenter.id);
     if (earlier) await run.ledger.update(earlier, { state: 'gone' });
     await run.ledger.add({
       kind: 'lan',
@@ -239,9 +247,12 @@ export async function recordImplicitLans(
       id,
       name: '',
       createdDate: lan.createdDate,
-      datacenterId: site.datacenter.id,
+      datacenterId: network.datacenter.id,
       note,
     });
-    await despite(['refused', 'absent'], publish(run, site.datacenter.id, lan, site.labels));
+    await despite(
+      ['refused', 'absent'],
+      writeOwnershipLabels(run, network.datacenter.id, lan, network.labels),
+    );
   }
 }

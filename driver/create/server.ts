@@ -8,8 +8,8 @@ import { type Mark, marked, readMark, serverMark } from '../ledger/marks.ts';
 import { repeatable } from '../run/cloud-errors.ts';
 import { joinsTag } from '../run/request-log.ts';
 import type { Run } from '../run/run.ts';
-import type { Site } from './network.ts';
-import { type Begun, type Step, VanishedError } from './step.ts';
+import type { MachineNetwork } from './network.ts';
+import { type Posted, type Step, VanishedError } from './step.ts';
 
 export interface Placement {
   zone: string;
@@ -33,7 +33,7 @@ const nicName = (machine: string, index: number, mark: Mark): string =>
 
 function newServer(
   plan: Plan,
-  site: Site,
+  network: MachineNetwork,
   mark: Mark,
   { zone, cpuFamily, ips, publicKey, gatewayIps }: ServerInputs,
 ): NewServer {
@@ -54,7 +54,7 @@ function newServer(
         name: marked(name, mark),
         ...(cube ? { type: 'DAS' } : { ...server.bootDisk, availabilityZone: server.volumeZone }),
         ...plan.image.source,
-        ...plan.guest.bootSettings({ publicKey, gatewayIps, datacenterId: site.datacenter.id }),
+        ...plan.guest.bootSettings({ publicKey, gatewayIps, datacenterId: network.datacenter.id }),
         bootOrder: severalDisks ? 'PRIMARY' : undefined,
       },
       ...server.additionalDisks.map((disk, index) => ({
@@ -65,7 +65,7 @@ function newServer(
         bootOrder: 'NONE',
       })),
     ],
-    nics: site.lans.map(({ id }, index) => ({
+    nics: network.lans.map(({ id }, index) => ({
       name: nicName(name, index, mark),
       lan: id,
       ...(index === 0
@@ -75,16 +75,21 @@ function newServer(
   };
 }
 
-export function serverStep(run: Run, plan: Plan, site: Site, settings: ServerInputs): Step<Server> {
+export function serverStep(
+  run: Run,
+  plan: Plan,
+  network: MachineNetwork,
+  settings: ServerInputs,
+): Step<Server> {
   const { cloud, ledger } = run;
-  const datacenter = site.datacenter.id;
-  const wanted = newServer(plan, site, ledger.mark, settings);
+  const datacenter = network.datacenter.id;
+  const wanted = newServer(plan, network, ledger.mark, settings);
   return {
     kind: 'server',
     name: plan.spec.name,
     datacenterId: datacenter,
     path: `/datacenters/${datacenter}/servers`,
-    tags: site.lans.map(({ id }) => joinsTag(id)),
+    tags: network.lans.map(({ id }) => joinsTag(id)),
     expectedMs: 45_000,
     post: (tagged) => tagged.servers.create(datacenter, wanted),
     listOurs: async () =>
@@ -98,7 +103,7 @@ export function serverStep(run: Run, plan: Plan, site: Site, settings: ServerInp
 /** Volumes are recorded one by one, since they outlive the server and `bootVolume` may be unset. */
 export async function recordVolumes(
   { ledger }: Run,
-  { entry, reply }: Begun<Server>,
+  { entry, reply }: Posted<Server>,
   built?: Server,
 ): Promise<void> {
   // Every volume in the POST's reply is ours, even without a name. In a later reading, only those with our mark are.
@@ -120,17 +125,22 @@ export async function recordVolumes(
   }
 }
 
-/** In the order of the site's LANs. */
-export function nicsOf({ ledger }: Run, site: Site, server: Server): Nic[] {
-  return site.lans.map((lan, index) => {
+/** In the order of the network's LANs. */
+export function nicsOf({ ledger }: Run, network: MachineNetwork, server: Server): Nic[] {
+  return network.lans.map((lan, index) => {
     const nic = server.nics.find(({ name }) => name === nicName(ledger.data.machine, index, ledger.mark));
     if (!nic) throw new VanishedError(lan, "has lost the server's NIC");
     return nic;
   });
 }
 
-export async function configureServer({ cloud }: Run, plan: Plan, site: Site, { id }: Server): Promise<void> {
-  const datacenterId = site.datacenter.id;
+export async function configureServer(
+  { cloud }: Run,
+  plan: Plan,
+  network: MachineNetwork,
+  { id }: Server,
+): Promise<void> {
+  const datacenterId = network.datacenter.id;
   if (plan.securityGroups.length > 0) {
     await repeatable(async () => {
       const request = await cloud.servers.setSecurityGroups(datacenterId, id, plan.securityGroups);
@@ -144,7 +154,7 @@ export async function configureServer({ cloud }: Run, plan: Plan, site: Site, { 
 
 export async function waitForNewAddress(
   run: Run,
-  site: Site,
+  network: MachineNetwork,
   server: Server,
   nic: Nic,
   timeoutMs: number,
@@ -153,7 +163,7 @@ export async function waitForNewAddress(
   const giveUp = monotonicNow(run.clock) + timeoutMs;
   for (let round = 0; monotonicNow(run.clock) < giveUp; round++) {
     await run.pause(round);
-    const live = await run.cloud.nics.get(site.datacenter.id, server.id, nic.id);
+    const live = await run.cloud.nics.get(network.datacenter.id, server.id, nic.id);
     if (live?.ips[0] && live.ips[0] !== nic.ips[0]) return live;
   }
   throw new TimeoutError(`the NIC's address did not change within ${timeoutMs / 1000} s`);

@@ -30,7 +30,7 @@ export interface Step<Made extends Resource> {
 }
 
 /** A resource that the API has accepted, and that is perhaps still being built. */
-export interface Begun<Made> {
+export interface Posted<Made> {
   entry: Entry & { id: string };
   /** Absent when the reply was lost and only the request was found. */
   reply?: Made;
@@ -99,7 +99,7 @@ async function findLost<Made extends Resource>(run: Run, step: Step<Made>): Prom
 }
 
 /** Records the intent, sends the POST, and records what it made. */
-export async function begin<Made extends Resource>(run: Run, step: Step<Made>): Promise<Begun<Made>> {
+export async function postResource<Made extends Resource>(run: Run, step: Step<Made>): Promise<Posted<Made>> {
   const { ledger } = run;
   const { kind, name } = step;
   const cloud = run.cloud.with({ tag: [ledger.data.owner, makesTag(kind), ...(step.tags ?? [])].join(' ') });
@@ -135,10 +135,10 @@ export async function begin<Made extends Resource>(run: Run, step: Step<Made>): 
 }
 
 /** Waits until the resource is built, and reads it back. */
-export async function finish<Made extends Resource>(
+export async function awaitBuilt<Made extends Resource>(
   run: Run,
   step: Step<Made>,
-  { entry }: Begun<Made>,
+  { entry }: Posted<Made>,
 ): Promise<Made> {
   const request = requestId.safeParse(entry.requestId).data;
   const expectedMs = Math.max(0, step.expectedMs - (monotonicNow(run.clock) - run.ledger.changedAt(entry)));

@@ -7,7 +7,7 @@ import { monotonicNow } from '../../support/clock.ts';
 import { messageOf } from '../../support/errors.ts';
 import { type ClosingLabel, closingLabel, closings } from '../ledger/labels.ts';
 import { dropLabel, putLabel } from '../network/labelling.ts';
-import { labelAsMade } from '../network/publish.ts';
+import { labelAsMade } from '../network/ownership-labels.ts';
 import { nouns } from '../network/shared.ts';
 import { hasTag, isPending } from '../run/request-log.ts';
 import { settleMs } from '../run/run.ts';
@@ -214,7 +214,7 @@ async function closeInTurn(removal: Removal, closing: ClosingProgress): Promise<
     if (!first || first.next.step === 'finish' || closing.limits.spares)
       return closeUntilDone(removal, closing, first);
     const queuedAt = monotonicNow(removal.clock);
-    const worker = await removal.together(`close ${closing.id}`, async () => {
+    const worker = await removal.shareWork(`close ${closing.id}`, async () => {
       await closeUntilDone(removal, closing, first);
       return closing;
     });

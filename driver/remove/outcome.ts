@@ -2,7 +2,7 @@
 import type { DatacenterId } from '../../cloud-client/index.ts';
 import { closings, keepKey, madeKey, readGatewayValue, readLink, subjectOf } from '../ledger/labels.ts';
 import { dropLabel } from '../network/labelling.ts';
-import { publish } from '../network/publish.ts';
+import { writeOwnershipLabels } from '../network/ownership-labels.ts';
 import { hasName } from '../network/shared.ts';
 import { despite } from '../run/cloud-errors.ts';
 import type { ClosingProgress } from './closing.ts';
@@ -71,7 +71,7 @@ export async function recordOutcome(
     if (mustBeRetried)
       removal.failures.set(verdict.key, new Error(`NAT gateway ${shared.id} must wait: ${verdict.reason}`));
     if (!removal.preview)
-      await despite(['refused', 'forbidden'], publish(removal, id, shared, reading.labels));
+      await despite(['refused', 'forbidden'], writeOwnershipLabels(removal, id, shared, reading.labels));
   }
   for (const entry of [...ledger.open('lan'), ...ledger.open('natGateway')].filter(
     (open) => open.datacenterId === id,

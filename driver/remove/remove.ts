@@ -122,12 +122,12 @@ export async function removeMachine(run: Run, after?: readonly Line[]): Promise<
 }
 
 /** Undoes one try of a create that will try again. The machine's address is kept for the next. */
-export async function leaveSite(run: Run, { network }: { network: boolean }): Promise<void> {
+export async function undoAttempt(run: Run, { closesNetwork }: { closesNetwork: boolean }): Promise<void> {
   const removal = startRemoval(run);
   await completeLedger(removal);
   await removeServers(removal);
   await removeVolumes(removal);
-  if (network) await closeNetworks(removal);
+  if (closesNetwork) await closeNetworks(removal);
   receiptOf(removal);
 }
 

@@ -8,7 +8,7 @@ import { newClosingAuthor } from '../ledger/labels.ts';
 import type { Ledger } from '../ledger/ledger.ts';
 import type { Runtime } from '../runtime.ts';
 import { logReader, type ReadLog } from './request-log.ts';
-import { type Together, together } from './together.ts';
+import { type ShareWork, workSharer } from './share-work.ts';
 
 export interface Run {
   /** Bound to the signal, and names the owner id in each request, which is how our own are found in the log. */
@@ -19,7 +19,7 @@ export interface Run {
   clock: Clock;
   random: () => number;
   signal: AbortSignal;
-  together: Together;
+  shareWork: ShareWork;
   readLog: ReadLog;
   /** Throws unless this credential could have seen the machine's resources. */
   confirmAbsence: AbsenceCheck;
@@ -47,7 +47,7 @@ export function startRun(runtime: Runtime, cloud: Cloud, ledger: Ledger, signal:
     clock,
     random,
     signal,
-    together: together(cloud, signal),
+    shareWork: workSharer(cloud, signal),
     readLog: logReader(cloud, scoped, clock),
     say,
     labelPatienceMs: 120_000,

@@ -174,23 +174,23 @@ export function asUnderstood(
 
 /** What the hosts, and the Go driver, read of a finished machine. */
 export function describeBuilt({
-  site,
+  network,
   server,
   nics,
   block,
   addresses,
   bootVolume,
 }: Built): Partial<MachineConfig> {
-  const [lan, ...additionalLans] = site.lans;
+  const [lan, ...additionalLans] = network.lans;
   return {
     IPAddress: addresses.host,
     IPv6Address: addresses.ipv6,
     PrivateIPAddress: addresses.private,
-    DatacenterId: site.datacenter.id,
+    DatacenterId: network.datacenter.id,
     LanId: lan?.id ?? '',
     IsLanPrivate: !lan?.public,
     AdditionalLansIds: additionalLans.map(({ id }) => Number(id)),
-    NatId: site.gateway?.id ?? '',
+    NatId: network.gateway?.id ?? '',
     ServerId: server.id,
     VolumeId: bootVolume ?? '',
     NicId: nics[0]?.id ?? '',

@@ -8,7 +8,7 @@ import type { Run } from '../run/run.ts';
 import { putLabel } from './labelling.ts';
 import { nouns } from './shared.ts';
 
-type Publishable = LiveShared | (LiveShared & NatGateway);
+type Labellable = LiveShared | (LiveShared & NatGateway);
 
 async function gatewayRecord(
   { cloud, ledger }: Run,
@@ -33,7 +33,7 @@ async function gatewayRecord(
 export async function labelAsMade(
   run: Run,
   datacenter: DatacenterId,
-  shared: Publishable,
+  shared: Labellable,
   labels: Label[],
 ): Promise<void> {
   if (findLabel(labels, madeKey(shared))) return;
@@ -50,10 +50,10 @@ export async function labelAsMade(
 }
 
 /** For a resource that the driver made: adds the made label if only our ledger shows that, and the keep label if due. */
-export async function publish(
+export async function writeOwnershipLabels(
   run: Run,
   datacenter: DatacenterId,
-  shared: Publishable,
+  shared: Labellable,
   labels: Label[],
 ): Promise<void> {
   if (!driverEvidence(run.ledger, datacenter, shared, labels)) return;

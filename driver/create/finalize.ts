@@ -2,11 +2,11 @@
 import { CloudError, datacenterId } from '../../cloud-client/index.ts';
 import { messageOf } from '../../support/errors.ts';
 import { readMark, unmarked } from '../ledger/marks.ts';
-import { labelAsMade, publish } from '../network/publish.ts';
+import { labelAsMade, writeOwnershipLabels } from '../network/ownership-labels.ts';
 import { hasName } from '../network/shared.ts';
 import { closeCopies, releaseSpareBlocks } from '../remove/remove.ts';
 import type { Run } from '../run/run.ts';
-import type { Site } from './network.ts';
+import type { MachineNetwork } from './network.ts';
 
 /** After this long, a LAN gets its name even in a datacenter that is never idle. */
 const overdueMs = 10 * 60_000;
@@ -17,7 +17,7 @@ function warnOfSpares({ say }: Run, failures: unknown[]): void {
 }
 
 /** Can be done while the server is being built. */
-export async function closeSpareDatacenters(run: Run, site: Site): Promise<void> {
+export async function closeSpareDatacenters(run: Run, network: MachineNetwork): Promise<void> {
   const made = run.ledger
     .open('datacenter', 'created')
     .flatMap(({ id }) => datacenterId.safeParse(id).data ?? []);
@@ -25,7 +25,7 @@ export async function closeSpareDatacenters(run: Run, site: Site): Promise<void>
     run,
     await closeCopies(
       run,
-      made.filter((id) => id !== site.datacenter.id),
+      made.filter((id) => id !== network.datacenter.id),
     ),
   );
 }
@@ -35,9 +35,13 @@ export async function closeSpareDatacenters(run: Run, site: Site): Promise<void>
  * a rename may queue behind every server that is being built on the LAN, and hold up every later one.
  * Our server is on the LAN, so the LAN cannot have been deleted and its id reused.
  */
-async function nameLan(run: Run, site: Site, lan: Site['lans'][number]): Promise<void> {
+async function nameLan(
+  run: Run,
+  network: MachineNetwork,
+  lan: MachineNetwork['lans'][number],
+): Promise<void> {
   const { cloud, clock } = run;
-  const { id } = site.datacenter;
+  const { id } = network.datacenter;
   const name = unmarked(lan.name);
   const datacenter = await cloud.datacenters.get(id, { depth: 1 });
   const isOverdue = clock.now() - Date.parse(lan.createdDate) > overdueMs;
@@ -59,15 +63,19 @@ async function nameLan(run: Run, site: Site, lan: Site['lans'][number]): Promise
         spares.map((spare) => spare.id),
       ),
     );
-  await labelAsMade(run, id, lan, site.labels);
+  await labelAsMade(run, id, lan, network.labels);
   // Nothing depends on the name, and the next machine to join repeats a rename that fails.
   await cloud.lans.rename(id, lan.id, name);
 }
 
-async function nameGateway(run: Run, site: Site, gateway: NonNullable<Site['gateway']>): Promise<void> {
-  const { id } = site.datacenter;
+async function nameGateway(
+  run: Run,
+  network: MachineNetwork,
+  gateway: NonNullable<MachineNetwork['gateway']>,
+): Promise<void> {
+  const { id } = network.datacenter;
   const { natGateways, requests } = run.cloud;
-  await labelAsMade(run, id, gateway, site.labels);
+  await labelAsMade(run, id, gateway, network.labels);
   const renaming = await natGateways.update(id, gateway.id, {
     name: unmarked(gateway.name),
     publicIps: gateway.publicIps,
@@ -75,28 +83,28 @@ async function nameGateway(run: Run, site: Site, gateway: NonNullable<Site['gate
   await requests.wait(renaming, { expectedMs: 4000 });
 }
 
-async function closeSpareGateways(run: Run, { datacenter, gateway }: Site): Promise<void> {
+async function closeSpareGateways(run: Run, { datacenter, gateway }: MachineNetwork): Promise<void> {
   const made = run.ledger.open('natGateway', 'created').flatMap(({ id }) => id ?? []);
   const spares = made.filter((id) => id !== gateway?.id);
   if (spares.length > 0) warnOfSpares(run, await closeCopies(run, [datacenter.id], spares));
   warnOfSpares(run, await releaseSpareBlocks(run));
 }
 
-export async function tidy(whole: Run, site: Site): Promise<void> {
+export async function finalizeNetwork(whole: Run, network: MachineNetwork): Promise<void> {
   const run = { ...whole, labelPatienceMs: 30_000 };
-  const { datacenter, lans, gateway } = site;
+  const { datacenter, lans, gateway } = network;
   const attempt = (what: string, work: Promise<void>): Promise<void> =>
     work.catch((error: unknown) => {
       if (!(error instanceof CloudError)) throw error;
       run.say(`Warning: could not ${what}: ${error.message}`);
     });
   for (const shared of [datacenter, ...lans, ...(gateway ? [gateway] : [])]) {
-    await attempt(`label ${shared.name}`, publish(run, datacenter.id, shared, site.labels));
+    await attempt(`label ${shared.name}`, writeOwnershipLabels(run, datacenter.id, shared, network.labels));
   }
   if (gateway && readMark(gateway.name))
-    await attempt(`rename ${gateway.name}`, nameGateway(run, site, gateway));
-  if (gateway) await closeSpareGateways(run, site);
+    await attempt(`rename ${gateway.name}`, nameGateway(run, network, gateway));
+  if (gateway) await closeSpareGateways(run, network);
   for (const lan of lans.filter(({ name }) => readMark(name))) {
-    await attempt(`rename ${lan.name}`, nameLan(run, site, lan));
+    await attempt(`rename ${lan.name}`, nameLan(run, network, lan));
   }
 }

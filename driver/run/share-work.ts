@@ -2,7 +2,7 @@
 import type { Cloud } from '../../cloud-client/index.ts';
 
 /** Runs `work`, unless another machine is running work of that key: then it resolves with that work's value. */
-export type Together = <Value>(key: string, work: () => Promise<Value>) => Promise<Value>;
+export type ShareWork = <Value>(key: string, work: () => Promise<Value>) => Promise<Value>;
 
 /** By client, so that only machines of one account and credential share. */
 const underWay = new WeakMap<Cloud, Map<string, Promise<unknown>>>();
@@ -22,7 +22,7 @@ function follow(work: Promise<unknown>, signal: AbortSignal): Promise<{ value: u
   });
 }
 
-export function together(client: Cloud, signal: AbortSignal): Together {
+export function workSharer(client: Cloud, signal: AbortSignal): ShareWork {
   const running = underWay.get(client) ?? new Map<string, Promise<unknown>>();
   underWay.set(client, running);
   return async <Value>(key: string, work: () => Promise<Value>): Promise<Value> => {
