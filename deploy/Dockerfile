@@ -7,7 +7,7 @@ COPY . .
 RUN npm run build
 
 FROM node:22-bookworm-slim
-COPY --from=build /src/dist/ionos-machine.cjs /src/dist/command.* /usr/local/lib/
+COPY --from=build /src/dist/ionos-machine.cjs /src/dist/command.* /src/dist/plugin.* /usr/local/lib/
 COPY LICENSE /usr/share/doc/ionos-machine/LICENSE
 # The image's user "node", by number so that Kubernetes can tell that it is not root.
 USER 1000:1000

@@ -9,8 +9,7 @@ const dist = join(root, 'dist');
 
 // An old code cache, or a module whose source is gone, would otherwise be published.
 await rm(dist, { recursive: true, force: true });
-// These two are half of the plugin, and few runs need them. Left in node_modules, they cost the others nothing.
-await writeScripts(dist, { plugin: { external: ['ssh2', 'sshpk'] } });
+await writeScripts(dist);
 await writeCaches(dist).catch(() =>
   console.error('Warning: the code caches could not be made, so the programs will start more slowly.'),
 );

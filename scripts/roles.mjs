@@ -18,15 +18,15 @@ const roles = {
 
 /**
  * Returns the source files that went into the scripts. `folder` must hold no cache, as V8 would take an old one for any
- * script of the same length. `settings` has esbuild's options for each role.
+ * script of the same length.
  */
-export async function writeScripts(folder, settings = {}) {
+export async function writeScripts(folder) {
   const inputs = [];
   for (const [role, { token, prelude }] of Object.entries(roles)) {
     const path = join(folder, `${role}.js`);
     // With the entry's choice made here, each script leaves out the other's code.
     const define = { 'process.env.MACHINE_PLUGIN_TOKEN': JSON.stringify(token) };
-    inputs.push(...(await writeBundle(path, { define, ...settings[role] })));
+    inputs.push(...(await writeBundle(path, { define })));
     const code = (await readFile(path, 'utf8')).replace(/^#!.*/, '');
     await writeFile(path, `(function (require, __filename, __dirname) {${prelude}${code}})`);
   }
