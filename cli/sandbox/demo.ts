@@ -16,7 +16,7 @@ const name = 'web1';
 
 const contentsOf = (cloud: SandboxCloud): string[] => cloud.resources().map(({ kind }) => kind);
 
-/** The calls of `docker-machine create`, without installing Docker. */
+/** The calls of `docker-machine create --ionoscloud-nic-dhcp`, without installing Docker. */
 async function create(
   plugin: RunningPlugin,
   storePath: string,
@@ -27,7 +27,7 @@ async function create(
     flag.name,
     env[flag.envVar] ?? (flag.type === 'bool' ? false : flag.default),
   ]);
-  await plugin.setConfigFromFlags(Object.fromEntries(values));
+  await plugin.setConfigFromFlags({ ...Object.fromEntries(values), 'ionoscloud-nic-dhcp': true });
   await plugin.preCreateCheck();
   await plugin.create();
   return Machine.fromConfig(JSON.parse(await plugin.getConfigRaw())).ledger();

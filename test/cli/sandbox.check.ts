@@ -21,6 +21,7 @@ test.concurrent('the demo creates and removes a machine through the plugin, and 
   const { cli, home } = await setUp(onTestFinished);
   const { code, stdout } = await cli('sandbox', 'demo').ended;
   expect(stdout).toMatch(/^created +server +web1 [\s\S]*Deleted server web1[\s\S]*The sandbox is empty/m);
+  expect(stdout).not.toContain('Warning');
   expect([code, readdirSync(home)]).toEqual([0, []]);
 });
 
