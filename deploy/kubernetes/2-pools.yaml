@@ -12,7 +12,6 @@ data:
     machine:
       cores: 4
       ram: 8192
-      nicDhcp: true
     repair: { after: 10m }
     join:
       type: k3s
