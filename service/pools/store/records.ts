@@ -5,9 +5,9 @@ import { type PoolTemplate, poolTemplateSchema, readTemplate, TemplateError } fr
 import { memberships } from '../balancers/records.ts';
 import { nodeStates } from '../types.ts';
 
-/** Version 2 only added fields, so a record of version 1 is read as one that lacks them. */
-export const stateVersion = 2;
-const version = z.literal([1, stateVersion]).transform((): typeof stateVersion => stateVersion);
+/** Versions 2 and 3 only added fields, so an earlier record is read as one that lacks them. */
+export const stateVersion = 3;
+const version = z.literal([1, 2, stateVersion]).transform((): typeof stateVersion => stateVersion);
 
 const owner = z.string().regex(/^[a-z0-9]{16}$/);
 const count = z.int().nonnegative();

@@ -13,7 +13,7 @@ async function storedEarlier(site, machine) {
   const { excused, ...record } = JSON.parse(site.documents.get('pool/web'));
   const written = { ...record.template, machine };
   const revision = revisionOf(written);
-  site.documents.set('pool/web', JSON.stringify({ ...record, template: written }));
+  site.documents.set('pool/web', JSON.stringify({ ...record, version: 2, template: written }));
   for (const [path, text] of site.documents)
     site.documents.set(path, text.replaceAll(record.revision, revision));
   await site.start();
