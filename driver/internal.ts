@@ -37,6 +37,9 @@ export {
 } from './orphans/overview.ts';
 export { nameSuffixLength, poolNameOf } from './orphans/pool-nodes.ts';
 export { configFromMarks } from './orphans/rebuild.ts';
+export * from './recovery/found.ts';
+export * from './recovery/interrupted.ts';
+export * from './recovery/summary.ts';
 export { despite } from './run/cloud-errors.ts';
 export { createRuntime, userAgent } from './runtime.ts';
 export { keyPathOf, optionsIn, optionsOf } from './store/config.ts';

@@ -4,8 +4,7 @@ import { onAbort } from '../support/abort.ts';
 import { backOffMs } from '../support/back-off.ts';
 import type { Clock } from '../support/clock.ts';
 import { messageOf } from '../support/errors.ts';
-import type { RunningPools } from './pools/engine.ts';
-import { type Backend, StoreLockedError } from './pools/index.ts';
+import { type Backend, type RunningPools, StoreLockedError } from './pools/index.ts';
 
 export interface Leadership {
   /** Takes the store. It either waits for its turn, or rejects with a `StoreLockedError`. */

@@ -63,8 +63,14 @@ function addPoolGauges(gauge: AddGauge, { pools, now }: MetricSources): void {
   perPool('rollout_paused', '1 while a rollout is paused, by a failed node or on request', ({ rollout }) =>
     Boolean(rollout?.paused),
   );
-  perPool('held_up', '1 while something keeps the pool from work that it would do', ({ holds }) =>
-    Boolean(holds?.length),
+  perPool('held_up', '1 while something keeps the pool from work that it would do', ({ conditions }) =>
+    conditions.some(({ type }) => type === 'HeldUp'),
+  );
+  labelled(
+    'condition',
+    '1 for each condition that is true, and 0 for Ready while it is not',
+    ['type', 'reason'],
+    (pool) => pool.conditions.map(({ type, reason, status }) => [{ type, reason }, status === 'True']),
   );
   perPool('cleanup_age_seconds', 'Age of the oldest unfinished removal of a node, or 0', ({ nodes }) =>
     Math.max(

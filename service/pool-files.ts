@@ -142,7 +142,11 @@ export class PoolFiles {
     // Whether the file brings the pool back is decided once the removal has ended.
     if (pools.get(pool)?.removing) return;
     try {
-      const { changes, warnings } = await pools.apply(template, { unattended: true, by: 'pool file' });
+      const { changes, warnings } = await pools.request(
+        pool,
+        { type: 'apply', template },
+        { unattended: true, by: 'pool file' },
+      );
       this.#handled?.set(pool, { template });
       this.#logger.info({ pool, changes }, 'applied the pool file');
       for (const warning of warnings) this.#logger.warn({ pool }, warning);

@@ -1,6 +1,6 @@
 /** From the names on a command line to machines and pools' nodes. */
 import { type HostStore, Machine, nameProblem, poolNameOf } from '../../driver/internal.ts';
-import type { NodeRecord } from '../../service/pools/store/records.ts';
+import type { StoredNode } from '../../service/pools/stored.ts';
 import { quote, suggest } from '../../support/text.ts';
 import { CliError, exitCodes } from '../exit.ts';
 
@@ -8,18 +8,18 @@ import { CliError, exitCodes } from '../exit.ts';
 export interface Target {
   machine: Machine;
   /** Set when it is a pool's node. */
-  node?: NodeRecord;
+  node?: StoredNode;
 }
 
 /** For a command that takes no nodes: the pool command that does its work. */
-export type PoolCommand = (node: NodeRecord) => string;
+export type PoolCommand = (node: StoredNode) => string;
 
 const kubernetesStoreHelp = `A service with --store kubernetes keeps its nodes in the cluster. To log in to one, take its address and
 owner id from ionos-machine inventory, and its key from a Secret in the service's namespace:
   (umask 077; kubectl -n ionos-machine get secret ionos-machine.machine.OWNER -o jsonpath='{.data.id_rsa}' | base64 -d > node.key)
   ssh -i node.key root@ADDRESS`;
 
-async function unknownName(store: HostStore, name: string, nodes: NodeRecord[]): Promise<string> {
+async function unknownName(store: HostStore, name: string, nodes: StoredNode[]): Promise<string> {
   const names = [...(await store.list()), ...nodes].map((each) => each.name);
   const hint = names.length > 0 ? suggest(name, names) : `${store.path} holds none`;
   return `there is no machine named ${quote(name)}; ${hint}`;

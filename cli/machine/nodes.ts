@@ -1,35 +1,18 @@
 /** The pools' nodes, read from the file store without its lock and without the cloud. */
 import { type HostStore, Machine } from '../../driver/internal.ts';
-import { poolsFolder } from '../../service/pools/context.ts';
-import { openFileReader } from '../../service/pools/store/file-backend.ts';
-import { loadState } from '../../service/pools/store/load.ts';
-import type { NodeRecord } from '../../service/pools/store/records.ts';
+import { poolsFolder, readStoredPools, type StoredNode } from '../../service/pools/stored.ts';
 import { messageOf } from '../../support/errors.ts';
 import { plural } from '../../support/text.ts';
 import { CliError } from '../exit.ts';
 
-export interface PoolInStore {
-  name: string;
-  /** False when the pool's own record is lost, and only its nodes tell of it. */
-  hasRecord: boolean;
-  nodes: NodeRecord[];
-}
-
-export async function readStoredPools(storePath: string): Promise<PoolInStore[]> {
-  const { pools } = await loadState(openFileReader(storePath));
-  return [...pools].map(([name, { record, nodes, rebuilt }]) => ({
-    name,
-    hasRecord: record !== undefined,
-    nodes: [...nodes, ...rebuilt],
-  }));
-}
+export { readStoredPools };
 
 /** A node's key lies in the pools' own folder, and its ledger with those of the single machines. */
-export function machineOf(store: HostStore, { name, pool, state, config }: NodeRecord): Machine {
+export function machineOf(store: HostStore, { name, pool, state, config }: StoredNode): Machine {
   if (!config)
     throw new CliError(`${name} has no server: it is ${state}. See ionos-machine pool status ${pool}`);
   return Machine.fromConfig(
-    { ...config, MachineName: name, StorePath: poolsFolder(store.path) },
+    { ...JSON.parse(config), MachineName: name, StorePath: poolsFolder(store.path) },
     store.runtime,
   );
 }

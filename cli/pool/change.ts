@@ -1,6 +1,6 @@
 /** The one path of every command that changes a pool: ask, follow the work, judge the outcome. */
 import { hostname } from 'node:os';
-import type { NodeView, PoolView, Reply, RequestOptions } from '../../service/pools/types.ts';
+import type { NodeView, PoolRequest, PoolView, Reply, RequestOptions } from '../../service/pools/types.ts';
 import { unlessAborted } from '../../support/abort.ts';
 import { systemClock } from '../../support/clock.ts';
 import { CliError, exitCodes } from '../exit.ts';
@@ -21,7 +21,7 @@ export interface ChangeFlags extends ServiceFlags, ClusterFlags {
 
 export interface Request {
   name: string;
-  send(control: PoolControl, options: RequestOptions): Promise<Reply>;
+  request: PoolRequest;
   /** Asked after the plan has been shown. */
   question?: string;
   /** It is done once it is stored, so the command neither waits for the pool nor judges it. */
@@ -87,16 +87,20 @@ async function perform(
   const before = await control.list();
   const requests = requestsFor(before);
   const asksForCluster = flags.cluster || flags.kubeconfig !== undefined;
-  if (control.carriesOn && asksForCluster && before.some((pool) => pool.template.join && !pool.cluster))
+  if (
+    control.continuesInBackground &&
+    asksForCluster &&
+    before.some((pool) => pool.template.join && !pool.cluster)
+  )
     throw new CliError(
       'the service does this work, and it has no cluster; start it with --cluster',
       exitCodes.usage,
     );
 
   const warned = new Set<string>();
-  async function send({ name, send }: Request, options: RequestOptions): Promise<Reply> {
+  async function send({ name, request }: Request, options: RequestOptions): Promise<Reply> {
     signal.throwIfAborted();
-    const reply = await unlessAborted(send(control, { ...options, by }), signal);
+    const reply = await unlessAborted(control.request(name, request, { ...options, by }), signal);
     for (const warning of reply.warnings.map((text) => `warning: ${name}: ${printable(text)}`)) {
       if (!warned.has(warning)) session.say(warning);
       warned.add(warning);
@@ -139,7 +143,7 @@ async function perform(
     }
   } catch (error) {
     if (!signal.aborted || outcomes.length === 0 || dryRun) throw error;
-    const next = control.carriesOn
+    const next = control.continuesInBackground
       ? `the service carries on; see it with: ionos-machine pool status ${outcomes[0]?.name}`
       : 'servers may be half made or half removed; run the same command again, or ionos-machine serve, to resume';
     throw new CliError(`interrupted: ${next}`, exitCodes.interrupted);
@@ -147,7 +151,7 @@ async function perform(
   session.result({ dryRun, pools: outcomes }, () => {});
   requireAsAsked(
     awaited.flatMap(({ pool }) => pool ?? []),
-    control.carriesOn,
+    control.continuesInBackground,
   );
   if (flags.exitCode && outcomes.some(({ changes }) => changes.length > 0))
     throw new CliError('', exitCodes.changesPending);

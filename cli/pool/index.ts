@@ -1,13 +1,13 @@
 /** Declares the pool commands. Nothing of the service loads until one of them runs. */
 import { type Command, InvalidArgumentError, Option } from 'commander';
-import type { PoolView, RollOptions } from '../../service/pools/types.ts';
+import type { PoolView, RequestOf } from '../../service/pools/types.ts';
 import { quote, suggest } from '../../support/text.ts';
 import { CliError, exitCodes } from '../exit.ts';
 import { type Session, sessionOf } from '../session.ts';
 import type { ChangeFlags, Request, Requests } from './change.ts';
 
 type Flags = ChangeFlags &
-  Pick<RollOptions, 'batch' | 'pause' | 'undo' | 'all'> & {
+  Omit<RequestOf<'roll'>, 'type'> & {
     yes?: boolean;
     adopt?: boolean;
     prune?: boolean;
@@ -83,17 +83,17 @@ function findNode(pools: PoolView[], id: string): { pool: string; name: string }
 /** A command whose first argument names a node of any pool. */
 function changingNode(
   command: Command,
-  request: (pool: string, node: string, flags: Flags) => Omit<Request, 'name'>,
+  request: (node: string, flags: Flags) => Omit<Request, 'name'>,
 ): void {
   changing(command.argument('<node>', 'Its name, owner id, server id or provider id'), (flags) => (pools) => {
     const { pool, name } = findNode(pools, command.processedArgs[0].trim());
-    return [{ name: pool, ...request(pool, name, flags) }];
+    return [{ name: pool, ...request(name, flags) }];
   });
 }
 
 function removal(name: string, { yes }: Flags): Omit<Request, 'name'> {
   return {
-    send: (control, options) => control.remove(name, options),
+    request: { type: 'remove' },
     question: yes ? undefined : `Remove pool ${name}, with every node and disk?`,
   };
 }
@@ -113,7 +113,7 @@ function addApply(pool: Command): void {
     const applies = templates.map(
       (template): Request => ({
         name: template.name,
-        send: (control, options) => control.apply(template, { ...options, adopt: flags.adopt }),
+        request: { type: 'apply', template, adopt: flags.adopt },
       }),
     );
     return (pools) => {
@@ -126,27 +126,27 @@ function addApply(pool: Command): void {
 }
 
 function addNodeCommands(pool: Command): void {
-  const node = pool.command('node').description('One node of a pool');
-  changingNode(node.command('replace').description('Replace a node, and keep the target'), (name, id) => ({
-    send: (control, options) => control.replaceNode(name, id, options),
+  const group = pool.command('node').description('One node of a pool');
+  changingNode(group.command('replace').description('Replace a node, and keep the target'), (node) => ({
+    request: { type: 'replaceNode', node },
   }));
-  const remove = node
+  const remove = group
     .command('rm')
     .description('Remove a node with its disks, and lower the target')
     .option('-y, --yes', 'Do not ask');
-  changingNode(remove, (name, id, { yes }) => ({
-    send: (control, options) => control.removeNode(name, id, options),
-    question: yes ? undefined : `Remove ${id}, with its disks?`,
+  changingNode(remove, (node, { yes }) => ({
+    request: { type: 'removeNodes', nodes: [node] },
+    question: yes ? undefined : `Remove ${node}, with its disks?`,
   }));
-  const protect = node
+  const protect = group
     .command('protect')
     .description('Have scale-down, rollouts, repair and the autoscaler pass a node over');
-  changingNode(protect, (name, id) => ({
-    send: (control, options) => control.protectNode(name, id, true, options),
+  changingNode(protect, (node) => ({
+    request: { type: 'protectNode', node, protected: true },
     isImmediate: true,
   }));
-  changingNode(node.command('unprotect').description("Lift a node's protection"), (name, id) => ({
-    send: (control, options) => control.protectNode(name, id, false, options),
+  changingNode(group.command('unprotect').description("Lift a node's protection"), (node) => ({
+    request: { type: 'protectNode', node, protected: false },
   }));
 }
 
@@ -178,15 +178,15 @@ export function addPoolCommands(program: Command): void {
     .command('scale <name>')
     .argument('<size>', 'Nodes wanted', count)
     .description('Set the number of nodes');
-  changingPool(scale, (name) => ({
-    send: (control, options) => control.setSize(name, scale.processedArgs[1], options),
+  changingPool(scale, () => ({
+    request: { type: 'scale', size: scale.processedArgs[1] },
   }));
 
-  changingPool(pool.command('stop <name>').description('Cut the power of every node'), (name) => ({
-    send: (control, options) => control.setPower(name, 'off', options),
+  changingPool(pool.command('stop <name>').description('Cut the power of every node'), () => ({
+    request: { type: 'power', power: 'off' },
   }));
-  changingPool(pool.command('start <name>').description('Start every node'), (name) => ({
-    send: (control, options) => control.setPower(name, 'on', options),
+  changingPool(pool.command('start <name>').description('Start every node'), () => ({
+    request: { type: 'power', power: 'on' },
   }));
 
   const roll = pool
@@ -200,8 +200,8 @@ export function addPoolCommands(program: Command): void {
     .addOption(new Option('--pause', 'Begin no further replacement').conflicts(['undo', 'all', 'batch']))
     .addOption(new Option('--undo', 'Go back to the revision before').conflicts('all'))
     .option('--all', 'Replace every node, on the image that the template names today');
-  changingPool(roll, (name, { batch, pause, undo, all }) => ({
-    send: (control, options) => control.roll(name, { ...options, batch, pause, undo, all }),
+  changingPool(roll, (_, { batch, pause, undo, all }) => ({
+    request: { type: 'roll', batch, pause, undo, all },
     isImmediate: pause,
   }));
 

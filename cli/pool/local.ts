@@ -75,7 +75,7 @@ export async function localControl(
     closers.push(engine.stop);
     for (const warning of engine.storeWarnings) warn(warning);
     if (needsCloud) {
-      await unlessAborted(engine.look(), session.interruptions().signal).catch((error: unknown) => {
+      await unlessAborted(engine.readAll(), session.interruptions().signal).catch((error: unknown) => {
         session.interruptions().signal.throwIfAborted();
         throw new Error(`cannot read the cloud, so nothing was changed: ${messageOf(error)}`, {
           cause: error,
@@ -83,20 +83,19 @@ export async function localControl(
       });
     } else if (purpose === 'show')
       await unlessAborted(
-        Promise.allSettled([engine.look(), engine.pricesLoaded()]),
+        Promise.allSettled([engine.readAll(), engine.pricesLoaded()]),
         AbortSignal.timeout(showWithinMs),
       ).catch(quiet);
 
     return {
       ...engine,
-      carriesOn: false,
+      continuesInBackground: false,
       list: async () => engine.list(),
       async get(name) {
         backend.lost.throwIfAborted();
         return engine.get(name);
       },
       events: async (name) => engine.events(name),
-      removeNode: (name, id, options) => engine.removeNodes(name, [id], options),
       drive: async (name) => engine.drive(name),
       close,
     };

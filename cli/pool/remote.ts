@@ -3,7 +3,7 @@ import axios from 'axios';
 import * as z from 'zod';
 import { givenToken, readRecord, tokenVariable } from '../../service/http/discovery.ts';
 import { changesSchema, eventSchema, failureSchema, poolSchema } from '../../service/http/schemas.ts';
-import { type ApplyOptions, PoolError, type Reply } from '../../service/pools/types.ts';
+import { PoolError } from '../../service/pools/types.ts';
 import { errorCode } from '../../support/errors.ts';
 import { CliError, exitCodes } from '../exit.ts';
 import type { Session } from '../session.ts';
@@ -43,7 +43,9 @@ function remoteControl(url: string, token: string, signal?: AbortSignal): PoolCo
     if (answer) return answer;
     const failure = failureSchema.safeParse(reply.data).data?.error;
     if (!failure)
-      throw new CliError(`${url} does not answer as an ionos-machine service (HTTP ${reply.status})`);
+      throw new CliError(
+        `${url} does not answer as an ionos-machine service of this release (HTTP ${reply.status})`,
+      );
     const kind = poolErrorKind.safeParse(failure.kind).data;
     if (kind) throw new PoolError(kind, failure.message);
     const hint = `the token is wrong; set ${tokenVariable} or --api-token-file`;
@@ -55,45 +57,17 @@ function remoteControl(url: string, token: string, signal?: AbortSignal): PoolCo
       throw new PoolError('unknown-pool', `there is no pool ${JSON.stringify(name)}`);
     return `/${name}`;
   }
-  async function change(
-    method: string,
-    name: string,
-    part: string,
-    data?: object,
-    options: ApplyOptions = {},
-  ): Promise<Reply> {
-    const { dryRun = false, by, adopt } = options;
-    const path = `${pathOf(name)}${part}`;
-    const params = { dryRun, adopt: adopt || undefined };
-    const reply = await call(changesSchema, method, path, data, { ...params, by }).catch((error: unknown) => {
-      // A service of 0.1.0 keeps no events, and refuses a request that says who asks.
-      if (!(error instanceof PoolError && error.message === 'query: Unrecognized key: "by"')) throw error;
-      return call(changesSchema, method, path, data, params);
-    });
-    return { ...reply, warnings: reply.warnings ?? [] };
-  }
-  const nodePath = (id: string): string => `/nodes/${encodeURIComponent(id)}`;
   return {
-    carriesOn: true,
+    continuesInBackground: true,
     list: () => call(z.array(poolSchema), 'GET', ''),
     get: (name) =>
       call(poolSchema, 'GET', pathOf(name)).catch((error: unknown) => {
         if (error instanceof PoolError && error.kind === 'unknown-pool') return undefined;
         throw error;
       }),
-    apply: (template, options) => change('PUT', template.name, '', template, options),
-    setSize: (name, size, options) => change('PUT', name, '/size', { size }, options),
-    setPower: (name, power, options) => change('PUT', name, '/power', { power }, options),
-    roll(name, options = {}) {
-      const { batch, pause, undo, all } = options;
-      return change('PUT', name, '/rollout', { batch, pause, undo, all }, options);
-    },
-    removeNode: (name, id, options) => change('DELETE', name, nodePath(id), undefined, options),
-    replaceNode: (name, id, options) => change('PUT', name, `${nodePath(id)}/replacement`, {}, options),
-    protectNode: (name, id, protect, options) =>
-      change('PUT', name, `${nodePath(id)}/protection`, { protected: protect }, options),
+    request: async (name, request, { dryRun = false, by } = {}) =>
+      call(changesSchema, 'POST', `${pathOf(name)}/requests`, request, { dryRun, by }),
     events: async (name) => call(z.array(eventSchema), 'GET', `${pathOf(name)}/events`),
-    remove: (name, options) => change('DELETE', name, '', undefined, options),
     drive: async () => {},
     close: async () => {},
   };

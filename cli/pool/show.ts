@@ -66,11 +66,11 @@ async function watchPool(session: Session, flags: ShowFlags, name: string): Prom
     isLive(session, stdout) && !session.json ? createLogUpdate(stdout, { showCursor: true }) : undefined;
   let shown: string | undefined;
   while (!signal.aborted) {
-    const [pools, carriesOn] = await reading(
+    const [pools, continuesInBackground] = await reading(
       session,
       flags,
       'show',
-      async (control) => [await control.list(), control.carriesOn] as const,
+      async (control) => [await control.list(), control.continuesInBackground] as const,
     );
     if (shown && !pools.some((pool) => pool.name === name)) return session.say(`${name}: removed`);
     const pool = poolNamed(pools, name);
@@ -79,7 +79,9 @@ async function watchPool(session: Session, flags: ShowFlags, name: string): Prom
     else if (facts !== shown)
       session.print(session.json ? JSON.stringify(pool) : `${describeStatus(pool, nowOf(session))}\n`);
     shown = facts;
-    await systemClock.sleep(pollMs ?? watchEveryMs[carriesOn ? 'service' : 'alone'], signal).catch(() => {});
+    await systemClock
+      .sleep(pollMs ?? watchEveryMs[continuesInBackground ? 'service' : 'alone'], signal)
+      .catch(() => {});
   }
 }
 

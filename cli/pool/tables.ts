@@ -1,5 +1,13 @@
 /** How pools and nodes are worded for people. */
-import type { CostChange, NodeView, PoolCost, PoolView, Reading } from '../../service/pools/types.ts';
+import {
+  type Condition,
+  type CostChange,
+  type NodeView,
+  noteOn,
+  type PoolCost,
+  type PoolView,
+  type Reading,
+} from '../../service/pools/types.ts';
 import { briefCost, leftOut, monthlyCost, qualifiedCost, remarksOn } from '../cost.ts';
 import { formatTable } from '../output.ts';
 
@@ -23,31 +31,13 @@ export function formatSpan(ms: number): string {
 
 export const oneLine = (text: string): string => text.replace(/\s*\n\s*/g, ' ');
 
-/** A failed node keeps this until nothing of it is left in the cloud. */
-export function mayStillBeBilled({ deletingSince }: NodeView): boolean {
-  return deletingSince !== undefined;
-}
-
-export function noteOn(node: NodeView): string {
-  const { state, error, progress, problem, outdated, resized, keptUntil } = node;
-  const notes = [
-    error?.message ?? progress ?? problem,
-    state === 'failed' && mayStillBeBilled(node) && 'not removed yet, so it may be billed',
-    keptUntil && `its server is kept until ${keptUntil}`,
-    resized && `resized by hand to ${resized.cores} cores and ${resized.ramMb} MB`,
-    node.protected && 'protected',
-    outdated && state !== 'deleting' && 'outdated',
-  ];
-  return oneLine(notes.filter(Boolean).join('; '));
-}
-
 export function progressTable(nodes: NodeView[], now: number): string {
   const rows = nodes.map((node) => [
     node.name,
     node.state,
     formatSpan(now - Date.parse(node.createdAt)),
     node.address,
-    noteOn(node),
+    oneLine(noteOn(node)),
   ]);
   return formatTable(['NODE', 'STATE', 'AGE', 'ADDRESS', 'NOTE'], rows);
 }
@@ -64,7 +54,7 @@ function statusTable(nodes: NodeView[], now: number): string {
     // As git shortens a commit. --json has the whole id.
     node.image?.replace(/^([0-9a-f]{8})-[0-9a-f-]{27}$/, '$1'),
     node.revision,
-    noteOn(node),
+    oneLine(noteOn(node)),
   ]);
   return formatTable(
     ['NODE', 'STATE', 'HEALTH', 'AGE', 'ADDRESS', 'LOCATION', 'ZONE', 'IMAGE', 'REVISION', 'NOTE'],
@@ -136,7 +126,8 @@ function describePause(reason: string, nodes: NodeView[]): string {
 }
 
 export function describeStatus(pool: PoolView, now: number): string {
-  const { cloud, cluster, template, rollout, holds = [], warnings = [], nodes, cost } = pool;
+  const { cloud, cluster, template, rollout, conditions, nodes, cost } = pool;
+  const headings: Partial<Record<Condition['type'], string>> = { HeldUp: 'Held up', Warning: 'Warning' };
   const lines = [
     summaryOf(pool),
     cloud && describeReading('Cloud', cloud, now),
@@ -146,8 +137,7 @@ export function describeStatus(pool: PoolView, now: number): string {
     // Without the cloud there is no price list either, and the cause has its line already.
     cost && (cloud?.error && !cost.nodes.currency ? 'Cost: unknown' : describePoolCost(cost)),
     rollout?.paused && describePause(rollout.paused, nodes),
-    ...holds.map((hold) => `Held up: ${hold}`),
-    ...warnings.map((warning) => `Warning: ${warning}`),
+    ...conditions.map(({ type, message }) => headings[type] && `${headings[type]}: ${message}`),
     statusTable(nodes, now),
   ];
   return lines.filter(Boolean).join('\n');

@@ -1,63 +1,26 @@
-/** Whether a settled pool is as asked. Exit code 0 means that the cloud was looked at and agrees. */
-import type { NodeView, PoolView } from '../../service/pools/types.ts';
-import { some } from '../../support/text.ts';
+/** Turns the conditions of settled pools into an exit code. 0 means that the cloud was read and is as asked. */
+import { type Condition, isFault, type PoolView } from '../../service/pools/types.ts';
 import { CliError, exitCodes } from '../exit.ts';
-import { mayStillBeBilled, noteOn, oneLine, summaryOf } from './tables.ts';
+import { oneLine, summaryOf } from './tables.ts';
 
-function isUnfinished({ removing, nodes }: PoolView): boolean {
-  return removing || nodes.some(mayStillBeBilled);
-}
+const has = ({ conditions }: PoolView, wanted: Condition['type']): boolean =>
+  conditions.some(({ type, status }) => type === wanted && status === 'True');
 
-function hasFailedRollout({ rollout }: PoolView): boolean {
-  return rollout?.paused !== undefined && rollout.pausedBy === undefined;
-}
-
-/** A failed node that is kept for diagnosis no longer counts once the pool has given it up. */
-function isFaulty(node: NodeView): boolean {
-  if (node.keptUntil && node.state === 'deleting') return false;
-  return node.error !== undefined || mayStillBeBilled(node);
-}
-
-function isShort({ removing, recordLost, power, target, nodes, rollout }: PoolView): boolean {
-  if (removing || recordLost) return true;
-  const running = nodes.filter(({ state }) => state === 'running').length;
-  return power === 'on' && (running < target || (rollout !== undefined && !rollout.paused));
-}
-
-/** Nodes that share a cause share a line. */
-function nodeFaults(nodes: NodeView[]): string[] {
-  const names = new Map<string, string[]>();
-  for (const node of nodes.filter(isFaulty)) {
-    const note = noteOn(node).replace(/^not attempted, since \S+ failed: /, '');
-    names.set(note, [...(names.get(note) ?? []), node.name]);
-  }
-  return [...names].map(([note, those]) => `${some(those)}: ${note}`);
-}
-
-function faultsOf(pool: PoolView): string[] {
-  const { nodes, rollout, cloud, cluster, holds = [] } = pool;
-  const paused = hasFailedRollout(pool) ? oneLine(rollout?.paused ?? '') : undefined;
-  const isPauseExplained = nodes.some(({ name, error }) => error && paused?.startsWith(`${name} failed`));
-  const faults = [
-    ...nodeFaults(nodes),
-    !isPauseExplained && paused,
-    cloud?.error && `the cloud cannot be read: ${oneLine(cloud.error)}`,
-    cluster?.error && `the cluster cannot be read: ${oneLine(cluster.error)}`,
-    ...holds,
-  ].filter((fault) => typeof fault === 'string');
-  return faults.length === 0 && isShort(pool) ? ['it is not as asked yet'] : faults;
+function causesOf({ conditions }: PoolView): string[] {
+  const faults = conditions.filter(isFault);
+  const shown = faults.length > 0 ? faults : conditions.filter(({ type }) => type === 'Ready');
+  return shown.map(({ message }) => `  ${oneLine(message)}`);
 }
 
 /** Throws, with each cause once, unless every pool is as asked. */
-export function requireAsAsked(pools: PoolView[], carriesOn: boolean): void {
-  const short = pools.filter((pool) => faultsOf(pool).length > 0);
+export function requireAsAsked(pools: PoolView[], continuesInBackground: boolean): void {
+  const short = pools.filter((pool) => !has(pool, 'Ready'));
   if (short.length === 0) return;
-  const lines = short.flatMap((pool) => [summaryOf(pool), ...faultsOf(pool).map((fault) => `  ${fault}`)]);
-  const retry = carriesOn ? 'The service keeps trying.' : 'Run the command again to retry.';
-  lines.push(
-    short.some(hasFailedRollout)
-      ? 'Once the cause is fixed, pool roll resumes the rollout; pool roll --undo goes back.'
-      : retry,
-  );
-  throw new CliError(lines.join('\n'), short.some(isUnfinished) ? exitCodes.unfinished : exitCodes.failed);
+  const any = (type: Condition['type']): boolean => short.some((pool) => has(pool, type));
+  const retry = continuesInBackground ? 'The service keeps trying.' : 'Run the command again to retry.';
+  const next = any('RolloutFailed')
+    ? 'Once the cause is fixed, pool roll resumes the rollout; pool roll --undo goes back.'
+    : retry;
+  const lines = [...short.flatMap((pool) => [summaryOf(pool), ...causesOf(pool)]), next];
+  throw new CliError(lines.join('\n'), any('Deleting') ? exitCodes.unfinished : exitCodes.failed);
 }

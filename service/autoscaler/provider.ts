@@ -116,13 +116,13 @@ export function createProvider(
     async NodeGroupIncreaseSize({ id, delta }: Resize) {
       checkScalable(id);
       if (delta <= 0) throw new PoolError('invalid', `an increase must be positive, not ${delta}`);
-      await pools().changeSize(id, delta, { by });
+      await pools().request(id, { type: 'resize', delta }, { by });
     },
 
     async NodeGroupDecreaseTargetSize({ id, delta }: Resize) {
       checkScalable(id);
       if (delta >= 0) throw new PoolError('invalid', `a decrease must be negative, not ${delta}`);
-      await pools().cancelUnfulfilled(id, -delta, { by });
+      await pools().request(id, { type: 'cancel', count: -delta }, { by });
     },
 
     async NodeGroupDeleteNodes({ id, nodes }: { id: string; nodes: NodeRef[] }) {
@@ -137,11 +137,8 @@ export function createProvider(
         checkDeletable(found, providerId, groupNamed(id));
         owners.push(found.owner);
       }
-      await pools().removeNodes(
-        id,
-        nodes.map(({ providerId }) => providerId),
-        { by, keepFailed: true },
-      );
+      const ids = nodes.map(({ providerId }) => providerId);
+      await pools().request(id, { type: 'removeNodes', nodes: ids, keepFailed: true }, { by });
       rememberDeleted(owners);
     },
   };

@@ -1,7 +1,7 @@
 /** Reads the pools' state out of a store. */
 import * as z from 'zod';
 import { keyPathOf } from '../../driver/internal.ts';
-import { poolsFolder } from '../pools/context.ts';
+import { poolsFolder } from '../pools/index.ts';
 import { type Contents, documentKinds, nameSchema } from './file.ts';
 import type { Store } from './store.ts';
 

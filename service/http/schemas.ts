@@ -1,12 +1,12 @@
 /** What the API answers with. The pool commands check replies against the same schemas. */
 import * as z from 'zod';
 import {
-  type Change,
-  type CostChange,
+  conditionTypes,
   type NodeView,
   nodeStates,
   type PoolEvent,
   type PoolView,
+  type Reply,
 } from '../pools/types.ts';
 import type { PoolTemplate } from '../template/index.ts';
 
@@ -52,6 +52,16 @@ const reading = z
   })
   .meta({ id: 'Reading' });
 
+const condition = z
+  .object({
+    type: z.enum(conditionTypes).describe('Ready is always listed, and the others while they are true'),
+    status: z.enum(['True', 'False']),
+    reason: z.string(),
+    message: z.string(),
+    since: z.string(),
+  })
+  .meta({ id: 'Condition' });
+
 const cost = z
   .object({
     monthly: z
@@ -94,6 +104,7 @@ export const poolSchema: z.ZodType<PoolView> = z
       })
       .optional(),
     nodes: z.array(nodeSchema),
+    conditions: z.array(condition),
     settled: z.boolean().describe('Nothing is left to do but wait, for a back-off or for what holds names'),
     cloud: reading.optional(),
     cluster: reading.optional(),
@@ -118,12 +129,13 @@ const change = z.object({
   from: z.unknown().optional(),
   to: z.unknown().optional(),
   outdates: z.boolean().optional().describe('Whether the change of this key outdates nodes'),
+  deferred: z.boolean().optional().describe('It waits for a deadline or a window, so only a service does it'),
 });
 
-export const changesSchema: z.ZodType<{ changes: Change[]; warnings?: string[]; cost?: CostChange }> = z
+export const changesSchema: z.ZodType<Reply> = z
   .object({
     changes: z.array(change),
-    warnings: z.array(z.string()).optional(),
+    warnings: z.array(z.string()),
     cost: z
       .object({ before: cost, after: cost, change: cost, afterRoll: cost.optional(), sharesGateway })
       .optional(),

@@ -2,7 +2,7 @@
 import pLimit from 'p-limit';
 import { unlessAborted } from '../../support/abort.ts';
 import { messageOf } from '../../support/errors.ts';
-import type { Cluster } from '../pools/cluster.ts';
+import type { Cluster } from '../pools/types.ts';
 import { type Api, type Call, type Connection, hasStatus, listAll, unlessStatus } from './api.ts';
 import { drainNodes } from './drain.ts';
 import { watchNodes } from './node-cache.ts';

@@ -3,7 +3,7 @@ import * as z from 'zod';
 import { onAbort, unlessAborted } from '../../support/abort.ts';
 import { backOffMs } from '../../support/back-off.ts';
 import { messageOf } from '../../support/errors.ts';
-import type { Cluster, NodeStatus } from '../pools/cluster.ts';
+import type { Cluster, NodeStatus } from '../pools/types.ts';
 import { type Connection, isTransient, listAll } from './api.ts';
 import { type ClusterNode, nodeSchema, nodesPath } from './nodes.ts';
 

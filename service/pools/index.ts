@@ -1,4 +1,4 @@
 export { StoreLockedError } from '../../support/lock.ts';
-export { type RunningPools, startPools } from './engine.ts';
-export { openFileBackend, openFileReader } from './store/file-backend.ts';
+export { type RunningPools, startPools } from './runtime/engine.ts';
+export { openFileBackend, openFileReader, poolsFolder } from './store/file-backend.ts';
 export * from './types.ts';

@@ -1,8 +1,5 @@
-/** What the pool commands claim, and the commands for plans, single nodes and events. */
-import { once } from 'node:events';
 import { mkdirSync, writeFileSync } from 'node:fs';
-import { createServer } from 'node:http';
-import { describe, expect, onTestFinished, test } from 'vitest';
+import { describe, expect, test } from 'vitest';
 import { isLive } from '../../cli/pool/progress.ts';
 import { createPoolCli } from './pool-support.ts';
 import { scratch } from './support.ts';
@@ -101,29 +98,6 @@ test('a server that was deleted by hand is replaced before the command succeeds'
     stdout: expect.stringContaining('2 of 2 running'),
   });
   expect(servers()).toHaveLength(2);
-});
-
-test('a command works through a service of 0.1.0, which refuses to be told who asks', async () => {
-  const service = createServer(({ method, url }, reply) => {
-    const refusal = (kind, message) => ({ error: { kind, message } });
-    const [status, body] = url.includes('by=')
-      ? [400, refusal('invalid', 'query: Unrecognized key: "by"')]
-      : method === 'DELETE'
-        ? [200, { changes: [{ action: 'remove', detail: 'pool web' }] }]
-        : url === '/v1/pools'
-          ? [200, []]
-          : [404, refusal('unknown-pool', 'there is no pool "web"')];
-    reply.writeHead(status, { 'content-type': 'application/json' }).end(JSON.stringify(body));
-  }).listen(0, '127.0.0.1');
-  onTestFinished(() => void service.close());
-  await once(service, 'listening');
-  const line = `pool rm web --yes --service http://127.0.0.1:${service.address().port}`;
-  expect(await createPoolCli().run(line, { env: { IONOS_MACHINE_API_TOKEN: 'a'.repeat(32) } })).toMatchObject(
-    {
-      code: 0,
-      stdout: 'web: remove: pool web\nweb: removed\n',
-    },
-  );
 });
 
 test('a dry run and a watch work beside a command that holds the store', async () => {

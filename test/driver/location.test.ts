@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { revisionOf } from '../../service/pools/store/revision.ts';
+import { revisionOf } from '../../service/pools/model/revision.ts';
 import { readTemplate } from '../../service/template/index.ts';
 import { createCli } from '../cli/support.ts';
 import { createSite } from '../service/pools/harness.ts';

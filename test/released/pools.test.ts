@@ -3,10 +3,11 @@ import { once } from 'node:events';
 import { mkdirSync, readdirSync, readFileSync } from 'node:fs';
 import { connect, createServer } from 'node:net';
 import { beforeAll, describe, expect, test } from 'vitest';
-import { openFileBackend, startPools } from '../../service/pools/index.ts';
+import { openFileBackend } from '../../service/pools/index.ts';
 import { createCli, scratch } from '../cli/support.ts';
 import { createCluster } from '../service/kubernetes/fake-api.ts';
 import { type createSite, type fakeCluster, minute } from '../service/pools/harness.ts';
+import { startPools } from '../support/pools.ts';
 import { release020, releases } from './fixtures.ts';
 import { storedPools } from './stored-pools.ts';
 

@@ -8,18 +8,17 @@ import {
   findNetwork,
   readSpec,
 } from '../../../driver/internal.ts';
+import { some } from '../../../support/text.ts';
 import type { PoolTemplate } from '../../template/index.ts';
-import { connect } from '../context.ts';
-import { excusedOptions } from '../inherited.ts';
-import type { Observer } from '../observe/observer.ts';
-import { within } from '../requests/check.ts';
-import { isBuilt } from '../state/node.ts';
-import type { Pool } from '../state/pool.ts';
-import { isSameEntry } from './records.ts';
+import { within } from '../machines/check.ts';
+import { type CloudContext, connect } from '../machines/context.ts';
+import { excusedOptions } from '../machines/inherited.ts';
+import { isIn, machineOf } from '../model/node.ts';
+import type { PoolState } from '../model/pool.ts';
+import { isSameEntry } from '../model/targets.ts';
 import { resolve } from './resolve.ts';
-import { addressOn, lacksReading, namesOf, placeOf } from './wanted.ts';
 
-export function hasNewEntries({ record }: Pool, { loadBalancers = [] }: PoolTemplate): boolean {
+export function hasNewEntries({ record }: PoolState, { loadBalancers = [] }: PoolTemplate): boolean {
   return loadBalancers.some(
     (entry) => !record.template.loadBalancers?.some((old) => isSameEntry(old, entry)),
   );
@@ -27,14 +26,12 @@ export function hasNewEntries({ record }: Pool, { loadBalancers = [] }: PoolTemp
 
 /** The problems, each with its place in the template. */
 export async function checkBalancers(
-  pool: Pool,
-  observer: Observer,
+  context: CloudContext,
+  pool: PoolState,
   template: PoolTemplate,
 ): Promise<string[]> {
-  const { context } = pool;
   const { loadBalancers: entries, machine, name } = template;
   if (!entries) return [];
-  if (pool.nodes.some(lacksReading)) await observer.read([pool]);
   return within(context, 'checking the load balancers', async (signal) => {
     const cloud = (await connect(context, machine)).with({ signal });
     // The check of the machine reports these findings.
@@ -61,11 +58,16 @@ export async function checkBalancers(
         return `${at}: a node would have no NIC on ${theLan}; name that LAN in machine.lanId, machine.lanName or machine.additionalLans`;
       if (!hasNewEntries(pool, { ...template, loadBalancers: [entry] })) return [];
       const elsewhere = nodes
-        .filter((node) => isBuilt(node) && !node.leaving && node.server?.found)
-        .filter((node) => placeOf(node)?.datacenter !== datacenter.id || !addressOn(node, targetLan));
+        .filter((node) => isIn(node, 'joining', 'serving'))
+        .filter(
+          (node) =>
+            node.server?.found &&
+            (machineOf(node)?.place?.datacenter !== datacenter.id || !node.server.addresses[targetLan]),
+        )
+        .map((node) => node.name);
       return elsewhere.length === 0
         ? []
-        : `${at}: there is no NIC on ${theLan}, in ${namesOf(elsewhere)}; apply the LAN and roll the pool first`;
+        : `${at}: there is no NIC on ${theLan}, in ${some(elsewhere)}; apply the LAN and roll the pool first`;
     });
   });
 }

@@ -1,9 +1,8 @@
 /** Works out a forwarding rule's new list of targets, and what each pool must record before it is written. */
 import type { ForwardingRule, ForwardingTarget, NetworkBalancer } from '../../../cloud-client/index.ts';
 import type { BalancerEntry } from '../../template/index.ts';
-import { digest } from '../store/revision.ts';
-import { isSameEntry, type Member, type Membership, type Place } from './records.ts';
-import type { Wanted } from './wanted.ts';
+import { digest } from '../model/revision.ts';
+import { isSameEntry, type Member, type Membership, type Place, type Wanted } from '../model/targets.ts';
 
 /** A node that is, or could be, a target. */
 export interface Candidate {
@@ -15,7 +14,7 @@ export interface Candidate {
 }
 
 /** One pool's part in one rule. */
-export interface Share {
+export interface PoolTargets {
   entries: BalancerEntry[];
   recorded: Membership[];
   /** By owner id. */
@@ -25,7 +24,7 @@ export interface Share {
 export interface Merged {
   targets: ForwardingTarget[];
   isChanged: boolean;
-  /** For each share, in their order. */
+  /** For each pool, in their order. */
   memberships: Membership[][];
 }
 
@@ -46,9 +45,9 @@ function isMarkedFor(owner: string, { healthCheck }: ForwardingTarget): boolean 
   return healthCheck?.checkInterval === markOf(owner);
 }
 
-/** The share's own targets. `justWritten` says that those recorded as `adding` have just been written. */
+/** The pool's own targets. `justWritten` says that those recorded as `adding` have just been written. */
 function ownTargets(
-  { recorded, candidates }: Share,
+  { recorded, candidates }: PoolTargets,
   byAddress: Map<string, ForwardingTarget[]>,
   justWritten: boolean,
 ): OwnTarget[] {
@@ -69,22 +68,22 @@ function ownTargets(
   return [...own].map(([target, owner]) => ({ owner, target }));
 }
 
-function stays({ entries, candidates }: Share, { owner, target }: OwnTarget): boolean {
+function stays({ entries, candidates }: PoolTargets, { owner, target }: OwnTarget): boolean {
   const { wanted = 'out', ip = target.ip } = candidates.get(owner) ?? {};
   return wanted !== 'out' && ip === target.ip && entries.some(({ port }) => port === target.port);
 }
 
 export function merge(
   { place, balancer, rule }: { place: Place; balancer: NetworkBalancer; rule: ForwardingRule },
-  shares: Share[],
+  pools: PoolTargets[],
   justWritten = false,
 ): Merged {
   const byAddress = new Map<string, ForwardingTarget[]>();
   for (const target of rule.targets) byAddress.set(target.ip, [...(byAddress.get(target.ip) ?? []), target]);
-  const owned = shares.map((share) => ({ share, own: ownTargets(share, byAddress, justWritten) }));
+  const owned = pools.map((pool) => ({ pool, own: ownTargets(pool, byAddress, justWritten) }));
   // All that go are taken out first, since a new node may have been given the address of one that is gone.
   const going = new Set(
-    owned.flatMap(({ share, own }) => own.filter((one) => !stays(share, one)).map(({ target }) => target)),
+    owned.flatMap(({ pool, own }) => own.filter((one) => !stays(pool, one)).map(({ target }) => target)),
   );
   const targets = rule.targets.filter((target) => !going.has(target));
   const present = new Set(targets.map(({ ip, port }) => `${ip}:${port}`));
@@ -97,7 +96,7 @@ export function merge(
     return { name, rule: ruleName, port, place, balancerId: balancer.id, ruleId: rule.id, members };
   }
 
-  function addNodes(membership: Membership, { candidates, recorded }: Share): Membership {
+  function addNodes(membership: Membership, { candidates, recorded }: PoolTargets): Membership {
     const { members, port } = membership;
     const before = recorded.find((one) => isSameEntry(one, membership))?.members ?? {};
     for (const [owner, { wanted, ip = before[owner]?.ip }] of candidates) {
@@ -113,14 +112,14 @@ export function merge(
     return membership;
   }
 
-  const memberships = owned.map(({ share, own }) => {
-    const { entries, recorded } = share;
+  const memberships = owned.map(({ pool, own }) => {
+    const { entries, recorded } = pool;
     const otherPorts = new Set(own.map(({ target }) => target.port));
     for (const { port } of entries) otherPorts.delete(port);
     const formerEntry = (port: number): BalancerEntry =>
       recorded.find((one) => one.port === port) ?? { name: balancer.name, rule: rule.name, port };
     return [
-      ...entries.map((entry) => addNodes(membershipOf(entry, own), share)),
+      ...entries.map((entry) => addNodes(membershipOf(entry, own), pool)),
       ...[...otherPorts].map((port) => membershipOf(formerEntry(port), own)),
     ];
   });

@@ -1,7 +1,7 @@
 import type { ForwardingRule, NetworkBalancer } from '../../../cloud-client/index.ts';
 import { quote, suggest } from '../../../support/text.ts';
 import type { BalancerEntry } from '../../template/index.ts';
-import { isSameEntry, type Membership } from './records.ts';
+import { isSameEntry, type Membership } from '../model/targets.ts';
 
 export interface Found {
   balancer: NetworkBalancer;

@@ -1,54 +1,52 @@
 /** The costs that views and plans show. All are worked out from memory. */
 import { costOf, memory, meteredCores, times } from '../../../driver/internal.ts';
-import type { Context } from '../context.ts';
-import type { Performed } from '../requests/perform.ts';
-import { configText, type Node } from '../state/node.ts';
-import type { Pool } from '../state/pool.ts';
-import type { PoolRecord } from '../store/records.ts';
-import type { CostChange, PoolView, UnitPrices } from '../types.ts';
+import type { CloudContext } from '../machines/context.ts';
+import { machineOf } from '../model/node.ts';
+import type { PoolState } from '../model/pool.ts';
+import type { Change, CostChange, PoolCost, UnitPrices } from '../model/views.ts';
 import { createPriceCache, type Tariff } from './price-cache.ts';
 import { newNodeUsage, nodesUsage, plannedUsage } from './usage.ts';
 
 export interface Costs {
   /** Waits for the price list, briefly. Only what changes nothing may do that. */
   loaded(): Promise<void>;
-  viewOf(pool: Pool): PoolView;
-  ofRequest(performed: Performed): CostChange;
+  /** It is replaced when the prices are. */
+  tariff(): Tariff;
+  ofPool(pool: PoolState): PoolCost;
+  /** `pool` has the record from after the request, and the nodes from before its changes. */
+  ofPlan(pool: PoolState, changes: Change[]): CostChange;
   unitPrices(): UnitPrices | string;
 }
 
-function sharesGateway({ template: { machine } }: PoolRecord, nodes: readonly Node[]): true | undefined {
+function sharesGateway({ record, nodes }: PoolState): true | undefined {
+  const { machine } = record.template;
   return (
     Boolean(machine.createNat || machine.natId) ||
-    nodes.some((node) => configText(node, 'NatId')) ||
+    nodes.some((node) => machineOf(node)?.usesGateway) ||
     undefined
   );
 }
 
-export function createCosts(context: Context): Costs {
+export function createCosts(context: CloudContext): Costs {
   const cache = createPriceCache(context);
-  const priced = new WeakMap<PoolView, { tariff: Tariff; view: PoolView }>();
   cache.current();
 
   return {
     loaded: cache.loaded,
+    tariff: cache.current,
 
-    viewOf(pool) {
-      const [plain, tariff] = [pool.view(), cache.current()];
-      const known = priced.get(plain);
-      if (known?.tariff === tariff) return known.view;
-      const { record, nodes } = pool;
-      const cost = {
+    ofPool(pool) {
+      const tariff = cache.current();
+      const { record, nodes, origin } = pool;
+      return {
         nodes: costOf(tariff.prices, nodesUsage(tariff, nodes)),
-        newNode: plain.recordLost ? undefined : costOf(tariff.prices, newNodeUsage(tariff, record, nodes)),
-        sharesGateway: sharesGateway(record, nodes),
+        newNode: origin === 'lost' ? undefined : costOf(tariff.prices, newNodeUsage(tariff, record, nodes)),
+        sharesGateway: sharesGateway(pool),
       };
-      const view = { ...plain, cost };
-      priced.set(plain, { tariff, view });
-      return view;
     },
 
-    ofRequest({ planned: { record, nodes }, plan: { changes } }) {
+    ofPlan(pool, changes) {
+      const { record, nodes } = pool;
       const tariff = cache.current();
       const { prices } = tariff;
       const before = nodesUsage(tariff, nodes);
@@ -58,7 +56,7 @@ export function createCosts(context: Context): Costs {
         after: costOf(prices, after),
         change: costOf(prices, [...after, ...times(-1, before)]),
         afterRoll: afterRoll && costOf(prices, afterRoll),
-        sharesGateway: sharesGateway(record, nodes),
+        sharesGateway: sharesGateway(pool),
       };
     },
 

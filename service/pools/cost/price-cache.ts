@@ -3,7 +3,7 @@ import { type Prices, readPrices, whyNoPrices } from '../../../driver/internal.t
 import { backOffMs } from '../../../support/back-off.ts';
 import { monotonicNow } from '../../../support/clock.ts';
 import { withDeadline } from '../../../support/deadline.ts';
-import { type Context, connect } from '../context.ts';
+import { type CloudContext, connect } from '../machines/context.ts';
 
 export interface Tariff {
   prices: Prices;
@@ -23,7 +23,7 @@ const keptMs = 6 * 3_600_000;
 const afterFailure = { firstMs: 60_000, longestMs: keptMs };
 const locationsMs = 5000;
 
-export function createPriceCache(context: Context): PriceCache {
+export function createPriceCache(context: CloudContext): PriceCache {
   const { halt: signal, runtime, logger } = context;
   const { clock } = runtime;
   let tariff: Tariff = {

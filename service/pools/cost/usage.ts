@@ -3,7 +3,6 @@ import {
   addressUsage,
   defaultOptions,
   Findings,
-  type MachineConfig,
   type Options,
   optionsOf,
   readServer,
@@ -11,17 +10,19 @@ import {
   times,
   type Usage,
 } from '../../../driver/internal.ts';
-import { configText, isBuilt, isOutdated, type Node } from '../state/node.ts';
-import { type PoolRecord, unknownRevision } from '../store/records.ts';
-import type { Change } from '../types.ts';
+import { isBuilt, isOutdated, machineOf, type Node, powerOf } from '../model/node.ts';
+import { type PoolRecord, unknownRevision } from '../model/record.ts';
+import type { Change } from '../model/views.ts';
 import type { Tariff } from './price-cache.ts';
 
-const hasAddress = (node: Node): boolean => configText(node, 'IpBlockId') !== undefined;
+const hasAddress = (node: Node): boolean => machineOf(node)?.hasReservedAddress === true;
 
 /** Undefined for a config that is damaged, or was rebuilt from marks and may not list all that the node has. */
-function optionsOfNode({ record }: Node): Options | undefined {
+function optionsOfNode(node: Node): Options | undefined {
   try {
-    return record.revision === unknownRevision ? undefined : optionsOf(record.config as MachineConfig);
+    return node.revision === unknownRevision
+      ? undefined
+      : optionsOf(JSON.parse(machineOf(node)?.config ?? ''));
   } catch {
     return undefined;
   }
@@ -48,11 +49,11 @@ function nodeUsage({ cpuFamilies }: Tariff, node: Node, isStopped: boolean): Usa
 /** Nodes that are alike are worked out once, so that a large pool costs no more than one pass over it. */
 export function nodesUsage(tariff: Tariff, nodes: readonly Node[], power?: PoolRecord['power']): Usage {
   const groups = new Map<string, { usage: Usage; count: number }>();
-  for (const node of nodes.filter(({ record }) => record.config)) {
-    const { record, server } = node;
-    const isStopped = power ? power === 'off' : record.state === 'stopped';
+  for (const node of nodes.filter(machineOf)) {
+    const { revision, server } = node;
+    const isStopped = power ? power === 'off' : powerOf(node) === 'off';
     const size = server?.found ? [server.cores, server.ramMb, server.cpuFamily] : server?.found;
-    const key = [record.revision, isBuilt(node), isStopped, hasAddress(node), size].join();
+    const key = [revision, isBuilt(node), isStopped, hasAddress(node), size].join();
     const group = groups.get(key) ?? { usage: nodeUsage(tariff, node, isStopped), count: 0 };
     group.count++;
     groups.set(key, group);
@@ -63,8 +64,8 @@ export function nodesUsage(tariff: Tariff, nodes: readonly Node[], power?: PoolR
 /** An existing datacenter overrules the default location, and an existing LAN `privateLan`. A built node shows both. */
 export function newNodeUsage({ cpuFamilies }: Tariff, record: PoolRecord, nodes: readonly Node[]): Usage {
   const options = { ...defaultOptions, ...record.template.machine };
-  const sibling = nodes.find((node) => isBuilt(node) && node.record.revision === record.revision);
-  const location = sibling ? configText(sibling, 'Location') : record.template.machine.location;
+  const sibling = nodes.find((node) => isBuilt(node) && node.revision === record.revision);
+  const location = sibling ? machineOf(sibling)?.location : record.template.machine.location;
   const reserves = sibling ? hasAddress(sibling) : !options.privateLan && options.nicIps.length === 0;
   const offered = cpuFamilies.get(location ?? '') ?? [...cpuFamilies.values()].flat();
   return [
@@ -81,9 +82,11 @@ export function plannedUsage(
   changes: Change[],
 ): { after: Usage; afterRoll?: Usage } {
   const going = new Set(
-    changes.filter(({ action }) => action === 'delete' || action === 'replace').map(({ node }) => node),
+    changes
+      .filter(({ action, deferred }) => !deferred && (action === 'delete' || action === 'replace'))
+      .map(({ node }) => node),
   );
-  const kept = nodes.filter((node) => isBuilt(node) && !going.has(node.record.name));
+  const kept = nodes.filter((node) => isBuilt(node) && !going.has(node.name));
   const makesNodes = record.power === 'on' && !record.removing;
   const newNode = newNodeUsage(tariff, record, nodes);
   const filledUp = (staying: Node[]): Usage => [

@@ -5,8 +5,12 @@ import { fileKeys, fileLedgers } from '../../../driver/internal.ts';
 import { listFolder, readText, writeDurably } from '../../../support/files.ts';
 import { parseJson } from '../../../support/json.ts';
 import { lockFolder } from '../../../support/lock.ts';
-import { poolsFolder } from '../context.ts';
-import type { Backend } from '../types.ts';
+import type { Backend } from '../model/ports.ts';
+
+/** It is also the nodes' own machine store, since docker-machine takes a folder without config.json for a broken host. */
+export function poolsFolder(storePath: string): string {
+  return join(storePath, 'ionoscloud', 'pools');
+}
 
 /** `mayWrite` rejects when this process must not. */
 function fileStores(storePath: string, mayWrite: () => Promise<void>): Omit<Backend, 'lost' | 'close'> {

@@ -2,17 +2,17 @@
 import * as z from 'zod';
 import type { Clock } from '../../../support/clock.ts';
 import { createMutex } from '../../../support/promises.ts';
-import type { Documents, PoolEvent } from '../types.ts';
-import { refuseNewer } from './records.ts';
+import type { Documents } from '../model/ports.ts';
+import type { PoolEvent } from '../model/views.ts';
+import { migrated, versions } from './migrations.ts';
 
-const historyVersion = 1;
 const mostEvents = 300;
 const longestDetail = 500;
 /** Events come in bursts, and one write takes a whole burst. */
 const gatherMs = 1000;
 
 const historyRecord = z.object({
-  version: z.literal(historyVersion),
+  version: z.number().transform(() => versions.history),
   events: z.array(
     z.object({
       at: z.iso.datetime(),
@@ -32,14 +32,13 @@ const historyRecord = z.object({
 });
 
 type HistoryRecord = z.infer<typeof historyRecord>;
-export type NewEvent = Omit<PoolEvent, 'at'>;
 type Facts = Pick<HistoryRecord, 'removed' | 'lastTemplate' | 'fileTemplate' | 'fileAfterRemoval'>;
 
 export interface History {
   pools(): string[];
   of(pool: string): Readonly<HistoryRecord> | undefined;
   /** Stored a moment later. A failed write loses no decision, since those are in the pools' own records. */
-  add(pool: string, event: NewEvent): void;
+  add(pool: string, event: Omit<PoolEvent, 'at'>): void;
   /** Resolves once the facts are stored. */
   set(pool: string, facts: Facts): Promise<void>;
   flush(): Promise<void>;
@@ -51,8 +50,7 @@ export async function openHistory(
 ): Promise<History> {
   const records = new Map<string, HistoryRecord>();
   for (const [pool, document] of await documents.list('history')) {
-    refuseNewer(document, historyVersion);
-    const { data } = historyRecord.safeParse(document);
+    const { data } = historyRecord.safeParse(migrated('history', document));
     if (data) records.set(pool, data);
   }
   const unsaved = new Set<string>();
@@ -60,7 +58,7 @@ export async function openHistory(
   let isGathering = false;
 
   function change(pool: string, fields: (record: HistoryRecord) => Partial<HistoryRecord>): void {
-    const record = records.get(pool) ?? { version: historyVersion, events: [] };
+    const record = records.get(pool) ?? { version: versions.history, events: [] };
     records.set(pool, { ...record, ...fields(record) });
     unsaved.add(pool);
   }

@@ -1,61 +1,20 @@
 /** Reads the store, and makes what it safely can of damaged records. */
-import { type LedgerData, poolNameOf } from '../../../driver/internal.ts';
-import type { Backend } from '../types.ts';
-import {
-  type NodeRecord,
-  type PoolRecord,
-  parseNode,
-  parsePool,
-  stateVersion,
-  unknownRevision,
-} from './records.ts';
+import { machineFromLedger, poolNameOf } from '../../../driver/internal.ts';
+import { type Node, nodeTakenBack } from '../model/node.ts';
+import type { Backend } from '../model/ports.ts';
+import { mayTakeBack, type PoolRecord } from '../model/record.ts';
+import { parseNode, parsePool } from './records.ts';
 
 export interface StoredPool {
   /** Undefined when it is damaged or missing, and only the pool's nodes are known. */
   record?: PoolRecord;
-  nodes: NodeRecord[];
-  /** Nodes whose own record is lost, as their ledgers describe them. */
-  rebuilt: NodeRecord[];
+  /** Oldest first. Those whose own record is lost are as their ledgers describe them. */
+  nodes: Node[];
 }
 
 export interface Stored {
   pools: Map<string, StoredPool>;
   warnings: string[];
-}
-
-/** The ledger is the proof of ownership, so it can stand in for the record. Only the revision is lost. */
-export function recordFromLedger(pool: string, ledger: LedgerData, more: object = {}): NodeRecord {
-  const { owner, machine: name, createdAt, account, phase, built } = ledger;
-  const config = {
-    MachineName: name,
-    Endpoint: account.endpoint,
-    ...more,
-    ...built,
-    OwnerId: owner,
-    Ledger: ledger,
-  };
-  const text = (value: unknown): string | undefined => (typeof value === 'string' && value) || undefined;
-  const isLeaving = phase === 'removing' || phase === 'removed';
-  return {
-    version: stateVersion,
-    pool,
-    name,
-    owner,
-    revision: unknownRevision,
-    state: isLeaving ? 'deleting' : phase === 'ready' && built ? 'running' : 'creating',
-    createdAt,
-    config,
-    serverId: text(built?.ServerId),
-    address: text(built?.IPAddress),
-  };
-}
-
-/**
- * Whether a machine of the pool's name is the pool's to take back. A record that says `removing` may be an old
- * backup, so it takes nothing from a later pool of the same name.
- */
-export function mayTakeBack(record: PoolRecord | undefined, mark: { owner: string; pool?: string }): boolean {
-  return !record?.removing || record.id === mark.pool || record.adopted.includes(mark.owner);
 }
 
 export async function loadState({
@@ -65,7 +24,7 @@ export async function loadState({
   const pools = new Map<string, StoredPool>();
   const warnings: string[] = [];
   const poolNamed = (name: string): StoredPool => {
-    const pool = pools.get(name) ?? { nodes: [], rebuilt: [] };
+    const pool = pools.get(name) ?? { nodes: [] };
     pools.set(name, pool);
     return pool;
   };
@@ -77,9 +36,9 @@ export async function loadState({
   const documented = await documents.list('node');
   const known = new Set<string>();
   for (const [owner, document] of documented) {
-    const record = parseNode(owner, document);
-    if (!record) continue;
-    poolNamed(record.pool).nodes.push(record);
+    const node = parseNode(owner, document);
+    if (!node) continue;
+    poolNamed(node.pool).nodes.push(node);
     known.add(owner);
   }
   for (const owner of owners.filter((other) => !known.has(other))) {
@@ -88,7 +47,7 @@ export async function loadState({
     const name = poolNameOf(ledger.machine);
     if (!name || !mayTakeBack(pools.get(name)?.record, ledger)) continue;
     warnings.push(`the record of node ${ledger.machine} is damaged or missing; going by its ledger`);
-    poolNamed(name).rebuilt.push(recordFromLedger(name, ledger));
+    poolNamed(name).nodes.push(nodeTakenBack(name, machineFromLedger(ledger)));
     known.add(owner);
   }
   for (const owner of [...documented.keys()].filter((key) => !known.has(key)))

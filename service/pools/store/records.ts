@@ -1,66 +1,23 @@
-/** The stored form of pools and nodes. docs/pools.md describes it; a change here needs a new version and a migration. */
+/** The stored form of pools and nodes. docs/pools.md describes it; a change here needs a migration. */
 import * as z from 'zod';
-import { NewerFormatError } from '../../../driver/internal.ts';
+import { summarize } from '../../../driver/internal.ts';
 import { type PoolTemplate, poolTemplateSchema, readTemplate, TemplateError } from '../../template/index.ts';
-import { memberships } from '../balancers/records.ts';
-import { nodeStates } from '../types.ts';
-
-/** Versions 2 and 3 only added fields, so an earlier record is read as one that lacks them. */
-export const stateVersion = 3;
-const version = z.literal([1, 2, stateVersion]).transform((): typeof stateVersion => stateVersion);
-
-const owner = z.string().regex(/^[a-z0-9]{16}$/);
-const count = z.int().nonnegative();
-
-const shape = z.object({ cores: z.number(), ramMb: z.number(), diskGb: z.number() });
-
-const poolRecord = z.object({
-  version,
-  /** Part of the marks of the pool's machines. */
-  id: z.string().regex(/^[a-z0-9]{1,16}$/),
-  template: z.unknown(),
-  revision: z.string(),
-  shape,
-  target: count,
-  power: z.enum(['on', 'off']),
-  removing: z.boolean(),
-  rollout: z
-    .object({
-      /** Given with the request, in place of the template's surge. */
-      batch: z.int().positive().optional(),
-      paused: z.string().optional(),
-      pausedBy: z.string().optional(),
-      /** Nodes that it replaces although they may be up to date. */
-      chosen: z.array(z.object({ owner, reason: z.string() })).optional(),
-      /** It leaves the other outdated nodes alone. */
-      chosenOnly: z.boolean().optional(),
-      /** The option that began it. Given again meanwhile, that option resumes it and does not start over. */
-      begunBy: z.enum(['undo', 'all']).optional(),
-    })
-    .optional(),
-  /** The pinned image of each revision in use. */
-  images: z.record(z.string(), z.object({ id: z.string(), withdrawn: z.boolean().optional() })),
-  /** Nodes removed on request. They stand here so that one write both marks them and lowers the target. */
-  removed: z.array(z.object({ owner, name: z.string(), serverId: z.string().optional() })),
-  /** The latest keyed size changes. `key` is a digest. */
-  sizeChanges: z.array(z.object({ key: z.string(), delta: z.int() })),
-  /** Counts the writes of this record. A node that was made under a later one shows that this is an old copy. */
-  serial: count.default(0),
-  protectedNodes: z.array(owner).default([]),
-  /** Machines that someone has said are this pool's, whichever installation or pool id their marks name. */
-  adopted: z.array(owner).default([]),
-  /** Options as a release before 0.3.0 stored them, which did not hold nodes to them. Null stands for one that was not set. */
-  excused: z.record(z.string(), z.unknown()).optional(),
-  /** Its targets in load balancers. Absent when there are none. */
-  balancers: memberships.optional(),
-  /** The revisions before this one, the latest last, each with the image that it had pinned. */
-  earlier: z
-    .array(z.object({ template: z.unknown(), revision: z.string(), shape, image: z.string().optional() }))
-    .default([]),
-});
+import {
+  departureOf,
+  isFailed,
+  isIn,
+  isPending,
+  machineOf,
+  type Node,
+  newNode,
+  stateOf,
+} from '../model/node.ts';
+import { causes, type Phase } from '../model/phase.ts';
+import { owner, type PoolRecord, poolFields } from '../model/record.ts';
+import { nodeStates } from '../model/views.ts';
+import { migrated, versions } from './migrations.ts';
 
 const nodeRecord = z.object({
-  version,
   pool: z.string(),
   name: z.string().regex(/^[a-z0-9][a-z0-9-]*$/),
   owner,
@@ -76,48 +33,17 @@ const nodeRecord = z.object({
   error: z.object({ kind: z.enum(['quota', 'capacity', 'other']), message: z.string() }).optional(),
   failedAt: z.iso.datetime().optional(),
   deletingSince: z.iso.datetime().optional(),
-  /** Version 1 stored `deleting` before the drain, with this flag. */
+  /** With `deleting`: it has yet to be drained. */
   drain: z.boolean().optional(),
-  /** Why it is to go. Until `state` is `deleting`, that can be called off, and its Node may be cordoned. */
-  retirement: z
-    .object({
-      cause: z.enum(['asked', 'surplus', 'replaced', 'unhealthy', 'vanished', 'failed']),
-      reason: z.string(),
-      since: z.iso.datetime(),
-    })
-    .optional(),
-  /** It was made with a `join` block. */
+  /** Why it is to go. Until `state` is `deleting`, its Node may be cordoned. */
+  retirement: z.object({ cause: z.enum(causes), reason: z.string(), since: z.iso.datetime() }).optional(),
   joins: z.boolean().optional(),
-  /** Set when the pool chose the zone. */
   zone: z.string().optional(),
-  /** The `serial` of the pool's record when the create began. */
-  poolSerial: count.optional(),
+  poolSerial: z.int().nonnegative().optional(),
   keptUntil: z.iso.datetime().optional(),
 });
 
-type WithTemplate<Fields> = Omit<Fields, 'template'> & { template: PoolTemplate };
-type PoolFields = z.infer<typeof poolRecord>;
-
-export type EarlierRevision = WithTemplate<PoolFields['earlier'][number]>;
-export type PoolRecord = WithTemplate<Omit<PoolFields, 'earlier' | 'excused'>> & {
-  earlier: EarlierRevision[];
-  excused: Record<string, unknown>;
-};
-export type NodeRecord = z.infer<typeof nodeRecord>;
-
-export type Retirement = NonNullable<NodeRecord['retirement']>;
-
-/** The revision of a node whose record was lost. */
-export const unknownRevision = 'unknown';
-
-export function refuseNewer(stored: unknown, known: number): void {
-  const version = z.object({ version: z.number() }).safeParse(stored).data?.version ?? 0;
-  if (version > known) {
-    throw new NewerFormatError(
-      `the pools' state has format ${version}, from a later release; upgrade ionos-machine`,
-    );
-  }
-}
+type NodeRecord = z.infer<typeof nodeRecord>;
 
 function parseTemplate(stored: unknown): PoolTemplate | undefined {
   try {
@@ -129,58 +55,97 @@ function parseTemplate(stored: unknown): PoolTemplate | undefined {
   }
 }
 
-const excusable = [
-  'location',
-  'privateLan',
-  'additionalLans',
-  'firewallRules',
-  'natName',
-  'natPublicIps',
-  'natLansToGateways',
-] as const;
-
 /** Undefined when it is damaged. */
 export function parsePool(name: string, stored: unknown): PoolRecord | undefined {
-  refuseNewer(stored, stateVersion);
-  const { data } = poolRecord.safeParse(stored);
+  const { data } = poolFields.safeParse(migrated('pool', stored));
   const template = data && parseTemplate(data.template);
   if (!data || template?.name !== name) return undefined;
   const earlier = data.earlier.flatMap((revision) => {
     const its = parseTemplate(revision.template);
     return its ? { ...revision, template: its } : [];
   });
-  const excused =
-    data.excused ?? Object.fromEntries(excusable.map((option) => [option, template.machine[option] ?? null]));
-  return { ...data, template, earlier, excused };
+  return { ...data, template, earlier };
 }
 
-/** Stands in for the record of a pool that is new, or known only by its nodes. */
-export function blankPool(name: string, id: string): PoolRecord {
-  return {
-    version: stateVersion,
-    id,
-    template: { name, min: 0, max: 0, machine: {} },
-    revision: unknownRevision,
-    shape: { cores: 0, ramMb: 0, diskGb: 0 },
-    target: 0,
-    power: 'on',
-    removing: false,
-    images: {},
-    removed: [],
-    sizeChanges: [],
-    serial: 0,
-    protectedNodes: [],
-    adopted: [],
-    earlier: [],
-    excused: {},
-  };
+export function poolDocument(record: PoolRecord): object {
+  return { version: versions.pool, ...record };
+}
+
+/** Undefined when the record's fields do not go together. */
+function phaseOf(record: NodeRecord): Phase | undefined {
+  const { state, config, retirement, keptUntil, drain, deletingSince, createdAt, failedAt } = record;
+  const machine = config && summarize(config);
+  const { error = { kind: 'other', message: 'it failed' } } = record;
+  if (machine && machine.owner !== record.owner) return undefined;
+  if (state === 'creating') return machine ? { name: 'interrupted', machine } : { name: 'queued' };
+  if (state === 'deleting') {
+    const cause = drain ? 'replaced' : 'asked';
+    const departure = retirement ?? {
+      cause,
+      reason: 'its removal had begun',
+      since: deletingSince ?? createdAt,
+    };
+    return { name: drain ? 'discarded' : 'deleting', machine, departure };
+  }
+  if (state === 'failed') {
+    if (keptUntil && machine)
+      return { name: 'kept', error, machine, until: keptUntil, departure: retirement };
+    if (retirement) return { name: 'discarded', machine, departure: retirement };
+    return { name: 'failed', error, machine, removingSince: machine && (failedAt ?? createdAt) };
+  }
+  const power = state === 'stopped' ? 'off' : state === 'stopping' || state === 'starting' ? state : 'on';
+  const from = record.awaitsJoin || state === 'joining' ? 'joining' : 'serving';
+  return (
+    machine &&
+    (retirement
+      ? { name: 'leaving', machine, power, from, departure: retirement }
+      : { name: from, machine, power })
+  );
 }
 
 /** Undefined when it is damaged, which includes holding the config of another machine. */
-export function parseNode(key: string, stored: unknown): NodeRecord | undefined {
-  refuseNewer(stored, stateVersion);
-  const { data } = nodeRecord.safeParse(stored);
-  if (data?.owner !== key) return undefined;
-  const mayLackConfig = ['creating', 'failed', 'deleting'].includes(data.state);
-  return (data.config ? data.config.OwnerId === key : mayLackConfig) ? data : undefined;
+export function parseNode(key: string, stored: unknown): Node | undefined {
+  const { data } = nodeRecord.safeParse(migrated('node', stored));
+  const phase = data?.owner === key ? phaseOf(data) : undefined;
+  if (!data || !phase) return undefined;
+  const { pool, name, createdAt, revision, serverId, zone, poolSerial, awaitsJoin, retirement, error } = data;
+  const joins = data.joins ?? (awaitsJoin || undefined);
+  const node = newNode(
+    { pool, name, owner: key, createdAt, revision, serverId, zone, joins, poolSerial },
+    phase,
+    'current',
+  );
+  // Its last work failed, and is due again at once.
+  const retry =
+    error && !isFailed(node) ? { gate: '', failures: 0, at: Number.NEGATIVE_INFINITY, error } : undefined;
+  return { ...node, retry, cordoned: retirement ? true : undefined };
+}
+
+export function nodeDocument(node: Node): NodeRecord & { version: number } {
+  const { pool, name, revision, createdAt, serverId, joins, zone, poolSerial, phase } = node;
+  const [machine, retirement, state] = [machineOf(node), departureOf(node), stateOf(node)];
+  return {
+    version: versions.node,
+    ...{
+      pool,
+      name,
+      owner: node.owner,
+      revision,
+      state,
+      createdAt,
+      serverId,
+      joins,
+      zone,
+      poolSerial,
+      retirement,
+    },
+    config: machine && JSON.parse(machine.config),
+    address: machine?.address,
+    awaitsJoin: joins && isPending(node),
+    error: isFailed(node) ? node.phase.error : undefined,
+    failedAt: phase.name === 'failed' ? phase.removingSince : undefined,
+    deletingSince: state === 'deleting' ? retirement?.since : undefined,
+    drain: isIn(node, 'discarded') || undefined,
+    keptUntil: phase.name === 'kept' ? phase.until : undefined,
+  };
 }

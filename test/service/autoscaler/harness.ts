@@ -10,15 +10,9 @@ export const refusal = (code, text) => ({ code, details: expect.stringContaining
 export async function serve(given = {}, options = {}) {
   const site = await withPool(given, options);
   const replica = { leads: true };
-  const timed =
-    (name) =>
-    (...args) =>
-      site.run(site.pools[name](...args));
-  const writes = Object.fromEntries(
-    ['changeSize', 'cancelUnfulfilled', 'removeNodes'].map((name) => [name, timed(name)]),
-  );
+  const request = (...given) => site.run(site.pools.request(...given));
   const server = await serveAutoscaler({
-    pools: () => (replica.leads ? { ...site.pools, ...writes } : undefined),
+    pools: () => (replica.leads ? { ...site.pools, request } : undefined),
     address: '127.0.0.1:0',
     logger: { warn() {} },
   });

@@ -17,7 +17,7 @@ test('all but the probes need the token, which is private and never logged', asy
   const routes = Object.entries(paths).flatMap(([path, methods]) =>
     Object.keys(methods).map((method) => [method, path]),
   );
-  expect(routes).toHaveLength(14);
+  expect(routes).toHaveLength(15);
   for (const [method, path] of [...routes, ['get', '/metrics'], ['get', '/openapi.json']]) {
     for (const authorization of ['', `Bearer ${token}x`])
       expect((await call(method, path, undefined, { authorization })).status).toBe(401);

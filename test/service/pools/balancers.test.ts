@@ -1,5 +1,5 @@
 import { describe, expect, it } from 'vitest';
-import { usableReadingAgeMs } from '../../../service/pools/balancers/balancers.ts';
+import { usableReadingAgeMs } from '../../../service/pools/runtime/balancers.ts';
 import { createSite, fakeCluster, join, minute, template } from './harness.ts';
 
 const entry = { name: 'ingress', rule: 'https', port: 30443 };
@@ -302,8 +302,8 @@ describe('a pool of 100 nodes that is growing', () => {
     expectTargets();
   });
 
-  const poolOf = (count, { last = { record: { state: 'creating' } }, power = 'on', first = {} } = {}) => {
-    const running = { record: { state: 'running' } };
+  const poolOf = (count, { last = { phase: { name: 'queued' } }, power = 'on', first = {} } = {}) => {
+    const running = { phase: { name: 'serving' } };
     return { record: { power }, nodes: [{ ...running, ...first }, ...Array(count - 2).fill(running), last] };
   };
 
@@ -311,8 +311,12 @@ describe('a pool of 100 nodes that is growing', () => {
     ['5 s old', [poolOf(100)], 5000],
     ['5 s older for each 100 nodes, whichever pool has them', [poolOf(150), poolOf(50)], 10_000],
     ['new with one node fewer', [poolOf(99)], 0],
-    ['new once it has grown', [poolOf(100, { last: { record: { state: 'running' } } })], 0],
-    ['new when a node leaves', [poolOf(100), poolOf(2, { first: { leaving: { cause: 'asked' } } })], 0],
+    ['new once it has grown', [poolOf(100, { last: { phase: { name: 'serving' } } })], 0],
+    [
+      'new when a node leaves',
+      [poolOf(100), poolOf(2, { first: { phase: { name: 'leaving', departure: {} } } })],
+      0,
+    ],
     ['new when a pool is being stopped', [poolOf(100), poolOf(2, { power: 'off' })], 0],
   ])('syncs on a reading that is %s', (_what, pools, ageMs) => {
     expect(usableReadingAgeMs(pools)).toBe(ageMs);

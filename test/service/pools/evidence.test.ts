@@ -83,7 +83,7 @@ describe('a surplus node, among servers that the API denies,', () => {
     site.vanish(older);
     cluster.joins = (id) => id !== older.providerId;
     site.wrongReply = denial({ volumes: true });
-    await site.run(site.pools.look());
+    await site.run(site.pools.readAll());
     await site.run(site.pools.setSize('web', 1));
     await site.wait(20_000);
     site.wrongReply = undefined;
@@ -98,7 +98,7 @@ describe('a surplus node, while many look broken,', () => {
     const [older, newer] = site.nodes();
     site.vanish(older);
     site.wrongReply = denial({ volumes: true });
-    await site.run(site.pools.look());
+    await site.run(site.pools.readAll());
     await site.run(site.pools.setSize('web', 1));
     await site.wait(20_000);
     site.wrongReply = undefined;

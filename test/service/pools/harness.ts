@@ -1,8 +1,8 @@
 /** The pool engine against the sandbox, on virtual time, with a store that outlives each engine. */
 import { expect } from 'vitest';
-import { startPools } from '../../../service/pools/index.ts';
 import { readTemplate } from '../../../service/template/index.ts';
 import { memoryStore } from '../../support/memory-store.ts';
+import { startPools } from '../../support/pools.ts';
 import { createWorld, endpoint, memoryLedgers } from '../../support/world.ts';
 
 export const minute = 60_000;

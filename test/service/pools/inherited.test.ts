@@ -1,6 +1,6 @@
 /** New pools are held to their templates. Those that an earlier release stored go on as they were. */
 import { describe, expect, test } from 'vitest';
-import { revisionOf } from '../../../service/pools/store/revision.ts';
+import { revisionOf } from '../../../service/pools/model/revision.ts';
 import { createSite, minute, template, withPool } from './harness.ts';
 
 const dhcpOf = (site) => site.cloud.resources('nic').map(({ properties }) => properties.dhcp);

@@ -1,5 +1,5 @@
 import { expect, it } from 'vitest';
-import { oneKeyAtATime } from '../../../service/pools/keys.ts';
+import { oneKeyAtATime } from '../../../service/pools/machines/keys.ts';
 import { createVirtualClock } from '../../support/virtual-clock.ts';
 
 function slowKeys() {

@@ -76,13 +76,14 @@ describe('a dry run', () => {
     expect([site.pools.findNode(changes[0].node), cores(site)]).toEqual([undefined, [2, 4]]);
   });
 
-  it('of a stop during a rollout stops the old nodes, and replaces none', async () => {
+  it('of a stop during a rollout stops the old nodes, finishes the replacement that is begun, and deletes none', async () => {
     const { site } = await outdated();
     await site.run(site.pools.roll('web'));
     expect(actions(await site.run(site.pools.setPower('web', 'off', { dryRun })))).toEqual([
       'power',
       'stop',
       'stop',
+      'create',
     ]);
   });
 

@@ -1,5 +1,5 @@
 import { describe, expect, it } from 'vitest';
-import { revisionOf } from '../../../service/pools/store/revision.ts';
+import { revisionOf } from '../../../service/pools/model/revision.ts';
 import { fakeCluster, join, minute, template, withPool } from './harness.ts';
 
 const cores = (site) => site.servers().map(({ properties }) => properties.cores);

@@ -118,8 +118,8 @@ describe('a damaged record', () => {
 
   it('is not mistaken for one from a later release, which stops the start', async () => {
     const site = await withPool();
-    site.documents.set('pool/web', '{"version":4}');
-    await expect(site.restart()).rejects.toThrow(/format 4, from a later release/);
+    site.documents.set('pool/web', '{"version":99}');
+    await expect(site.restart()).rejects.toThrow(/format 99, from a later release/);
   });
 });
 

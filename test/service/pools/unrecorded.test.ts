@@ -25,7 +25,7 @@ describe('a pool', () => {
     await site.restart({ passive: true });
     await site.wait(5 * minute);
     const providerId = `ionos://${site.servers()[0].id}`;
-    await site.run(site.pools.look());
+    await site.run(site.pools.readAll());
     await site.run(site.pools.setSize('web', 0));
     site.pools.drive('web');
     await site.settle();
@@ -103,7 +103,7 @@ describe('a pool', () => {
     const [older, newer] = site.nodes();
     cluster.joins = () => false;
     site.vanish(older);
-    await site.run(site.pools.look());
+    await site.run(site.pools.readAll());
     await site.do(site.pools.setSize('web', 1));
     expect(site.nodes().map(({ name }) => name)).toEqual([newer.name]);
   });
@@ -133,7 +133,7 @@ describe('a pool', () => {
     const cluster = Object.assign(fakeCluster(), { joins: () => false });
     const site = await withPool({ size: 1, join, joinTimeout: '1m', keepFailed: '1h' }, { cluster });
     await site.restart({ passive: true });
-    await site.run(site.pools.look());
+    await site.run(site.pools.readAll());
     await site.run(site.pools.remove('web'));
     site.pools.drive('web');
     expect(site.view().settled).toBe(false);
@@ -222,7 +222,7 @@ describe('a pool', () => {
     await site.until(() => site.servers().length === 1);
     site.wrongReply = ({ method, url }) => (method === 'GET' && /\/servers\?/.test(url) ? empty : undefined);
     await site.until(() => site.states()[0] === 'running');
-    await site.run(site.pools.look());
+    await site.run(site.pools.readAll());
     expect([site.view().cloud.error, site.nodes()[0].health]).toEqual([undefined, 'healthy']);
   });
 });

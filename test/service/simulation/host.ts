@@ -1,5 +1,6 @@
 /** The computer that runs the pools: a service that is restarted when it dies, or one command at a time. */
-import { type RunningPools, startPools } from '../../../service/pools/engine.ts';
+import type { RunningPools } from '../../../service/pools/index.ts';
+import { startPools } from '../../support/pools.ts';
 import { endpoint } from '../../support/world.ts';
 import type { Stage } from './schedule.ts';
 import { second } from './site.ts';

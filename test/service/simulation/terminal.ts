@@ -51,7 +51,7 @@ export function createTerminal({ site, host, judge }: Stage) {
   ) {
     const process = await host.start(role, options);
     try {
-      await unlessAborted(process.pools.look(), process.alive);
+      await unlessAborted(process.pools.readAll(), process.alive);
       return await work(process);
     } catch (error) {
       return asAnswer(error);

@@ -4,7 +4,7 @@ import { dirname, join } from 'node:path';
 import { Readable } from 'node:stream';
 import { gzipSync } from 'node:zlib';
 import { expect, test } from 'vitest';
-import { revisionOf } from '../../../service/pools/store/revision.ts';
+import { revisionOf } from '../../../service/pools/model/revision.ts';
 import { readPoolFiles } from '../../../service/template/files.ts';
 import { readTemplate } from '../../../service/template/index.ts';
 import { scratch } from '../../cli/support.ts';

@@ -1,0 +1,99 @@
+/** Adds nodes to the queue, and says which of them may begin, and in which zone. */
+import { createHash } from 'node:crypto';
+import { nameSuffixLength, ownerIdLength } from '../../../driver/internal.ts';
+import { plural, some } from '../../../support/text.ts';
+import { departureOf, isIn, isPending, mayHaveServer, type Node, newNode } from '../model/node.ts';
+import { policyOf } from '../model/policy.ts';
+import { type Now, type PoolState, timestamp } from '../model/pool.ts';
+import { release } from './departures.ts';
+import { addNodes, type Draft, emit, enter, hold, tickBy } from './draft.ts';
+import { emptiestZone } from './order.ts';
+import { dueForReplacement } from './rollout.ts';
+
+/** How long a zone that had no capacity is passed over. */
+const avoidZoneMs = 10 * 60_000;
+
+function nextId(state: PoolState, length: number): string {
+  const bytes = createHash('sha512').update(state.seed).digest();
+  state.seed = bytes.toString('hex', 32);
+  return Array.from(bytes.subarray(0, length), (byte) => (byte % 36).toString(36)).join('');
+}
+
+export function enqueue(draft: Draft, count: number): void {
+  const { state, now } = draft;
+  const { template, revision, rollout, target } = state.record;
+  const taken = new Set(state.nodes.map(({ name }) => name));
+  const added: Node[] = [];
+  while (added.length < count) {
+    const id = nextId(state, ownerIdLength + nameSuffixLength);
+    const [owner, name] = [id.slice(0, ownerIdLength), `${template.name}-${id.slice(ownerIdLength)}`];
+    if (taken.has(name)) continue;
+    taken.add(name);
+    const identity = { pool: template.name, name, owner, revision, createdAt: timestamp(now) };
+    added.push({ ...newNode(identity, { name: 'queued' }, 'never'), progress: 'Waiting for its turn' });
+  }
+  addNodes(draft, added);
+  const why = rollout ? 'for the rollout' : `for a target of ${target}`;
+  emit(draft, { action: 'create', detail: `${some(added.map(({ name }) => name))}, ${why}` });
+}
+
+export function openZones({ record, fullZones }: PoolState, now: Now): string[] {
+  const since = now.monotonic - avoidZoneMs;
+  return record.template.zones?.filter((zone) => (fullZones[zone] ?? since) <= since) ?? [];
+}
+
+function chooseZone({ state, now }: Draft): string | undefined {
+  const { record, nodes, fullZones } = state;
+  const { zones } = record.template;
+  if (!zones) return undefined;
+  const due = dueForReplacement(record, nodes);
+  const [longestFull] = zones.toSorted((one, other) => (fullZones[one] ?? 0) - (fullZones[other] ?? 0));
+  return emptiestZone(openZones(state, now), nodes, (node) => due.has(node)) ?? longestFull;
+}
+
+function isWaiting({ state: { backOff }, now }: Draft): boolean {
+  return backOff.until !== undefined && now.monotonic < backOff.until;
+}
+
+/** After a failure, one trial node must succeed before the others follow. */
+function isBackingOff(draft: Draft): boolean {
+  const { backOff, nodes } = draft.state;
+  if (backOff.failures === 0) return false;
+  const trial = nodes.find(({ owner }) => owner === backOff.trial);
+  return isWaiting(draft) || (trial !== undefined && !departureOf(trial) && isPending(trial));
+}
+
+/** How many failed nodes may make way for another attempt. While the pool is backing off, one at a time does. */
+export function retriesAllowed(draft: Draft): number {
+  const { backOff, nodes } = draft.state;
+  if (backOff.failures === 0) return nodes.length;
+  return isBackingOff(draft) || nodes.some((node) => isIn(node, 'queued')) ? 0 : 1;
+}
+
+export function admit(draft: Draft): void {
+  const { state } = draft;
+  const { record, nodes, backOff } = state;
+  const queued = nodes.filter((node) => isIn(node, 'queued'));
+  if (isWaiting(draft)) tickBy(draft, backOff.until as number);
+  if (isWaiting(draft) && queued.length > 0)
+    hold(draft, 'BackingOff', 'new nodes wait, since the pool is backing off after a failed one');
+  if (queued.length === 0 || record.power === 'off' || !state.strays || isBackingOff(draft)) return;
+  const begun = nodes.filter((node) => isIn(node, 'checking', 'creating'));
+  if (begun.some(({ phase }) => phase.leads)) return;
+
+  const { mostServers, parallel } = policyOf(record);
+  const servers = nodes.filter(mayHaveServer).length;
+  if (servers >= mostServers) {
+    const full = `no node is made while ${plural(servers, 'server')} may exist, the most that max and the rollout's surge allow`;
+    hold(draft, 'SpendingBound', full);
+    for (const node of nodes) if (isIn(node, 'kept')) release(draft, node);
+    return;
+  }
+  // Machines that make a network at the same moment each make a copy and elect one, which costs writes.
+  const leads = begun.length === 0 || !record.images[record.revision];
+  const most = leads || backOff.failures > 0 ? 1 : mostServers - servers;
+  for (const node of queued.slice(0, Math.max(0, Math.min(most, parallel - begun.length)))) {
+    enter(draft, node, { name: 'checking', leads }, { round: backOff.round, zone: chooseZone(draft) });
+    if (backOff.failures > 0) state.backOff = { ...backOff, trial: node.owner };
+  }
+}

@@ -1,0 +1,128 @@
+/** A pool's status as typed conditions. Its text, a command's exit code and the metrics all follow from them. */
+import type { MarkedFinding } from '../../../driver/internal.ts';
+import { plural, some } from '../../../support/text.ts';
+import { resizedTo, tooManyUnhealthy } from '../model/health.ts';
+import {
+  deletingSince,
+  departureOf,
+  isFailed,
+  isIn,
+  isOutdated,
+  isProtected,
+  type Node,
+  stateOf,
+} from '../model/node.ts';
+import { type PoolState, timestamp } from '../model/pool.ts';
+import { type Condition, isFault, noteOn } from '../model/views.ts';
+import type { Draft } from './draft.ts';
+import { cloudReading, viewOfNode } from './views.ts';
+
+type Fact = Pick<Condition, 'type' | 'reason' | 'message'> & Partial<Condition>;
+
+const namesOf = (list: readonly { name: string }[]): string => some(list.map(({ name }) => name));
+
+export function strayWarnings(strays: MarkedFinding[]): Fact[] {
+  const foreign = strays.filter(({ isOwn }) => !isOwn);
+  const leftovers = strays.filter(({ isOwn, hasServer }) => isOwn && !hasServer);
+  const warnings: Fact[] = [];
+  if (foreign.length > 0) {
+    const installations = some([...new Set(foreign.map(({ mark }) => mark.installation))]);
+    const message = `another installation (${installations}) made ${plural(foreign.length, 'machine')} for a pool of this name, left alone and billed: ${namesOf(foreign)}. If its store is lost for good, pool apply --adopt takes them over`;
+    warnings.push({ type: 'Warning', reason: 'ForeignMachines', message });
+  }
+  if (leftovers.length > 0) {
+    const message = `a disk or address without a server is left of ${namesOf(leftovers)}; pool rm deletes it, and gc shows it`;
+    warnings.push({ type: 'Warning', reason: 'Leftovers', message });
+  }
+  return warnings;
+}
+
+export function protectedWarnings({ record, nodes }: Pick<PoolState, 'record' | 'nodes'>): Fact[] {
+  const passedOver = nodes.filter((node) => isProtected(node, record) && isOutdated(node, record));
+  const message = `rollouts pass over the outdated but protected ${namesOf(passedOver)}`;
+  return passedOver.length > 0 ? [{ type: 'Warning', reason: 'ProtectedOutdated', message }] : [];
+}
+
+/** Nodes that share a cause share a condition. One that is kept for diagnosis counts until the pool has given it up. */
+function failingNodes(pool: PoolState): Fact[] {
+  const isFailing = (node: Node): boolean =>
+    isIn(node, 'kept') ? !departureOf(node) : isFailed(node) || node.retry !== undefined;
+  const byNote = new Map<string, { reason: string; nodes: Node[] }>();
+  for (const node of pool.nodes.filter(isFailing)) {
+    const view = viewOfNode(node, pool);
+    const note = noteOn(view).replace(/^not attempted, since \S+ failed: /, '');
+    const reason = { quota: 'Quota', capacity: 'Capacity', other: 'Error' }[view.error?.kind ?? 'other'];
+    const group = byNote.get(note) ?? { reason, nodes: [] };
+    group.nodes.push(node);
+    byNote.set(note, group);
+  }
+  return [...byNote].map(([note, { reason, nodes }]) => ({
+    type: 'NodeFailing',
+    reason,
+    message: `${namesOf(nodes)}: ${note}`,
+  }));
+}
+
+function factsOf({ state, holds }: Draft): Fact[] {
+  const { record, nodes, cluster, freshness, strays = [] } = state;
+  const { rollout, removing, template } = record;
+  const facts = failingNodes(state);
+  const add = (type: Fact['type'], reason: string, message: string | false | undefined): void => {
+    if (message) facts.push({ type, reason, message });
+  };
+
+  if (rollout?.paused && !rollout.pausedBy) {
+    const isShown = nodes.some((node) => isFailed(node) && rollout.paused?.startsWith(`${node.name} failed`));
+    add('RolloutFailed', 'Paused', isShown ? 'the rollout is paused for a failed node' : rollout.paused);
+  }
+  const cloudError = cloudReading(state).error;
+  add('Unreadable', 'Cloud', cloudError && `the cloud cannot be read: ${cloudError}`);
+  if (freshness.cluster !== 'none')
+    add('Unreadable', 'Cluster', cluster?.error && `the cluster cannot be read: ${cluster.error}`);
+  for (const { reason, message } of holds) add('HeldUp', reason, message);
+  // A node's record goes only after its Node, and that is looked for even if the pool joins no cluster.
+  if (removing && nodes.length > 0 && cluster?.error) {
+    const message = `the removal deletes the servers, and then waits for the cluster, to delete their Nodes. If the cluster is gone for good, stop the service if one runs, and run pool rm ${template.name} without --cluster or --kubeconfig`;
+    add('HeldUp', 'ClusterUnreachable', message);
+  }
+  const going = nodes.filter(deletingSince);
+  if (going.length > 0) add('Deleting', 'Nodes', `not removed yet, and may be billed: ${namesOf(going)}`);
+  else add('Deleting', 'Pool', removing && 'the pool is not removed yet');
+  const resized = nodes.filter(resizedTo);
+  add('Drifted', 'Resized', resized.length > 0 && `resized by hand: ${namesOf(resized)}`);
+  if (!holds.some(({ reason }) => reason === 'TooManyBroken'))
+    add('Warning', 'TooManyBroken', tooManyUnhealthy(state));
+  return [...facts, ...strayWarnings(strays), ...protectedWarnings(state)];
+}
+
+function readiness({ state: { record, nodes, origin } }: Draft, facts: Fact[]): Fact {
+  const { power, target, rollout } = record;
+  const cause = facts.find(({ type }) => type === 'Reconciling') ?? facts.find(isFault);
+  const notReady = (reason: string, message: string): Fact => ({
+    type: 'Ready',
+    status: 'False',
+    reason,
+    message,
+  });
+  if (origin === 'lost') return notReady('RecordLost', "the pool's record is lost");
+  if (cause) return notReady(cause.type, cause.message);
+  const running = nodes.filter((node) => !departureOf(node) && stateOf(node) === 'running').length;
+  if (power === 'on' && (running < target || (rollout && !rollout.paused)))
+    return notReady('Short', 'it is not as asked yet');
+  return { type: 'Ready', reason: 'AsAsked', message: 'the cloud was read, and the pool is as asked' };
+}
+
+/** A condition keeps its `since` for as long as its type, status and reason stay. */
+export function updateConditions(draft: Draft): void {
+  const { state, now, isBusy } = draft;
+  const facts = factsOf(draft);
+  if (isBusy) facts.unshift({ type: 'Reconciling', reason: 'Working', message: 'work is under way' });
+  const before = state.conditions;
+  const conditions = [readiness(draft, facts), ...facts].map(({ type, status = 'True', reason, message }) => {
+    const same = before.filter((one) => one.type === type && one.status === status && one.reason === reason);
+    const since = same[0]?.since ?? timestamp(now);
+    return same.find((one) => one.message === message) ?? { type, status, reason, message, since };
+  });
+  if (conditions.length !== before.length || conditions.some((one, index) => one !== before[index]))
+    state.conditions = conditions;
+}

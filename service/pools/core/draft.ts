@@ -1,0 +1,118 @@
+/** A step while it is being worked out. It changes its own copy of the state, and nothing else. */
+import type { Effect, NewEvent, Step } from '../model/messages.ts';
+import type { Node, NodeProgress } from '../model/node.ts';
+import { type Phase, transitions } from '../model/phase.ts';
+import type { Now, PoolState } from '../model/pool.ts';
+import type { PoolRecord } from '../model/record.ts';
+import type { Condition } from '../model/views.ts';
+
+/** Why the pool is not doing something that it otherwise would. */
+export type Hold = Pick<Condition, 'reason' | 'message'>;
+
+export interface Draft extends Step {
+  now: Now;
+  holds: Hold[];
+  /** Work is running, or further readings will lead to some without anyone's help. */
+  isBusy: boolean;
+  /** A node has changed its phase or is gone, so the pool must decide again. */
+  hasMoved: boolean;
+}
+
+export function beginStep(state: PoolState, now: Now): Draft {
+  const empty = { effects: [], events: [], changedNodes: new Map(), holds: [] };
+  return { state: { ...state }, now, ...empty, isBusy: false, hasMoved: false };
+}
+
+export function tickBy(draft: Draft, at: number): void {
+  draft.tickAt = Math.min(draft.tickAt ?? at, at);
+}
+
+export function emit({ events }: Draft, event: NewEvent): void {
+  events.push(event);
+}
+
+export function cause({ effects }: Draft, effect: Effect): void {
+  effects.push(effect);
+}
+
+export function hold({ holds }: Pick<Draft, 'holds'>, reason: string, message: string): void {
+  if (!holds.some((other) => other.message === message)) holds.push({ reason, message });
+}
+
+/** Undefined once it is gone. */
+export function current({ state, changedNodes }: Draft, owner: string): Node | undefined {
+  return changedNodes.has(owner) ? changedNodes.get(owner) : state.nodes.find((node) => node.owner === owner);
+}
+
+export function addNodes(draft: Draft, nodes: Node[]): void {
+  draft.state.nodes = [...draft.state.nodes, ...nodes];
+  for (const node of nodes) draft.changedNodes.set(node.owner, node);
+}
+
+/** `node` may be from earlier in the step. */
+export function update(draft: Draft, { owner }: Node, change: Partial<Node>): Node {
+  const { nodes } = draft.state;
+  const index = nodes.findIndex((node) => node.owner === owner);
+  const changed = { ...(nodes[index] as Node), ...change };
+  draft.state.nodes = nodes.with(index, changed);
+  draft.changedNodes.set(owner, changed);
+  return changed;
+}
+
+export function drop(draft: Draft, { owner }: Node): void {
+  draft.state.nodes = draft.state.nodes.filter((node) => node.owner !== owner);
+  draft.changedNodes.set(owner, undefined);
+  draft.hasMoved = true;
+}
+
+export const noProgress: NodeProgress = {
+  passed: [],
+  waitingSinceMs: undefined,
+  retry: undefined,
+  progress: undefined,
+};
+
+/** The only way in which a node changes its phase. `kept` is what it keeps of its progress. */
+export function enter(draft: Draft, { owner }: Node, phase: Phase, kept: Partial<Node> = {}): Node {
+  const node = current(draft, owner) as Node;
+  const from = node.phase.name;
+  if (from !== phase.name && !transitions[from].includes(phase.name))
+    throw new TypeError(`a node cannot go from ${from} to ${phase.name}`);
+  const isOn = 'power' in phase && phase.power === 'on';
+  draft.hasMoved = true;
+  return update(draft, node, {
+    ...noProgress,
+    phase,
+    stored: node.stored === 'never' && !('machine' in phase && phase.machine) ? 'never' : 'behind',
+    // A phase that was being stored for it has been overtaken.
+    task: node.task?.next ? { ...node.task, next: undefined } : node.task,
+    kubernetes: isOn ? node.kubernetes : undefined,
+    ...kept,
+  });
+}
+
+/** A write to the store always runs to its end. */
+export function cancelTask(draft: Draft, { owner }: Node, reason: string): void {
+  const node = current(draft, owner);
+  if (!node?.task || node.task.isCancelled || node.task.work === 'store') return;
+  update(draft, node, { task: { ...node.task, isCancelled: true } });
+  cause(draft, { type: 'cancel', owner, reason });
+}
+
+export function endBackOff({ state }: Draft): void {
+  state.backOff = { failures: 0, round: state.backOff.round + 1 };
+}
+
+/** The only way in which the stored record changes. */
+export function writeRecord(draft: Draft, changed: PoolRecord): void {
+  const { state } = draft;
+  const record = { ...changed, serial: changed.serial + 1 };
+  const isNewRevision = record.revision !== state.record.revision;
+  if (isNewRevision) endBackOff(draft);
+  for (const node of state.nodes) {
+    if (isNewRevision && node.phase.name === 'queued') update(draft, node, { revision: record.revision });
+    if (node.takenBack && node.poolSerial === undefined) update(draft, node, { poolSerial: record.serial });
+  }
+  Object.assign(state, { record, origin: 'stored', beforeTakeBack: undefined, recordRetry: undefined });
+  draft.store = 'write record';
+}

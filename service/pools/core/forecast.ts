@@ -1,0 +1,148 @@
+/** Runs the core forward in a world where every effect succeeds at once, and nothing else changes. */
+import type { MachineSummary } from '../../../driver/internal.ts';
+import type { Effect, Input, ServerSeen } from '../model/messages.ts';
+import { departureOf, isBuilt, type Node } from '../model/node.ts';
+import { policyOf } from '../model/policy.ts';
+import type { Now, PoolState } from '../model/pool.ts';
+import type { NodeStatus } from '../model/ports.ts';
+import { keyOf } from '../model/targets.ts';
+import type { Condition } from '../model/views.ts';
+import type { Work, WorkResult } from '../model/work.ts';
+import { step } from './step.ts';
+import { expectedMemberships } from './targets.ts';
+
+export interface Forecast {
+  state: PoolState;
+  /** The date stands still, so no node grows old and no window opens. */
+  now: Now;
+  /** The work that was done, each piece with its node as it was then. */
+  done: { work: Work; node: Node }[];
+  /** Each node that has been on its way out, as it was last, in the order in which they were chosen. */
+  departed: Map<string, Node>;
+  /** The first hold of each reason. */
+  holds: Map<string, Condition>;
+}
+
+const waitMs = 30_000;
+/** Ends the forecast of a pool that waits for something that never happens in it. */
+const mostTicks = 2000;
+/** A tick visits every node. So a large pool replaces a tenth at a time, which changes when nodes go and not which. */
+const largePool = 50;
+
+const standIn: MachineSummary = {
+  config: '',
+  place: { endpoint: '', contractNumber: '', datacenter: '' },
+  fixedAddresses: [],
+  hasReservedAddress: false,
+  usesGateway: false,
+};
+
+function send(forecast: Forecast, input: Input): Effect[] {
+  const { state, effects, changedNodes } = step(forecast.state, input, forecast.now);
+  for (const [owner, changed] of changedNodes) {
+    // One that has nothing in the cloud goes in the step that chooses it.
+    const node = changed ?? forecast.state.nodes.find((other) => other.owner === owner);
+    if (node && (!changed || departureOf(node))) forecast.departed.set(owner, node);
+  }
+  forecast.state = state;
+  return effects;
+}
+
+function resultOf(work: Work, node: Node): WorkResult {
+  if (work === 'pin image') return { image: 'pinned' };
+  const isMade = work === 'check' || work === 'create' || work === 'resolve interrupted create';
+  return isMade ? { machine: { ...standIn, serverId: node.owner } } : {};
+}
+
+function succeed(forecast: Forecast, effect: Effect): void {
+  const { state } = forecast;
+  if (effect.type === 'work') {
+    const { work, node } = effect;
+    forecast.done.push({ work, node });
+    send(forecast, { type: 'work done', owner: node.owner, result: resultOf(work, node) });
+    if (work === 'check') send(forecast, { type: 'network ready', owner: node.owner });
+  } else if (effect.type === 'last search') send(forecast, { type: 'last search ended' });
+  else if (effect.type === 'sync targets') {
+    const { place } = effect;
+    const changes = state.syncs[keyOf(place)]?.changes ?? 0;
+    forecast.state = { ...state, record: { ...state.record, balancers: expectedMemberships(state) } };
+    send(forecast, { type: 'targets synced', place, changes, problems: [], isUnsearched: false });
+  }
+}
+
+/** What was broken stays so. Every other server is there, and every other Node is ready. */
+function read(forecast: Forecast, afterMs = 0): void {
+  const { state, now } = forecast;
+  const monotonic = now.monotonic + afterMs;
+  const cluster = state.cluster && { isFresh: true, confirmedAt: monotonic };
+  const cloud = { checkedAt: 'now', freshUntil: Number.POSITIVE_INFINITY };
+  forecast.now = { ...now, monotonic };
+  forecast.state = { ...state, cloud, cluster, observedMs: state.observedMs + afterMs };
+  const servers = new Map<string, ServerSeen>();
+  const nodes = new Map<string, NodeStatus>();
+  for (const node of state.nodes.filter(isBuilt)) {
+    const { owner, server, kubernetes, phase } = node;
+    const found = {
+      found: true,
+      cores: 0,
+      ramMb: 0,
+      ...phase.machine.size,
+      zone: '',
+      addresses: {},
+    } as const;
+    if (!server?.found) servers.set(owner, { server: server ? 'missing' : found });
+    const isNew = !kubernetes || phase.name === 'joining';
+    if (isNew || server?.found === false)
+      nodes.set(owner, { ready: server?.found !== false, keptFromAutoscaler: false });
+  }
+  send(forecast, { type: 'servers seen', servers });
+  if (cluster) send(forecast, { type: 'cluster read', confirmedAt: monotonic, nodes });
+}
+
+/** Runs until the pool has settled. `afterMs` passes first. */
+export function settle(forecast: Forecast, afterMs = 0): void {
+  read(forecast, afterMs);
+  for (let ticks = 0; ticks < mostTicks; ticks++) {
+    const effects = send(forecast, { type: 'tick' }).filter(({ type }) => type !== 'log');
+    const { conditions, origin, record } = forecast.state;
+    for (const held of conditions.filter(({ type }) => type === 'HeldUp'))
+      if (!forecast.holds.has(held.reason)) forecast.holds.set(held.reason, held);
+    if (origin === 'removed' || !conditions.some(({ type }) => type === 'Reconciling')) return;
+    for (const effect of effects) succeed(forecast, effect);
+    read(forecast, effects.length > 0 ? 0 : Math.max(waitMs, policyOf(record).minReadyMs));
+  }
+}
+
+/** Work that is under way succeeds too, and what has failed is due again. */
+export function beginForecast(pool: PoolState, now: Now): Forecast {
+  const { record, nodes, role, syncs } = pool;
+  const size = Math.max(nodes.length, record.target);
+  const surge = Math.max(policyOf(record).surge, Math.ceil(size / 10));
+  const isHurried = size > largePool && !record.rollout?.paused;
+  const template = {
+    ...record.template,
+    parallel: Number.POSITIVE_INFINITY,
+    ...(isHurried && { rollout: { ...record.template.rollout, surge } }),
+  };
+  const rollout = record.rollout && isHurried ? { ...record.rollout, batch: surge } : record.rollout;
+  const state: PoolState = {
+    ...pool,
+    role: role === 'observer' ? 'command' : role,
+    record: { ...record, template, rollout },
+    nodes: nodes.map((node) => (node.retry ? { ...node, retry: undefined } : node)),
+    strays: pool.strays ?? [],
+    awaitedReadings: 0,
+    lastSearch: undefined,
+    recordRetry: undefined,
+    syncs: Object.fromEntries(
+      Object.entries(syncs).map(([key, sync]) => [key, { ...sync, inputs: '', problems: [] }]),
+    ),
+  };
+  const forecast: Forecast = { state, now, done: [], departed: new Map(), holds: new Map() };
+  for (const node of nodes) {
+    const { task, owner } = node;
+    if (task?.isCancelled) send(forecast, { type: 'work done', owner, result: {} });
+    else if (task) succeed(forecast, { type: 'work', work: task.work, node, record });
+  }
+  return forecast;
+}

@@ -1,0 +1,165 @@
+/** The gates of a node on its way out, in order. A failed node's machine passes them too, and the node then stays. */
+import { isFresh, observedNowMs } from '../model/health.ts';
+import { departureOf, joinsCluster, machineOf, mayBeCalledOff, type Node } from '../model/node.ts';
+import { policyOf } from '../model/policy.ts';
+import type { PoolState } from '../model/pool.ts';
+import { describeEntry, keyOf, mayHaveTarget } from '../model/targets.ts';
+import { cancelTask, cause, type Draft, drop, emit, enter, tickBy, update } from './draft.ts';
+import { retryLater } from './failures.ts';
+import { type Gate, gate, withPassed } from './gate.ts';
+import { wantedOf } from './targets.ts';
+
+/** After this long the node shows what holds its drain up, so that a command can end, and the drain begins again. */
+const drainAttemptMs = 10 * 60_000;
+/** When the whole pool goes, its pods may have nowhere to go, so they only get the time to shut down. */
+const poolRemovalDrainMs = 60_000;
+
+const hasMachine = (node: Node): boolean => machineOf(node) !== undefined;
+const mayHaveNode = (node: Node, { cluster }: PoolState): boolean =>
+  Boolean(cluster && node.serverId && hasMachine(node));
+
+function syncOf(node: Node, { syncs }: PoolState): PoolState['syncs'][string] | undefined {
+  const place = machineOf(node)?.place;
+  return place && syncs[keyOf(place)];
+}
+
+/** IONOS gives a server's address to another one later, so the node waits while a rule may still hold it. */
+export const outOfBalancers = {
+  blocks: (node: Node, pool: PoolState): boolean => syncOf(node, pool) !== undefined,
+  open: () => 'sync targets' as const,
+  done(draft: Draft, node: Node): void {
+    const { state } = draft;
+    const { gate: name = '' } = node.task ?? {};
+    if (wantedOf(state)(node) !== 'out') return;
+    const { problems = [], isUnsearched = false } = syncOf(node, state) ?? {};
+    const holding = state.record.balancers?.find((one) => mayHaveTarget(one, node.owner));
+    const what = holding ? describeEntry(holding) : 'a load balancer';
+    const message = [`it may still be a target of ${what}`, ...problems].join('; ');
+    if (holding || isUnsearched) retryLater(draft, node, name, { kind: 'other', message });
+    else update(draft, node, withPassed(node, name));
+  },
+};
+
+function limitDrain(draft: Draft, node: Node): void {
+  const { state, now } = draft;
+  const { record } = state;
+  const beganAt = node.task?.beganAt;
+  if (beganAt === undefined) return;
+  const { waitingSinceMs = observedNowMs(state, now) } = node;
+  if (node.waitingSinceMs === undefined) update(draft, node, { waitingSinceMs });
+  const endsAt = beganAt + (record.removing ? poolRemovalDrainMs : drainAttemptMs);
+  const isOverdue = state.observedMs - waitingSinceMs >= policyOf(record).drainTimeoutMs;
+  tickBy(draft, endsAt);
+  if (now.monotonic < endsAt && !isOverdue) return;
+
+  cancelTask(draft, node, 'the drain has ended');
+  const heldBy = node.task?.lastLine?.replace(/^Draining: /, '') ?? 'the cluster has not answered';
+  if (isOverdue || record.removing) {
+    const why = isOverdue
+      ? `drainTimeout (${record.template.drainTimeout}) has passed`
+      : 'its pool is being removed';
+    const detail = `the drain is given up, since ${why}: ${heldBy}`;
+    emit(draft, { action: 'force', node: node.name, detail, isWarning: true });
+    update(draft, node, withPassed(node, 'drained'));
+  } else {
+    // The back-off does not grow, since a disruption budget may allow an eviction at any moment.
+    retryLater(draft, node, 'drained', { kind: 'other', message: `draining is held up: ${heldBy}` }, 1);
+  }
+}
+
+export const going: Gate[] = [
+  gate({
+    name: 'judged on fresh readings',
+    phases: ['leaving'],
+    blocks: (node, pool) => mayBeCalledOff(node) && !isFresh(pool),
+    open(draft, node) {
+      if (node.passed.length > 0) update(draft, node, { passed: [] });
+      return undefined;
+    },
+  }),
+  gate({
+    name: 'server known',
+    phases: ['failed', 'discarded', 'deleting'],
+    blocks: (node, { cluster, record }) =>
+      Boolean(cluster) && hasMachine(node) && !node.serverId && joinsCluster(node, record),
+    open: () => 'find server',
+    done: (draft, node, { serverId }) =>
+      update(draft, node, { serverId, ...withPassed(node, 'server known') }),
+  }),
+  gate({
+    name: 'out of its balancers',
+    phases: ['leaving', 'failed', 'discarded', 'deleting'],
+    ...outOfBalancers,
+  }),
+  gate({
+    name: 'drained',
+    phases: ['leaving', 'failed', 'discarded'],
+    blocks: (node, pool) => mayHaveNode(node, pool) && departureOf(node)?.cause !== 'vanished',
+    open(draft, node) {
+      update(draft, node, { cordoned: true, progress: 'Draining' });
+      return 'drain';
+    },
+    watch: limitDrain,
+    failed(draft, node, error, work) {
+      if (draft.state.record.removing && work === 'drain') update(draft, node, withPassed(node, 'drained'));
+      else retryLater(draft, node, 'drained', error);
+    },
+  }),
+  // Each tick decides on a leaving node anew, before it comes to its gates. So new readings are all that the last
+  // check needs. A scale-down was asked for, and readings only choose its nodes, so it may use a recent one.
+  gate({
+    name: 'read again',
+    phases: ['leaving'],
+    blocks: mayBeCalledOff,
+    open: (_, { phase }) => (phase.departure.cause === 'surplus' ? 'read unless recent' : 'read'),
+  }),
+  gate({
+    name: 'server confirmed gone',
+    phases: ['leaving'],
+    blocks: ({ phase }) => phase.departure.cause === 'vanished',
+    open: () => 'confirm gone',
+  }),
+  gate({
+    name: 'final',
+    phases: ['leaving', 'discarded'],
+    blocks: hasMachine,
+    open: (_, { phase: { machine, departure } }) => ({ name: 'deleting', machine, departure }),
+  }),
+  gate({
+    name: 'machine deleted',
+    phases: ['failed', 'deleting'],
+    blocks: hasMachine,
+    open: () => 'delete machine',
+  }),
+  // After the server, or its kubelet would register the Node again.
+  gate({
+    name: 'Node deleted',
+    phases: ['failed', 'deleting'],
+    blocks: mayHaveNode,
+    open: () => 'delete Node',
+  }),
+  gate({
+    name: 'only its error left',
+    phases: ['failed'],
+    blocks: hasMachine,
+    open(draft, node) {
+      enter(draft, node, { name: 'failed', error: node.phase.error });
+      return undefined;
+    },
+  }),
+  gate({
+    name: 'record deleted',
+    phases: ['discarded', 'deleting'],
+    blocks: ({ stored }) => stored !== 'never',
+    open: () => 'delete record',
+  }),
+  gate({
+    name: 'gone',
+    phases: ['discarded', 'deleting'],
+    open(draft, node) {
+      drop(draft, node);
+      cause(draft, { type: 'log', level: 'info', message: 'a node is gone', fields: { node: node.name } });
+      return undefined;
+    },
+  }),
+];

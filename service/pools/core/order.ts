@@ -1,0 +1,78 @@
+/** Which nodes go first, and which zone a new one goes to. */
+import { problemOf, tooManyUnhealthy } from '../model/health.ts';
+import {
+  departureOf,
+  isFailed,
+  isIn,
+  isOutdated,
+  isPending,
+  isUnbuilt,
+  type Node,
+  powerOf,
+} from '../model/node.ts';
+import type { PoolState } from '../model/pool.ts';
+
+/** Lower goes first: the index of the first description that fits the node. */
+function usefulness(node: Node, pool: PoolState, isMassFailure: boolean): number {
+  const outdated = isOutdated(node, pool.record);
+  // It has lost some of its pods already.
+  const isDrained = isIn(node, 'leaving') || node.cordoned;
+  const firstToGo = [
+    isFailed(node),
+    isIn(node, 'queued'),
+    // A ready Node contradicts the API, so its server may well be there.
+    node.server?.found === false && node.kubernetes?.state !== 'ready',
+    isUnbuilt(node),
+    // When many look broken they may all be well, so a node that has yet to join goes before them.
+    isMassFailure && isPending(node) && node.kubernetes?.state !== 'ready',
+    problemOf(node, pool),
+    pool.record.power === 'on' && powerOf(node) !== 'on',
+    isPending(node),
+    outdated && isDrained,
+    outdated,
+    isDrained,
+    true,
+  ];
+  return firstToGo.findIndex(Boolean);
+}
+
+/**
+ * The candidates, least useful first. Among equals, one from the fullest zone goes first, and then the earlier
+ * in `staying`, which holds every node that counts toward a zone.
+ */
+export function leastUsefulFirst(
+  candidates: ReadonlySet<Node>,
+  staying: Iterable<Node>,
+  pool: PoolState,
+): Node[] {
+  const zoneOf = ({ zone }: Node): string => (pool.record.template.zones && zone) || '';
+  const isMassFailure = candidates.size > 0 && tooManyUnhealthy(pool) !== undefined;
+  const left = new Map<string, number>();
+  const ranked: { node: Node; rank: number; zoneSize: number }[] = [];
+  for (const node of staying) {
+    left.set(zoneOf(node), (left.get(zoneOf(node)) ?? 0) + 1);
+    if (candidates.has(node)) ranked.push({ node, rank: usefulness(node, pool, isMassFailure), zoneSize: 0 });
+  }
+  ranked.sort((one, other) => one.rank - other.rank);
+  // The size that each one's zone will have when its turn comes.
+  for (const entry of ranked) {
+    entry.zoneSize = left.get(zoneOf(entry.node)) ?? 0;
+    left.set(zoneOf(entry.node), entry.zoneSize - 1);
+  }
+  return ranked
+    .sort((one, other) => one.rank - other.rank || other.zoneSize - one.zoneSize)
+    .map(({ node }) => node);
+}
+
+/** The zone with the fewest nodes that will stay, and among those the one with the fewest nodes for now. */
+export function emptiestZone(
+  zones: string[],
+  nodes: readonly Node[],
+  willGo: (node: Node) => boolean,
+): string | undefined {
+  const counted = zones.map((zone) => {
+    const there = nodes.filter((node) => node.zone === zone && !departureOf(node) && !isFailed(node));
+    return { zone, now: there.length, staying: there.filter((node) => !willGo(node)).length };
+  });
+  return counted.sort((one, other) => one.staying - other.staying || one.now - other.now)[0]?.zone;
+}

@@ -1,0 +1,137 @@
+/** Names all that will happen to a pool, whether this request or an earlier one asked for it. */
+import { plural, some } from '../../../support/text.ts';
+import { resizedTo } from '../model/health.ts';
+import { departureOf, isBuilt, joinsCluster, type Node, stateOf } from '../model/node.ts';
+import { policyOf } from '../model/policy.ts';
+import type { Now, PoolState } from '../model/pool.ts';
+import type { Change } from '../model/views.ts';
+import { beginForecast, type Forecast, settle } from './forecast.ts';
+import { targetChanges } from './targets.ts';
+
+export interface Plan {
+  changes: Change[];
+  warnings: string[];
+  makesNodes: boolean;
+}
+
+const longestBackOffMs = 10 * 60_000;
+
+function whyReplaced(node: Node, reason: string, { record }: PoolState): string {
+  if (departureOf(node)?.cause === 'vanished')
+    return 'its server is missing, if further readings confirm that';
+  return node.revision === record.revision ? reason : `revision ${node.revision} to ${record.revision}`;
+}
+
+function goneIn({ state, departed }: Forecast): Node[] {
+  const left = new Set(state.nodes.map(({ owner }) => owner));
+  return [...departed.values()].filter(({ owner }) => !left.has(owner));
+}
+
+/** What the forecast has done to the nodes that the pool has now. */
+function nodeChanges(pool: PoolState, forecast: Forecast): Change[] {
+  const { done } = forecast;
+  const gone = goneIn(forecast);
+  const known = new Map(pool.nodes.map((node) => [node.owner, node]));
+  const goneOwners = new Set(gone.map(({ owner }) => owner));
+  const changes: Change[] = [];
+  const add = (action: string, { name }: Node, detail: string): void => {
+    changes.push({ action, node: name, detail });
+  };
+  const made = done.filter(({ work, node }) => work === 'create' && !node.task?.isCancelled);
+  const replaced = gone.filter((node) =>
+    /^(replaced|unhealthy|vanished)$/.test(departureOf(node)?.cause ?? ''),
+  );
+  // Those that go first have their replacements already.
+  const toReplace = new Set(replaced.slice(Math.max(0, replaced.length - made.length)));
+  for (const node of gone.filter(({ owner }) => known.has(owner))) {
+    const { reason = 'it is no longer wanted' } = departureOf(node) ?? {};
+    if (toReplace.has(node))
+      add('replace', node, whyReplaced(node, reason.replace(/, and (its|the) .*/, ''), pool));
+    else add('delete', node, reason);
+  }
+  for (const { work, node } of done.filter(({ node }) => !goneOwners.has(node.owner))) {
+    const before = known.get(node.owner);
+    if (!before) continue;
+    if (work === 'delete machine') add('delete', node, 'it failed');
+    if (work === 'uncordon') add('keep', node, 'its drain is called off');
+    if (work === 'resolve interrupted create')
+      add('check', node, 'its create was interrupted, so it is replaced unless its server is built');
+    if ((work === 'start' || work === 'stop') && isBuilt(before)) add(work, node, `it is ${stateOf(before)}`);
+  }
+  const created = made.length - changes.filter(({ action }) => action === 'replace').length;
+  return created > 0 ? [...changes, { action: 'create', detail: plural(created, 'node') }] : changes;
+}
+
+/** What the plan will leave undone for lack of a cluster. */
+function withoutClusterWarnings({ nodes, record }: PoolState, forecast: Forecast): string[] {
+  const { done } = forecast;
+  const gone = goneIn(forecast);
+  const remedy = 'pass --cluster or --kubeconfig';
+  const goneOwners = new Set(gone.map(({ owner }) => owner));
+  const joined = nodes
+    .filter((node) => goneOwners.has(node.owner) && isBuilt(node) && node.server?.found !== false)
+    .filter((node) => joinsCluster(node, record))
+    .map(({ name }) => name);
+  const cordoned = done.filter(({ work }) => work === 'uncordon').map(({ node }) => node.name);
+  return [
+    joined.length > 0 &&
+      `no cluster is given, so ${some(joined)} will be deleted without a drain, and nothing checks that other nodes are ready; ${remedy}`,
+    cordoned.length > 0 &&
+      `no cluster is given, so ${some(cordoned)} will stay cordoned until you run kubectl uncordon; ${remedy}`,
+  ].filter((warning) => warning !== false);
+}
+
+/** Goes on as a service would, once the back-off and `repair.after` have passed and the window is open. */
+function runOnAsService(forecast: Forecast): Forecast {
+  const { state } = forecast;
+  const { record, role, cluster } = state;
+  const { repairAfterMs } = policyOf(record);
+  const itsCluster = cluster ?? (role === 'service' ? undefined : { isFresh: true, confirmedAt: 0 });
+  const template = { ...record.template, window: undefined };
+  const later: Forecast = {
+    ...forecast,
+    state: { ...state, role: 'service', cluster: itsCluster, record: { ...record, template } },
+    done: [],
+    departed: new Map(),
+  };
+  settle(later, Math.max(longestBackOffMs, Number.isFinite(repairAfterMs) ? repairAfterMs : 0));
+  return later;
+}
+
+export function planFor(pool: PoolState, now: Now): Plan {
+  const forecast = beginForecast(pool, now);
+  settle(forecast);
+  const later = runOnAsService(forecast);
+  const names = new Map(pool.nodes.filter(isBuilt).map(({ owner, name }) => [owner, name]));
+  const deferred = nodeChanges(pool, later).map((change) => ({
+    ...change,
+    detail: `${change.detail} (later, and only under a service)`,
+    deferred: true,
+  }));
+  const isOwnTakenBack = ({ takenBack, owner }: Node): boolean =>
+    takenBack === true && (pool.record.removing || !pool.record.adopted.includes(owner));
+  const drifted = later.state.nodes.flatMap((node) => {
+    const size = resizedTo(node);
+    const detail = `its server was resized by hand to ${size?.cores} cores and ${size?.ramMb} MB`;
+    return size ? [{ action: 'leave', node: node.name, detail }] : [];
+  });
+  const changes = [
+    ...pool.nodes
+      .filter(isOwnTakenBack)
+      .map(({ name }) => ({ action: 'take back', node: name, detail: "it bears the pool's mark" })),
+    ...nodeChanges(pool, forecast),
+    ...targetChanges(pool.record.balancers, forecast.state.record.balancers, (owner) => names.get(owner)),
+    ...deferred,
+    ...drifted,
+  ];
+  return {
+    changes,
+    warnings: [
+      ...[...forecast.holds.values()].map(({ message }) => message),
+      ...(pool.cluster ? [] : withoutClusterWarnings(pool, forecast)),
+    ],
+    makesNodes:
+      forecast.done.some(({ work }) => work === 'create' || work === 'resolve interrupted create') ||
+      changes.some(({ action }) => action === 'create'),
+  };
+}

@@ -1,0 +1,148 @@
+/** What applying a template means for a pool's record. */
+import { plural } from '../../../../support/text.ts';
+import type { PoolTemplate } from '../../../template/index.ts';
+import { departureOf, isOutdated, machineOf, nodeTakenBack } from '../../model/node.ts';
+import type { PoolState } from '../../model/pool.ts';
+import type { EarlierRevision, PoolRecord } from '../../model/record.ts';
+import type { CheckedRequest } from '../../model/requests.ts';
+import { canonical, makesSameNodes, revisionOf } from '../../model/revision.ts';
+import type { Change } from '../../model/views.ts';
+import { withNodesTakenBack } from '../take-back.ts';
+import { type Outcome, resized } from './commands.ts';
+import { difference } from './difference.ts';
+
+export interface Changed {
+  record: PoolRecord;
+  changes: Change[];
+}
+
+/** A pool's record must fit a Kubernetes Secret, and each template may hold a quarter of that. */
+const earlierLimits = { revisions: 5, characters: 300_000 };
+
+function within({ min, max }: PoolTemplate, size: number): number {
+  return Math.min(Math.max(size, min), max);
+}
+
+function remember(
+  { template, revision, shape, images, earlier }: PoolRecord,
+  next: string,
+): EarlierRevision[] {
+  const latest = { template, revision, shape, image: images[revision]?.id };
+  const all = [...earlier.filter((other) => other.revision !== next), latest].slice(-earlierLimits.revisions);
+  while (all.length > 1 && JSON.stringify(all).length > earlierLimits.characters) all.shift();
+  return all;
+}
+
+/** The record with another template, and what that changes. The target is the caller's to settle. */
+export function withTemplate(
+  { record, nodes }: PoolState,
+  template: PoolTemplate,
+  shape: PoolRecord['shape'],
+): Changed {
+  const same = makesSameNodes(record.template, template);
+  // Going back finds the earlier revision's nodes up to date again.
+  const known = same ? record : record.earlier.findLast((other) => makesSameNodes(other.template, template));
+  const revision = known?.revision ?? revisionOf(template);
+  const inUse = new Set([revision, ...nodes.map((node) => node.revision)]);
+  const changed: PoolRecord = {
+    ...record,
+    template,
+    revision,
+    shape,
+    images: Object.fromEntries(Object.entries(record.images).filter(([key]) => inUse.has(key))),
+    earlier: same ? record.earlier : remember(record, revision),
+    // A rollout was asked for toward one revision, and not toward the next.
+    rollout: same ? record.rollout : undefined,
+  };
+  const changes = difference(record.template, template);
+  if (same) return { record: changed, changes };
+  const outdated = nodes.filter(
+    (node) => node.stored !== 'never' && !departureOf(node) && isOutdated(node, changed),
+  );
+  const effect =
+    outdated.length > 0 ? `, which outdates ${plural(outdated.length, 'node')} until you roll the pool` : '';
+  changes.push({ action: 'update', detail: `revision ${record.revision} to ${revision}${effect}` });
+  if (record.rollout) changes.push({ action: 'update', detail: 'the rollout ends' });
+  return { record: changed, changes };
+}
+
+export function withoutPin(record: PoolRecord): PoolRecord {
+  return {
+    ...record,
+    images: Object.fromEntries(Object.entries(record.images).filter(([key]) => key !== record.revision)),
+  };
+}
+
+export function withoutWithdrawnPin({ record, changes }: Changed): Changed {
+  return {
+    record: withoutPin(record),
+    changes: [...changes, { action: 'update', detail: 'the withdrawn image is no longer pinned' }],
+  };
+}
+
+function update(
+  pool: PoolState,
+  template: PoolTemplate,
+  shape: PoolRecord['shape'],
+  withdrawn = false,
+): Outcome {
+  const before = pool.record;
+  const changed = withTemplate(pool, template, shape);
+  const retry = withdrawn || changed.record.images[changed.record.revision]?.withdrawn;
+  const { record, changes } = retry ? withoutWithdrawnPin(changed) : changed;
+  // The size in the file is where the pool starts. Only changing it, or the bounds, overrules what has scaled the pool since.
+  const size = template.size === before.template.size ? undefined : template.size;
+  const hasNewBounds = template.min !== before.template.min || template.max !== before.template.max;
+  const target = size ?? (hasNewBounds ? within(template, before.target) : before.target);
+  changes.push(...resized(before.target, target));
+  const isAsStored = changes.length === 0 && canonical(template) === canonical(before.template);
+  return isAsStored ? { changes } : { record: { ...record, target }, changes, retry };
+}
+
+/** For a pool without a record. It may have nodes all the same, and none of them is surplus for that. */
+function add(
+  { record: blank, nodes }: PoolState,
+  template: PoolTemplate,
+  shape: PoolRecord['shape'],
+): Outcome {
+  const id = nodes.map((node) => machineOf(node)?.pool).find(Boolean) ?? blank.id;
+  const target = Math.max(within(template, template.size ?? 0), blank.target);
+  const record = { ...blank, id, template, revision: revisionOf(template), shape, target };
+  const stopped = record.power === 'off' ? ', stopped' : '';
+  const detail = `pool ${template.name}, revision ${record.revision}, target ${target}${stopped}`;
+  return { record, changes: [{ action: 'add', detail }] };
+}
+
+/** Makes another installation's machines the pool's own. They count toward its target, and may raise it. */
+function adopt({ record: before, nodes, strays = [] }: PoolState, outcome: Outcome): Outcome {
+  const foreign = strays.filter(({ isOwn }) => !isOwn);
+  if (foreign.length === 0) return outcome;
+  const base = outcome.record ?? before;
+  // A disk or address without its server becomes no node, but goes with the pool from now on.
+  const adopted = foreign
+    .filter(({ hasServer }) => hasServer)
+    .map((found) => nodeTakenBack(base.template.name, found));
+  const record = {
+    ...withNodesTakenBack(base, [...nodes, ...adopted]),
+    adopted: [...new Set([...base.adopted, ...foreign.map(({ mark }) => mark.owner)])],
+  };
+  const changes = foreign.map(({ name, machine, hasServer }) => ({
+    action: 'adopt',
+    node: name,
+    detail: hasServer
+      ? `server ${machine.serverId ?? 'being built'}`
+      : 'its disks and address, which have no server',
+  }));
+  return {
+    ...outcome,
+    record,
+    changes: [...outcome.changes, ...changes, ...resized(base.target, record.target)],
+  };
+}
+
+export function apply(pool: PoolState, request: CheckedRequest & { type: 'apply' }): Outcome {
+  const { template, checked: { shape, withdrawn } = { shape: pool.record.shape } } = request;
+  const outcome =
+    pool.origin === 'stored' ? update(pool, template, shape, withdrawn) : add(pool, template, shape);
+  return request.adopt ? adopt(pool, outcome) : outcome;
+}

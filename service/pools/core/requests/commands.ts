@@ -1,0 +1,182 @@
+/** What each request on a pool's size, power and nodes means for its record. */
+import { plural, quote } from '../../../../support/text.ts';
+import {
+  departureOf,
+  idsOf,
+  isEstablished,
+  isFailed,
+  isIn,
+  isProtected,
+  mayStay,
+  type Node,
+  stateOf,
+} from '../../model/node.ts';
+import type { PoolState } from '../../model/pool.ts';
+import type { PoolRecord } from '../../model/record.ts';
+import type { RequestOf } from '../../model/requests.ts';
+import { digest } from '../../model/revision.ts';
+import { type Change, PoolError } from '../../model/views.ts';
+import { dueForReplacement } from '../rollout.ts';
+
+export interface Outcome {
+  /** Absent when there is nothing to store. */
+  record?: PoolRecord;
+  /** What the request itself changes. What follows from that is for core/plan.ts to say. */
+  changes: Change[];
+  warnings?: string[];
+  /** If one of these is kept for diagnosis, its server goes now. */
+  released?: Node[];
+  /** The user has asked for another attempt, so back-offs end. */
+  retry?: boolean;
+  /** It repeats a request that is to take effect once, so it reports no change even while that is under way. */
+  isRepeat?: boolean;
+}
+
+/** How many finished removals and keyed size changes a pool remembers. */
+const remembered = 200;
+
+export function resized(from: number, to: number): Change[] {
+  return from === to ? [] : [{ action: 'resize', detail: `target ${from} to ${to}` }];
+}
+
+export function requireCount(value: number, least: number, what: string): void {
+  if (!Number.isSafeInteger(value) || value < least)
+    throw new PoolError('invalid', `${what} must be a whole number of at least ${least}, not ${value}`);
+}
+
+export function nodeNamed({ record, nodes }: PoolState, id: string): Node {
+  const node = nodes.find((candidate) => idsOf(candidate).includes(id));
+  if (!node) throw new PoolError('unknown-node', `${record.template.name} has no node ${quote(id)}`);
+  return node;
+}
+
+export function isGoingForGood(node: Node, { removed }: PoolRecord): boolean {
+  return !mayStay(node) || removed.some(({ owner }) => owner === node.owner);
+}
+
+export function requireUnprotected(node: Node, record: PoolRecord): void {
+  if (isProtected(node, record))
+    throw new PoolError('conflict', `${node.name} is protected; lift that with pool node unprotect`);
+}
+
+export function scale({ record }: PoolState, { size: target }: { size: number }): Outcome {
+  const { name, min, max } = record.template;
+  // Nodes that were taken back can put a pool above its maximum, and it may come down from there step by step.
+  if (!Number.isInteger(target) || target < min || target > Math.max(max, record.target))
+    throw new PoolError(
+      'invalid',
+      `the size of ${name} must be a whole number from ${min} to ${max}, not ${target}`,
+    );
+  if (target === record.target) return { changes: [] };
+  return { record: { ...record, target }, changes: resized(record.target, target) };
+}
+
+export function resize(pool: PoolState, { delta, key: typedKey }: RequestOf<'resize'>): Outcome {
+  const { target, sizeChanges } = pool.record;
+  if (typedKey === undefined) return scale(pool, { size: target + delta });
+  const key = digest(typedKey, 24);
+  const earlier = sizeChanges.find((change) => change.key === key);
+  if (earlier && earlier.delta !== delta)
+    throw new PoolError('conflict', `the key ${quote(typedKey)} was used for a change of ${earlier.delta}`);
+  if (earlier) return { changes: [], isRepeat: true };
+  const { record = pool.record, changes } = scale(pool, { size: target + delta });
+  return { record: { ...record, sizeChanges: [...sizeChanges, { key, delta }].slice(-remembered) }, changes };
+}
+
+export function cancel(pool: PoolState, { count }: RequestOf<'cancel'>): Outcome {
+  requireCount(count, 1, 'the number of nodes to cancel');
+  const { target, template } = pool.record;
+  const built = pool.nodes.filter((node) => isIn(node, 'joining', 'serving'));
+  const unfulfilled = Math.max(0, target - built.length);
+  if (count > unfulfilled)
+    throw new PoolError(
+      'conflict',
+      `cannot cancel ${count}: ${template.name} has ${plural(unfulfilled, 'unbuilt node')}`,
+    );
+  return scale(pool, { size: target - count });
+}
+
+/** The record's list of removed nodes, with these too. One is forgotten only once its own record says `deleting`. */
+export function withRemoved({ record, nodes }: PoolState, removed: Node[]): PoolRecord['removed'] {
+  const needed = new Set(nodes.filter((node) => !isIn(node, 'deleting')).map((node) => node.owner));
+  const all = [...record.removed, ...removed.map(({ owner, name, serverId }) => ({ owner, name, serverId }))];
+  return all.filter(({ owner }, index) => index >= all.length - remembered || needed.has(owner));
+}
+
+export function removeNodes(pool: PoolState, { nodes: ids, keepFailed }: RequestOf<'removeNodes'>): Outcome {
+  const { record, nodes } = pool;
+  const marked = new Set(record.removed.flatMap(idsOf));
+  const byId = new Map(nodes.flatMap((node) => idsOf(node).map((id) => [id, node] as const)));
+  const named = ids.filter((id) => !marked.has(id)).map((id) => byId.get(id) ?? nodeNamed(pool, id));
+  const asked = [...new Set(named)].filter((node) => !marked.has(node.owner));
+  const released = keepFailed
+    ? []
+    : ids.flatMap((id) => byId.get(id) ?? []).filter((node) => isIn(node, 'kept'));
+  if (asked.length === 0) return { changes: [], released, isRepeat: released.length === 0 };
+  for (const node of asked) requireUnprotected(node, record);
+
+  const members = nodes.filter((node) => !departureOf(node));
+  const counted = asked.filter((node) => !departureOf(node));
+  // A rollout's extra nodes are no part of the target. Lowering it for one that never worked would cost one that does.
+  const due = dueForReplacement(record, members);
+  const unproven = record.rollout ? counted.filter((node) => !isEstablished(node) && !due.has(node)) : [];
+  const extra = Math.min(unproven.length, Math.max(0, members.length - record.target));
+  const target = Math.max(
+    record.target - counted.length + extra,
+    Math.min(record.template.min, record.target),
+  );
+  const changes = resized(record.target, target);
+  let { rollout } = record;
+  // The autoscaler may give up on a replacement before the pool does. The next would be deleted too, so the rollout pauses.
+  const [givenUp] = unproven;
+  if (rollout && !rollout.paused && givenUp && due.size > 0) {
+    const { name } = givenUp;
+    const paused = isFailed(givenUp)
+      ? `${name} failed: ${givenUp.phase.error.message}`
+      : `${name} was deleted before it was ready`;
+    rollout = { ...rollout, paused };
+    changes.push({ action: 'pause', detail: paused });
+  }
+  return { record: { ...record, target, rollout, removed: withRemoved(pool, asked) }, changes, released };
+}
+
+export function protectNode(
+  pool: PoolState,
+  { node: id, protected: protect }: RequestOf<'protectNode'>,
+): Outcome {
+  const { record, nodes } = pool;
+  const node = nodeNamed(pool, id);
+  const { name } = node;
+  if (isProtected(node, record) === protect) return { changes: [] };
+  if (protect && isGoingForGood(node, record))
+    throw new PoolError('conflict', `${name} is being deleted already`);
+  if (protect && !isEstablished(node))
+    throw new PoolError(
+      'conflict',
+      `${name} is ${stateOf(node)}; only a node that has been ready can be protected`,
+    );
+  const protectedNodes = nodes
+    .filter((other) => (other === node ? protect : isProtected(other, record)))
+    .map((other) => other.owner);
+  const detail = `scale-down, rollouts, repair and the autoscaler ${protect ? 'pass it over' : 'may take it again'}`;
+  return {
+    record: { ...record, protectedNodes },
+    changes: [{ action: protect ? 'protect' : 'unprotect', node: name, detail }],
+  };
+}
+
+export function power({ record }: PoolState, { power }: RequestOf<'power'>): Outcome {
+  if (power === record.power) return { changes: [] };
+  return { record: { ...record, power }, changes: [{ action: 'power', detail: `power ${power}` }] };
+}
+
+export function remove({ record, nodes, strays = [] }: PoolState): Outcome {
+  if (record.removing) return { changes: [], retry: true };
+  const own = strays.filter(({ isOwn }) => isOwn).map(({ mark }) => mark);
+  const unrecorded = [...nodes.filter(({ takenBack }) => takenBack), ...own].map(({ owner }) => owner);
+  return {
+    record: { ...record, removing: true, target: 0, rollout: undefined, adopted: unrecorded },
+    changes: [{ action: 'remove', detail: `pool ${record.template.name}` }],
+    retry: true,
+  };
+}

@@ -1,0 +1,92 @@
+/** The one path of every request: what it means for the pool's record, and what then happens at once. */
+import { some } from '../../../../support/text.ts';
+import type { Input } from '../../model/messages.ts';
+import { isBuilt, isIn } from '../../model/node.ts';
+import type { PoolState } from '../../model/pool.ts';
+import type { CheckedRequest, PoolRequest } from '../../model/requests.ts';
+import { PoolError } from '../../model/views.ts';
+import { strayWarnings, updateConditions } from '../conditions.ts';
+import { release } from '../departures.ts';
+import { cause, type Draft, emit, endBackOff, update, writeRecord } from '../draft.ts';
+import { takeBackStrays } from '../take-back.ts';
+import { syncAgain } from '../targets.ts';
+import { apply } from './apply.ts';
+import { cancel, type Outcome, power, protectNode, remove, removeNodes, resize, scale } from './commands.ts';
+import { replaceNode, roll } from './roll.ts';
+
+type Handler<Type> = (pool: PoolState, request: CheckedRequest & { type: Type }, by?: string) => Outcome;
+
+const handlers: { [Type in PoolRequest['type']]: Handler<Type> } = {
+  apply,
+  remove,
+  scale,
+  resize,
+  cancel,
+  power,
+  roll,
+  removeNodes,
+  replaceNode,
+  protectNode,
+};
+
+function requireAnswerable({ origin, record }: PoolState, { type }: PoolRequest): void {
+  const { name } = record.template;
+  if (origin === 'removed') throw new PoolError('unknown-pool', `${name} has been removed`);
+  if (record.removing && type !== 'remove' && type !== 'removeNodes')
+    throw new PoolError('conflict', `${name} is being removed; pool rm finishes that`);
+  if (origin !== 'stored' && type !== 'remove' && type !== 'apply') {
+    const message = `the record of pool ${name} is damaged or missing; apply its file again, or remove it with pool rm`;
+    throw new PoolError('conflict', message);
+  }
+}
+
+function warningsOf({
+  record: { target, template, removing },
+  strays = [],
+  freshness,
+  cluster,
+}: PoolState): string[] {
+  const unread = removing && freshness.cluster === 'stale' && cluster?.error;
+  return [
+    unread &&
+      `the cluster cannot be read (${unread}), so the nodes may go without a drain, and the removal cannot end until it answers`,
+    ...strayWarnings(strays).map(({ message }) => message),
+    target > template.max &&
+      `with the nodes that it took back, it has ${target}, more than max; pool scale brings it down`,
+  ].filter((warning) => typeof warning === 'string');
+}
+
+export function takeRequest(draft: Draft, { request, by }: Input & { type: 'request' }): void {
+  const { state } = draft;
+  const before = state.record;
+  requireAnswerable(state, request);
+  const outcome = (handlers[request.type] as Handler<string>)(state, request, by);
+  const { record, changes, warnings = [], retry, released, isRepeat } = outcome;
+  if (record) writeRecord(draft, record);
+  takeBackStrays(draft);
+  if (retry) endBackOff(draft);
+  for (const node of state.nodes) {
+    if (isIn(node, 'kept') && released?.includes(node)) release(draft, node);
+    else if (retry && node.retry)
+      update(draft, node, { retry: { ...node.retry, at: Number.NEGATIVE_INFINITY } });
+    // A node may return to its balancers before it is stopped after all.
+    else if (state.record.power !== before.power && isBuilt(node) && !isIn(node, 'leaving'))
+      update(draft, node, { passed: [] });
+  }
+  syncAgain(draft);
+
+  for (const change of changes) emit(draft, { ...change, by });
+  const known = new Set(before.removed.map(({ owner }) => owner));
+  const removed = state.record.removed.filter(({ owner }) => !known.has(owner)).map(({ name }) => name);
+  if (removed.length > 0) emit(draft, { action: 'remove', detail: `asked to remove ${some(removed)}`, by });
+
+  // Whoever waits for the pool to settle is told of the cloud as it is after the request.
+  if (state.role !== 'observer') {
+    state.awaitedReadings++;
+    cause(draft, { type: 'read' });
+  }
+  draft.isBusy = true;
+  draft.holds = state.conditions.filter(({ type }) => type === 'HeldUp');
+  updateConditions(draft);
+  draft.reply = { changes, warnings: [...warnings, ...warningsOf(state)], isRepeat };
+}

@@ -1,0 +1,91 @@
+/** Which nodes a rollout replaces, and when it begins, pauses and ends. */
+import { durationMs, isOpen } from '../../template/index.ts';
+import { isFresh, problemOf, tooManyUnhealthy, unchangedForMs } from '../model/health.ts';
+import type { NewEvent } from '../model/messages.ts';
+import { departureOf, isFailed, isIn, isOutdated, isProtected, mayStay, type Node } from '../model/node.ts';
+import { policyOf } from '../model/policy.ts';
+import type { PoolState } from '../model/pool.ts';
+import type { PoolRecord } from '../model/record.ts';
+
+/** The nodes that the pool's rollout is to replace, each with the reason. Protected ones are passed over. */
+export function dueForReplacement(record: PoolRecord, nodes: Iterable<Node>): Map<Node, string> {
+  const due = new Map<Node, string>();
+  const { rollout } = record;
+  if (!rollout) return due;
+  const chosen = new Map(rollout.chosen?.map(({ owner, reason }) => [owner, reason]));
+  for (const node of nodes) {
+    const outdated = !rollout.chosenOnly && isOutdated(node, record);
+    const reason = chosen.get(node.owner) ?? (outdated && 'it is outdated');
+    if (reason && !isProtected(node, record)) due.set(node, reason);
+  }
+  return due;
+}
+
+/** A node that is kept for diagnosis holds no rollout up. */
+export function isBeingReplaced(
+  node: Node,
+  verdict: { cause: string } | undefined = departureOf(node),
+): boolean {
+  return verdict?.cause === 'replaced' && !isIn(node, 'kept');
+}
+
+/** A change to the pool's record that the pool makes by itself. */
+export interface RolloutChange {
+  rollout: PoolRecord['rollout'];
+  event: NewEvent;
+}
+
+function whyPause(pool: PoolState, others: Node[]): string | undefined {
+  const { record } = pool;
+  const { joinTimeout, joinTimeoutMs } = policyOf(record);
+  for (const node of others) {
+    const { name } = node;
+    if (isFailed(node) && !isOutdated(node, record)) return `${name} failed: ${node.phase.error.message}`;
+    const problem =
+      unchangedForMs(node, pool) >= joinTimeoutMs && node.server?.found !== false && problemOf(node, pool);
+    if (problem) return `${name} has been unhealthy for ${joinTimeout}: ${problem}`;
+  }
+  return undefined;
+}
+
+/** Ends a rollout that has nothing left to replace, and pauses one whose nodes fail. */
+export function advanceRollout(pool: PoolState): RolloutChange | undefined {
+  const { record, nodes } = pool;
+  const { rollout } = record;
+  if (!rollout) return undefined;
+  const members = nodes.filter(mayStay);
+  const due = dueForReplacement(record, members);
+  if (due.size === 0 && !nodes.some((node) => isBeingReplaced(node)))
+    return { rollout: undefined, event: { action: 'rolled', detail: 'the rollout has ended' } };
+  if (rollout.paused || due.size === 0) return undefined;
+  const removed = new Set(record.removed.map(({ owner }) => owner));
+  const others = members.filter((node) => !due.has(node) && !departureOf(node) && !removed.has(node.owner));
+  const paused = whyPause(pool, others);
+  return paused
+    ? { rollout: { ...rollout, paused }, event: { action: 'pause', detail: paused, isWarning: true } }
+    : undefined;
+}
+
+function expiredNodes({ record, nodes }: PoolState, now: number): Node[] {
+  const { maxAge } = record.template;
+  if (!maxAge) return [];
+  const madeBefore = now - durationMs(maxAge);
+  return nodes.filter((node) => isIn(node, 'serving') && Date.parse(node.createdAt) <= madeBefore);
+}
+
+/** Begins a rollout for one batch of nodes past `maxAge`. So no batch begins once the window has closed. */
+export function beginRecycling(pool: PoolState, now: number): RolloutChange | undefined {
+  const { record, nodes } = pool;
+  const { maxAge, window, join } = record.template;
+  if (!maxAge || record.rollout || record.power === 'off' || !isFresh(pool)) return undefined;
+  // Nobody would see whether the replacements join, and nobody would drain.
+  if (join && pool.freshness.cluster === 'none') return undefined;
+  const expired = expiredNodes(pool, now).filter((node) => !isProtected(node, record));
+  if (expired.length === 0 || nodes.some(isFailed) || tooManyUnhealthy(pool)) return undefined;
+  if (window && !isOpen(window, now)) return undefined;
+  const { surge, unavailable } = policyOf(record);
+  const batch = expired.slice(0, surge + unavailable);
+  const chosen = batch.map(({ owner }) => ({ owner, reason: `it is older than ${maxAge}` }));
+  const detail = `older than ${maxAge}: ${batch.map((node) => node.name).join(', ')}`;
+  return { rollout: { chosen, chosenOnly: true }, event: { action: 'roll', detail } };
+}

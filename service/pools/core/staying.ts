@@ -1,0 +1,110 @@
+/** The gates of a built node that is to stay, in order. It stands at none while all is as asked. */
+import { isFresh, isLateToJoin, observedNowMs, tooManyUnhealthy, unchangedForMs } from '../model/health.ts';
+import { isIn, type Node, type NodeIn, providerIdOf } from '../model/node.ts';
+import { policyOf } from '../model/policy.ts';
+import type { PoolState } from '../model/pool.ts';
+import { release } from './departures.ts';
+import { cause, type Draft, enter, update } from './draft.ts';
+import { failNode } from './failures.ts';
+import { type Gate, gate } from './gate.ts';
+import { outOfBalancers } from './going.ts';
+
+/** In a rollout a node has joined once it has stayed ready, so that one which keeps falling over fails in time. */
+function hasJoined(node: Node, pool: PoolState): boolean {
+  if (!node.joins || !pool.cluster) return true;
+  const leastMs = pool.record.rollout ? policyOf(pool.record).minReadyMs : 0;
+  return node.kubernetes?.state === 'ready' && unchangedForMs(node, pool) >= leastMs;
+}
+
+/** Whether fresh readings put the blame on this node, and not on the pool's view of the cluster. */
+function hasFailedToJoin(node: Node, pool: PoolState): boolean {
+  return isLateToJoin(node, pool) && isFresh(pool) && !tooManyUnhealthy(pool);
+}
+
+function failToJoin(draft: Draft, node: NodeIn<'joining'>): void {
+  const { joinTimeout } = policyOf(draft.state.record);
+  const subject = `Node ${providerIdOf(node.serverId ?? '')}`;
+  const message =
+    node.kubernetes?.state === 'not ready'
+      ? `the ${subject} did not become and stay ready within ${joinTimeout}; see kubectl describe node ${node.name}`
+      : `no ${subject} was ready within ${joinTimeout}; check the pool's join block and token, and that the machine can reach the cluster`;
+  failNode(draft, node, { kind: 'other', message }, node.phase.machine);
+}
+
+export const staying: Gate[] = [
+  gate({
+    name: 'uncordoned',
+    phases: ['joining', 'serving'],
+    blocks: ({ cordoned }) => cordoned === true,
+    open: () => 'uncordon',
+    done: (draft, node) => update(draft, node, { cordoned: false }),
+  }),
+  gate({
+    name: 'has a server',
+    phases: ['joining', 'serving'],
+    blocks: ({ server }) => server?.found === false,
+    open: () => undefined,
+  }),
+  gate({
+    ...outOfBalancers,
+    name: 'out of its balancers before a stop',
+    phases: ['joining', 'serving'],
+    blocks: (node, pool) =>
+      pool.record.power === 'off' &&
+      ['on', 'starting'].includes(node.phase.power) &&
+      outOfBalancers.blocks(node, pool),
+  }),
+  gate({
+    name: 'powered as asked',
+    phases: ['joining', 'serving'],
+    blocks: ({ phase }, { record }) => phase.power !== record.power,
+    open({ state }, { phase }) {
+      // Stored first, so that after a crash the node is not taken to be as it was.
+      const power = state.record.power === 'on' ? 'starting' : 'stopping';
+      if (phase.power !== power) return { ...phase, power };
+      return power === 'starting' ? 'start' : 'stop';
+    },
+    done(draft, node, { machine = node.phase.machine }, work) {
+      if (work !== 'store')
+        enter(draft, node, { ...node.phase, machine, power: work === 'start' ? 'on' : 'off' });
+    },
+  }),
+  gate({
+    name: 'joined',
+    phases: ['joining'],
+    blocks: (node, pool) => node.phase.power === 'off' || !hasJoined(node, pool),
+    open(draft, node) {
+      const { state, now } = draft;
+      if (node.phase.power === 'off') return undefined;
+      if (node.waitingSinceMs === undefined) {
+        const progress = 'Waiting for its Node to be ready';
+        update(draft, node, { waitingSinceMs: observedNowMs(state, now), progress });
+      }
+      // The wait is work only while its deadline runs, or a command would wait for ever.
+      draft.isBusy ||= isFresh(state) && !isLateToJoin(node, state);
+      return hasFailedToJoin(node, state) ? 'read' : undefined;
+    },
+    done(draft, node) {
+      if (isIn(node, 'joining') && hasFailedToJoin(node, draft.state)) failToJoin(draft, node);
+    },
+  }),
+  gate({
+    name: 'ready',
+    phases: ['joining'],
+    open: (_, { phase: { machine, power } }) => ({ name: 'serving', machine, power }),
+    done(draft, { name, round }) {
+      const { state } = draft;
+      if (round === state.backOff.round) state.backOff = { ...state.backOff, failures: 0 };
+      cause(draft, { type: 'log', level: 'info', message: 'a node is ready', fields: { node: name } });
+    },
+  }),
+  gate({
+    name: 'no longer kept',
+    phases: ['kept'],
+    open(draft, node) {
+      const { state, now } = draft;
+      if (state.record.removing || Date.parse(node.phase.until) <= now.date) release(draft, node);
+      return undefined;
+    },
+  }),
+];

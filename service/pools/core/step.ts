@@ -1,0 +1,144 @@
+/** The pool's state machine. It has no I/O, clock or randomness: the same arguments give the same step. */
+import type { Input, Step } from '../model/messages.ts';
+import { isFailed, isIn, type Node } from '../model/node.ts';
+import { retryDelayMs } from '../model/policy.ts';
+import type { Now, PoolState } from '../model/pool.ts';
+import { updateConditions } from './conditions.ts';
+import { beginStep, cause, current, type Draft, tickBy, update } from './draft.ts';
+import { aged, clusterRead, nodeSeen, serverSeen, updateFreshness } from './readings.ts';
+import { takeRequest } from './requests/index.ts';
+import { takeBackStrays, withNodesTakenBack } from './take-back.ts';
+import { targetsRecorded, targetsSynced } from './targets.ts';
+import { endWork } from './tasks.ts';
+import { tick } from './tick.ts';
+
+const never = Number.NEGATIVE_INFINITY;
+
+function refreshDerived(draft: Draft): void {
+  const { state } = draft;
+  if (state.beforeTakeBack) state.record = withNodesTakenBack(state.beforeTakeBack, state.nodes);
+  updateFreshness(draft);
+}
+
+export function initialState(
+  given: Pick<PoolState, 'role' | 'origin' | 'record' | 'nodes' | 'seed'> & { hasCluster: boolean },
+  now: Now,
+): PoolState {
+  const { hasCluster, ...fields } = given;
+  const { origin, record, nodes } = given;
+  const isBehind = nodes.some(({ takenBack, poolSerial = 0 }) => takenBack || poolSerial > record.serial);
+  const draft = beginStep(
+    {
+      ...fields,
+      beforeTakeBack: origin === 'lost' || isBehind ? record : undefined,
+      cloud: { freshUntil: never },
+      cluster: hasCluster ? { isFresh: false, confirmedAt: never } : undefined,
+      freshness: { cloud: false, cluster: 'none' },
+      observedMs: 0,
+      awaitedReadings: 0,
+      // A pool that was failing when it was last run tries one node before it tries them all.
+      backOff: { failures: nodes.some(isFailed) ? 1 : 0, round: 0 },
+      fullZones: {},
+      syncs: {},
+      conditions: [],
+    },
+    now,
+  );
+  refreshDerived(draft);
+  draft.isBusy = true;
+  updateConditions(draft);
+  return draft.state;
+}
+
+function takeNodeInput(draft: Draft, node: Node, input: Extract<Input, { owner: string }>): void {
+  const { task } = node;
+  switch (input.type) {
+    case 'Node seen':
+      nodeSeen(draft, node, input.status);
+      break;
+    case 'work began':
+      if (task) update(draft, node, { task: { ...task, beganAt: draft.now.monotonic } });
+      break;
+    case 'work progressed':
+      if (task && !(task.isCancelled && task.work === 'drain'))
+        update(draft, node, { progress: input.line, task: { ...task, lastLine: input.line } });
+      break;
+    case 'network ready':
+      if (isIn(node, 'creating')) update(draft, node, { phase: { ...node.phase, leads: false } });
+      break;
+    default:
+      endWork(draft, node, input);
+  }
+}
+
+function takePoolInput(draft: Draft, input: Exclude<Input, { owner: string } | { type: 'tick' }>): void {
+  const { state, now } = draft;
+  switch (input.type) {
+    case 'request':
+      takeRequest(draft, input);
+      break;
+    case 'take charge':
+      if (state.role === 'observer') state.role = 'command';
+      break;
+    case 'servers seen':
+      for (const node of state.nodes) {
+        const seen = input.servers.get(node.owner);
+        if (seen) serverSeen(draft, node, seen);
+      }
+      break;
+    case 'cloud read':
+      state.cloud = { checkedAt: input.checkedAt, freshUntil: input.freshUntil };
+      break;
+    case 'cloud unreadable':
+      state.cloud = { ...state.cloud, error: input.error, freshUntil: never };
+      break;
+    case 'cluster read':
+      clusterRead(draft, input);
+      break;
+    case 'marks found':
+      state.strays = input.strays;
+      takeBackStrays(draft);
+      break;
+    case 'marks unreadable':
+      state.searchError = input.error;
+      break;
+    case 'reading ended':
+      state.awaitedReadings--;
+      break;
+    case 'last search ended':
+      state.lastSearch &&= 'done';
+      break;
+    case 'record not stored': {
+      const failures = (state.recordRetry?.failures ?? 0) + 1;
+      const message = `cannot bring the pool's record up to date: ${input.error}`;
+      state.recordRetry = { failures, at: now.monotonic + retryDelayMs(failures), message };
+      state.lastSearch = undefined;
+      cause(draft, { type: 'log', level: 'warn', message });
+      break;
+    }
+    case 'targets recorded':
+      targetsRecorded(draft, input);
+      break;
+    case 'targets synced':
+      targetsSynced(draft, input);
+      break;
+  }
+}
+
+/** Throws a `PoolError` when it refuses a request. */
+export function step(state: PoolState, input: Input, now: Now): Step {
+  const draft = beginStep(aged(state, now), now);
+  if (input.type === 'tick') {
+    if (state.origin !== 'removed') tick(draft);
+    return draft;
+  }
+  const node = 'owner' in input ? current(draft, input.owner) : undefined;
+  if (!('owner' in input)) takePoolInput(draft, input);
+  else if (node) takeNodeInput(draft, node, input);
+  // Progress decides nothing, save that a drain's time runs from its beginning. A reading counts once it is whole.
+  if (input.type === 'work progressed' || (input.type === 'work began' && node?.task?.work !== 'drain'))
+    return draft;
+  refreshDerived(draft);
+  if (input.type !== 'servers seen') tickBy(draft, now.monotonic);
+  return draft;
+}

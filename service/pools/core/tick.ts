@@ -1,0 +1,103 @@
+/** One decision: brings the pool's own record up to date, says which nodes come and go, and moves each through its gates. */
+import { departureOf, isIn } from '../model/node.ts';
+import { admit, enqueue, retriesAllowed } from './admit.ts';
+import { updateConditions } from './conditions.ts';
+import { type Decision, decide } from './decide.ts';
+import { callOff, retire } from './departures.ts';
+import { beginStep, cause, type Draft, emit, hold, tickBy, writeRecord } from './draft.ts';
+import { updateFreshness } from './readings.ts';
+import { advanceRollout, beginRecycling } from './rollout.ts';
+import { storeTakeBack } from './take-back.ts';
+import { reviewTargets } from './targets.ts';
+import { advance } from './tasks.ts';
+
+/** Each pass that moves a node is followed by another. This many would mean that the pool keeps changing its mind. */
+const mostPasses = 12;
+
+function forget(draft: Draft): void {
+  const { state } = draft;
+  // Whatever still bears the pool's mark becomes a node again, and goes first.
+  if (!state.lastSearch) cause(draft, { type: 'last search' });
+  if (state.lastSearch === 'done') {
+    emit(draft, { action: 'removed', detail: 'nothing of the pool is left' });
+    state.origin = 'removed';
+    draft.store = 'delete record';
+  }
+  state.lastSearch ??= 'running';
+  draft.isBusy = true;
+}
+
+/** The change to its own record that the pool's nodes call for. */
+function dueRecordUpdate({ state, now }: Draft): ((draft: Draft) => void) | undefined {
+  const { record, nodes, role } = state;
+  if (state.beforeTakeBack) return state.freshness.cloud ? storeTakeBack : undefined;
+  if (record.removing) return nodes.length === 0 && !record.balancers ? forget : undefined;
+  // Only a service replaces nodes for their age: a command would do it unasked, and perhaps without a cluster to drain in.
+  const change = advanceRollout(state) ?? (role === 'service' ? beginRecycling(state, now.date) : undefined);
+  if (!change) return undefined;
+  return (draft) => {
+    writeRecord(draft, { ...record, rollout: change.rollout });
+    emit(draft, change.event);
+  };
+}
+
+function carryOut(draft: Draft, decision: Decision): void {
+  // Whether an interrupted create goes is decided once it is known what became of it.
+  const verdicts = [...decision.retire].filter(
+    ([node, verdict]) => departureOf(node)?.cause !== verdict.cause && !isIn(node, 'interrupted'),
+  );
+  retire(draft, verdicts);
+  for (const node of decision.callOff) callOff(draft, node);
+  if (decision.add > 0) enqueue(draft, decision.add);
+  admit(draft);
+}
+
+function pass(draft: Draft): void {
+  const { state, now } = draft;
+  const { recordRetry } = state;
+  Object.assign(draft, { holds: [], isBusy: false, hasMoved: false });
+  updateFreshness(draft);
+  const recordUpdate = dueRecordUpdate(draft);
+  if (recordUpdate && !(recordRetry && now.monotonic < recordRetry.at)) {
+    recordUpdate(draft);
+    draft.hasMoved = recordUpdate !== forget;
+    return;
+  }
+  const decision = decide(state, retriesAllowed(draft));
+  draft.holds = decision.holds;
+  draft.isBusy = decision.awaitsReadings;
+  // Until the stored record is up to date, acting on it could carry a failed rollout on, or delete as surplus the
+  // nodes that were just found in the cloud.
+  const mayAct = !recordUpdate && !state.beforeTakeBack;
+  if (mayAct) carryOut(draft, decision);
+  reviewTargets(draft);
+  if (mayAct) for (const node of state.nodes) advance(draft, node);
+  else draft.isBusy ||= state.nodes.some(({ task }) => task);
+  if (!recordUpdate || !recordRetry) return;
+  hold(draft, 'StoreFailing', recordRetry.message);
+  tickBy(draft, recordRetry.at);
+}
+
+function act(draft: Draft): void {
+  let passes = 0;
+  do pass(draft);
+  while (draft.hasMoved && ++passes < mostPasses);
+  if (!draft.hasMoved) return;
+  draft.isBusy = true;
+  tickBy(draft, draft.now.monotonic + 1000);
+}
+
+export function tick(draft: Draft): void {
+  const { state, now } = draft;
+  if (state.origin === 'stored') {
+    // An observer acts on a copy, and keeps only what that shows of the pool.
+    const acting = state.role === 'observer' ? beginStep(state, now) : draft;
+    act(acting);
+    const isFirstReading =
+      !(state.strays || state.searchError) || !(state.cloud.checkedAt || state.cloud.error);
+    const wouldAct = acting !== draft && (acting.store !== undefined || acting.events.length > 0);
+    draft.holds = acting.holds;
+    draft.isBusy = acting.isBusy || wouldAct || isFirstReading || state.awaitedReadings > 0;
+  }
+  updateConditions(draft);
+}

@@ -1,0 +1,169 @@
+/** Does each kind of work that the core asks for on a node. None of it decides anything. */
+import {
+  CheckError,
+  keyPathOf,
+  type Machine,
+  type MachineSummary,
+  resolveInterruptedCreate,
+  restoreLedger,
+  serverLeftBy,
+  summarize,
+} from '../../../driver/internal.ts';
+import { messageOf } from '../../../support/errors.ts';
+import { machineOf, type Node, providerIdOf } from '../model/node.ts';
+import type { PoolState } from '../model/pool.ts';
+import type { PoolRecord } from '../model/record.ts';
+import type { Work, WorkResult } from '../model/work.ts';
+import type { MachineContext } from './context.ts';
+import { defineNode, isWithdrawn } from './define.ts';
+import { excusedOptions } from './inherited.ts';
+import { confirmGone, openMachine } from './servers.ts';
+
+/** The pool that a job is for, and the work that it shares with other nodes. */
+export interface JobHost {
+  store(node: Node): Promise<void>;
+  deleteRecord(node: Node): Promise<void>;
+  /** Reads the pool's servers and Nodes, unless that was begun within `maxAgeMs`. */
+  read(maxAgeMs: number): Promise<void>;
+  /** Resolves after a sync that began after the call. */
+  syncTargets(node: Node, signal: AbortSignal): Promise<void>;
+  networkReady(node: Node): void;
+}
+
+export interface Job {
+  context: MachineContext;
+  host: JobHost;
+  node: Node;
+  record: PoolRecord;
+  pool: PoolState;
+  /** Fires when the work is no longer wanted, or the engine stops. */
+  signal: AbortSignal;
+  say(line: string): void;
+}
+
+const recentReadingMs = 15_000;
+
+/** A check leaves its machine here for the create, which would otherwise have to check it again. */
+const checked = new WeakMap<MachineSummary, { machine: Machine; makes: string[] }>();
+
+const providerId = ({ serverId = '' }: Node): string => providerIdOf(serverId);
+const open = ({ context, node, say }: Job): Machine => openMachine(context, node, say);
+
+async function check({ context, node, record, pool, signal, say }: Job): Promise<WorkResult> {
+  const { name, owner, zone, phase } = node;
+  const image = record.images[record.revision]?.id ?? '';
+  say('Checking');
+  const machine = await defineNode(
+    context,
+    record.template,
+    { name, owner, pool: record.id, image, zone, excused: excusedOptions(pool, record.template) },
+    say,
+  );
+  try {
+    const { lines, warnings } = await machine.check({ signal });
+    if ('leads' in phase && phase.leads)
+      for (const warning of warnings) context.logger.warn({ pool: node.pool }, warning);
+    const summary = summarize(machine.config());
+    checked.set(summary, {
+      machine,
+      makes: lines.filter(({ action }) => action === 'create').map(({ kind }) => kind),
+    });
+    return { machine: summary };
+  } catch (error) {
+    const isAboutImage =
+      error instanceof CheckError && error.problems.some(({ option }) => option === 'image');
+    if (isAboutImage && (await isWithdrawn(context, image, signal))) return { image };
+    throw error;
+  }
+}
+
+async function create({ context, host, node, signal }: Job): Promise<WorkResult> {
+  const summary = machineOf(node);
+  const { machine, makes = [] } = (summary && checked.get(summary)) ?? {};
+  if (!machine) throw new TypeError(`${node.name} has not been checked`);
+  // Other creates may follow once its server is posted or, with a new gateway, once it is built.
+  let isAwaited = !makes.includes('natGateway');
+  const letOthersStart = (): void => {
+    if (isAwaited) host.networkReady(node);
+    isAwaited = false;
+  };
+  if (!makes.includes('lan')) letOthersStart();
+  await machine.create({
+    signal,
+    halt: context.halt,
+    onProgress(entries) {
+      if (entries.some(({ kind }) => kind === 'server')) letOthersStart();
+    },
+  });
+  return { machine: summarize(machine.config()) };
+}
+
+async function resolveInterrupted(job: Job): Promise<WorkResult> {
+  const { context, signal, say } = job;
+  const { cluster, runtime, holdings } = context;
+  const machine = open(job);
+  async function isWorking(serverId: string): Promise<boolean> {
+    await cluster?.refresh(signal);
+    return cluster?.node(providerIdOf(serverId))?.ready === true;
+  }
+  const outcome = await resolveInterruptedCreate(machine, {
+    runtime: { ...runtime, say },
+    signal,
+    holdings,
+    isWorking,
+  });
+  return outcome === 'unfinished'
+    ? {}
+    : { machine: summarize(machine.config()), isStopped: outcome === 'stopped' };
+}
+
+async function power(job: Job, change: 'start' | 'stop'): Promise<WorkResult> {
+  job.say(change === 'stop' ? 'Stopping' : 'Starting');
+  const machine = open(job);
+  await machine.power(change, job);
+  return { machine: summarize(machine.config()) };
+}
+
+// biome-ignore lint/suspicious/noConfusingVoidType: most kinds of work have no result
+export const works: Record<Work, (job: Job) => Promise<WorkResult | void> | undefined> = {
+  store: ({ host, node }) => host.store(node),
+  'restore ledger': ({ context, node }) =>
+    restoreLedger(context.runtime.ledgers, machineOf(node) as MachineSummary),
+  'resolve interrupted create': resolveInterrupted,
+  async 'pin image'({ context, node: { name }, record, pool, signal, say }) {
+    say('Checking');
+    const machine = await defineNode(context, record.template, {
+      name,
+      excused: excusedOptions(pool, record.template),
+    });
+    return { image: await machine.pinnedImage({ signal }) };
+  },
+  check,
+  create,
+  start: (job) => power(job, 'start'),
+  stop: (job) => power(job, 'stop'),
+  uncordon({ context, node, signal, say }) {
+    say('Calling the drain off');
+    return context.cluster?.undrain(providerId(node), signal);
+  },
+  read: ({ host }) => host.read(0),
+  'read unless recent': ({ host }) => host.read(recentReadingMs),
+  'confirm gone': ({ context, node, signal }) => confirmGone(context, node, signal),
+  'find server': async (job) => ({ serverId: await serverLeftBy(open(job), job.context.holdings) }),
+  'sync targets'({ host, node, record, signal, say }) {
+    if (record.balancers) say('Leaving its load balancers');
+    return host.syncTargets(node, signal);
+  },
+  drain: ({ context, node, signal, say }) =>
+    context.cluster?.drain(providerId(node), signal, (reason) => say(`Draining: ${reason}`)),
+  async 'delete machine'(job) {
+    const { context, node, signal } = job;
+    await open(job).remove({ signal });
+    await context.keys.discard?.(keyPathOf(context.machinesPath, node.name));
+  },
+  'delete Node': ({ context, node }) =>
+    context.cluster?.deleteNode(providerId(node)).catch((cause: unknown) => {
+      throw new Error(`its server is gone, but its Node cannot be deleted: ${messageOf(cause)}`, { cause });
+    }),
+  'delete record': ({ host, node }) => host.deleteRecord(node),
+};

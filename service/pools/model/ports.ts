@@ -1,0 +1,52 @@
+/** What the pools need of a Kubernetes cluster and of a store. */
+import type { KeyStore, LedgerStore } from '../../../driver/internal.ts';
+
+export interface NodeStatus {
+  ready: boolean;
+  /** `keepFromAutoscaler` is in effect. */
+  keptFromAutoscaler: boolean;
+  /** A cordon that `drain` set is in effect. */
+  cordoned?: boolean;
+}
+
+/** Nodes are named by provider id. */
+export interface Cluster {
+  /** How long ago the API server last confirmed what `node` answers, and why it has not done so since. */
+  contact(): { ageMs: number; error?: string };
+  /** Resolves once `node` reflects all that happened before this call. Rejects when the cluster cannot be read. */
+  refresh(signal: AbortSignal): Promise<void>;
+  /** Answers from memory. Undefined when there is no such Node. */
+  node(providerId: string): NodeStatus | undefined;
+  /** Calls the listener when `node` has a new answer, and returns the way to stop. */
+  onChange(listener: (providerId: string) => void): () => void;
+  /**
+   * Cordons the Node, and resolves when its pods have left and its volumes are detached, or when there is no
+   * such Node. Only the signal limits the wait. `onWait` is told what holds the drain up, whenever that changes.
+   */
+  drain(providerId: string, signal: AbortSignal, onWait: (reason: string) => void): Promise<void>;
+  /** Lifts a cordon that `drain` set, in this process or an earlier one. Someone else's cordon stays. */
+  undrain(providerId: string, signal: AbortSignal): Promise<void>;
+  /** Tells Cluster Autoscaler not to scale this Node down, or takes that back. */
+  keepFromAutoscaler(providerId: string, keep: boolean, signal: AbortSignal): Promise<void>;
+  /** Deleting a Node that is not there succeeds. */
+  deleteNode(providerId: string): Promise<void>;
+}
+
+/** `kind` and `key` are of a-z, 0-9 and `-`. A document may hold user data, so it is stored as a secret. */
+export interface Documents {
+  /** A document that cannot be read is listed as undefined. */
+  list(kind: string): Promise<Map<string, unknown>>;
+  put(kind: string, key: string, document: unknown): Promise<void>;
+  /** Deleting what is not there succeeds. */
+  delete(kind: string, key: string): Promise<void>;
+}
+
+export interface Backend {
+  documents: Documents;
+  ledgers: LedgerStore;
+  /** `discard` is given the path that `provide` was, once the node is gone. */
+  keys: KeyStore & { discard?(path: string): Promise<void> };
+  /** Fires when this process is no longer the one writer. */
+  lost: AbortSignal;
+  close(): Promise<void>;
+}

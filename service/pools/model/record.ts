@@ -1,0 +1,91 @@
+/** A pool's record: its template, and all that has been asked of it. It is stored as it stands here. */
+import * as z from 'zod';
+import type { PoolTemplate } from '../../template/index.ts';
+import { membershipSchema } from './targets.ts';
+
+export const owner = z.string().regex(/^[a-z0-9]{16}$/);
+const count = z.int().nonnegative();
+
+const shape = z.object({ cores: z.number(), ramMb: z.number(), diskGb: z.number() });
+
+export const poolFields = z.object({
+  /** Part of the marks of the pool's machines. */
+  id: z.string().regex(/^[a-z0-9]{1,16}$/),
+  template: z.unknown(),
+  revision: z.string(),
+  shape,
+  target: count,
+  power: z.enum(['on', 'off']),
+  removing: z.boolean(),
+  rollout: z
+    .object({
+      /** Given with the request, in place of the template's surge. */
+      batch: z.int().positive().optional(),
+      paused: z.string().optional(),
+      pausedBy: z.string().optional(),
+      /** Nodes that it replaces although they may be up to date. */
+      chosen: z.array(z.object({ owner, reason: z.string() })).optional(),
+      /** It leaves the other outdated nodes alone. */
+      chosenOnly: z.boolean().optional(),
+      /** The option that began it. Given again meanwhile, that option resumes it and does not start over. */
+      begunBy: z.enum(['undo', 'all']).optional(),
+    })
+    .optional(),
+  /** The pinned image of each revision in use. */
+  images: z.record(z.string(), z.object({ id: z.string(), withdrawn: z.boolean().optional() })),
+  /** Nodes removed on request. They stand here so that one write both marks them and lowers the target. */
+  removed: z.array(z.object({ owner, name: z.string(), serverId: z.string().optional() })),
+  /** The latest keyed size changes. `key` is a digest. */
+  sizeChanges: z.array(z.object({ key: z.string(), delta: z.int() })),
+  /** Counts the writes of this record. A node that was made under a later one shows that this is an old copy. */
+  serial: count,
+  protectedNodes: z.array(owner),
+  /** Machines that someone has said are this pool's, whichever installation or pool id their marks name. */
+  adopted: z.array(owner),
+  /** Options as a release before 0.3.0 stored them, which did not hold nodes to them. Null stands for one that was not set. */
+  excused: z.record(z.string(), z.unknown()),
+  /** Its targets in load balancers. Absent when there are none. */
+  balancers: z.array(membershipSchema).optional(),
+  /** The revisions before this one, the latest last, each with the image that it had pinned. */
+  earlier: z.array(
+    z.object({ template: z.unknown(), revision: z.string(), shape, image: z.string().optional() }),
+  ),
+});
+
+type WithTemplate<Fields> = Omit<Fields, 'template'> & { template: PoolTemplate };
+type PoolFields = z.infer<typeof poolFields>;
+
+export type EarlierRevision = WithTemplate<PoolFields['earlier'][number]>;
+export type PoolRecord = WithTemplate<Omit<PoolFields, 'earlier'>> & { earlier: EarlierRevision[] };
+
+/** The revision of a node or a pool whose record was lost. */
+export const unknownRevision = 'unknown';
+
+/** Stands in for the record of a pool that is new, or known only by its nodes. */
+export function blankPool(name: string, id: string): PoolRecord {
+  return {
+    id,
+    template: { name, min: 0, max: 0, machine: {} },
+    revision: unknownRevision,
+    shape: { cores: 0, ramMb: 0, diskGb: 0 },
+    target: 0,
+    power: 'on',
+    removing: false,
+    images: {},
+    removed: [],
+    sizeChanges: [],
+    serial: 0,
+    protectedNodes: [],
+    adopted: [],
+    earlier: [],
+    excused: {},
+  };
+}
+
+/**
+ * Whether a machine of the pool's name is the pool's to take back. A record that says `removing` may be an old
+ * backup, so it takes nothing from a later pool of the same name.
+ */
+export function mayTakeBack(record: PoolRecord | undefined, mark: { owner: string; pool?: string }): boolean {
+  return !record?.removing || record.id === mark.pool || record.adopted.includes(mark.owner);
+}

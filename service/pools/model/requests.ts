@@ -1,0 +1,73 @@
+/** Everything that can be asked of a pool. The command line, HTTP and the autoscaler all send these. */
+import * as z from 'zod';
+import type { PoolTemplate } from '../../template/index.ts';
+import type { PoolRecord } from './record.ts';
+
+const node = z.string().describe('Name, owner id, server id or provider id');
+
+function request<Type extends string, Fields extends z.ZodRawShape>(
+  type: Type,
+  summary: string,
+  fields: Fields,
+) {
+  return z.strictObject({ type: z.literal(type), ...fields }).describe(summary);
+}
+
+export const requestSchemas = {
+  apply: request('apply', 'Add a pool, or change its template', {
+    // readTemplate judges it, and says more about a mistake than a schema can.
+    template: z.looseObject({}).meta({ id: 'PoolTemplate' }) as z.ZodType as z.ZodType<PoolTemplate>,
+    adopt: z.boolean().optional().describe("Take over another installation's machines of this pool"),
+  }),
+  remove: request('remove', 'Remove a pool and its nodes', {}),
+  scale: request('scale', 'Set the number of nodes', { size: z.int() }),
+  resize: request('resize', 'Add or take away nodes, once for each key', {
+    delta: z.int(),
+    key: z.string().min(1).max(200).optional().describe('A repeat with this key changes nothing'),
+  }),
+  cancel: request('cancel', 'Lower the target, but only by nodes that are not built', { count: z.int() }),
+  power: request('power', 'Stop or start every node', { power: z.enum(['on', 'off']) }),
+  roll: request('roll', 'Begin, resume, pause or undo a rollout', {
+    batch: z.int().optional().describe("Extra nodes at a time, in place of the template's rollout.surge"),
+    pause: z.boolean().optional().describe('Begin no further replacement'),
+    undo: z.boolean().optional().describe('Go back to the revision before'),
+    all: z.boolean().optional().describe('Replace every node, on the image that the template names today'),
+  }),
+  removeNodes: request('removeNodes', 'Remove nodes, and lower the target once for each', {
+    nodes: z.array(node),
+    keepFailed: z
+      .boolean()
+      .optional()
+      .describe('A node that is kept for diagnosis stays until its time is up'),
+  }),
+  replaceNode: request('replaceNode', 'Replace a node, and keep the target', { node }),
+  protectNode: request(
+    'protectNode',
+    'Have scale-down, rollouts, repair and the autoscaler pass a node over, or no longer',
+    { node, protected: z.boolean() },
+  ),
+};
+
+export type RequestOf<Type extends keyof typeof requestSchemas> = z.infer<(typeof requestSchemas)[Type]>;
+export type PoolRequest = RequestOf<keyof typeof requestSchemas>;
+
+/** What the cloud has shown of the template that an apply or an undo leads to. */
+export interface TemplateFacts {
+  shape: PoolRecord['shape'];
+  /** The image that is pinned for it is no longer on offer. */
+  withdrawn?: boolean;
+}
+
+export type CheckedRequest = PoolRequest & { checked?: TemplateFacts };
+
+export interface RequestOptions {
+  /** Reads the cloud and makes every check, and changes nothing. */
+  dryRun?: boolean;
+  /** Who asks, for the pool's events. */
+  by?: string;
+  /**
+   * Nobody asked for this apply just now: the service applies its pool files at each start. A template that changes
+   * nothing is then not checked, and a removed pool stays removed unless its file has changed since `noteFiles`.
+   */
+  unattended?: boolean;
+}

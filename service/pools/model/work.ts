@@ -1,0 +1,35 @@
+/** The work that the core can ask for on one node. machines/works.ts does each kind. */
+import type { MachineSummary } from '../../../driver/internal.ts';
+
+/** True for the kinds that wait until the node's record is stored, so that a crash cannot hide that they began. */
+export const needsStoredRecord = {
+  store: false,
+  'restore ledger': true,
+  'resolve interrupted create': true,
+  'pin image': false,
+  check: false,
+  create: true,
+  start: true,
+  stop: true,
+  uncordon: false,
+  read: false,
+  'read unless recent': false,
+  'confirm gone': false,
+  'find server': false,
+  'sync targets': false,
+  drain: true,
+  'delete machine': true,
+  'delete Node': false,
+  'delete record': false,
+};
+
+export type Work = keyof typeof needsStoredRecord;
+
+/** What a piece of work found or made. Most kinds have nothing to report. */
+export interface WorkResult {
+  machine?: MachineSummary;
+  isStopped?: boolean;
+  serverId?: string;
+  /** The image that was pinned or, from a check, the pinned one that is no longer on offer. */
+  image?: string;
+}

@@ -1,0 +1,26 @@
+/** What the pools of one engine share. */
+import type { MachineContext } from '../machines/context.ts';
+import type { Node } from '../model/node.ts';
+import type { Place } from '../model/targets.ts';
+import type { WorkQueue } from './queue.ts';
+import type { PoolRunner, RunnerContext } from './runner.ts';
+
+export interface Readings {
+  /** Reads the pools' servers and Nodes, unless that was begun within `maxAgeMs`. A failure shows on the pools. */
+  read(pools: PoolRunner[], maxAgeMs?: number): Promise<void>;
+  /** Searches the account for the pools' marks, unless that was begun within `maxAgeMs`. Rejects when it cannot. */
+  searchForMarks(maxAgeMs?: number): Promise<void>;
+}
+
+export interface Context extends MachineContext, RunnerContext {
+  queue: WorkQueue;
+  readings: Readings;
+  /** Resolves after a sync of the load balancers there that began after the call. */
+  syncTargets(place: Place): Promise<void>;
+  /** Includes one that is about to be added. */
+  pools(): PoolRunner[];
+  /** By any of its ids. */
+  nodeById(id: string): Node | undefined;
+  /** Has `stop()` wait for the work, which may then end in an error. */
+  inBackground(work: Promise<unknown>): Promise<void>;
+}

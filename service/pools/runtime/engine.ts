@@ -1,0 +1,205 @@
+/** Puts the pools of one store together, and starts and stops them. */
+import {
+  type AccessOptions,
+  createRuntime,
+  type Environment,
+  type Runtime,
+} from '../../../driver/internal.ts';
+import { onAbort } from '../../../support/abort.ts';
+import { messageOf } from '../../../support/errors.ts';
+import { nodeNamed } from '../core/index.ts';
+import { createCosts } from '../cost/index.ts';
+import type { PoolLogger } from '../machines/context.ts';
+import { oneKeyAtATime } from '../machines/keys.ts';
+import { openMachine } from '../machines/servers.ts';
+import { machineOf } from '../model/node.ts';
+import { policyOf } from '../model/policy.ts';
+import { poolsFolder } from '../store/file-backend.ts';
+import { openHistory } from '../store/history.ts';
+import { loadState } from '../store/load.ts';
+import { type Backend, type Cluster, type Documents, PoolError, type Pools } from '../types.ts';
+import { createBalancers } from './balancers.ts';
+import { watchCluster } from './cluster.ts';
+import type { Context } from './context.ts';
+import { Directory } from './directory.ts';
+import { runEffect } from './effects.ts';
+import { createMarkSearch } from './marks.ts';
+import { createWorkQueue } from './queue.ts';
+import { createReadings } from './readings.ts';
+import { newlyRemoved, noteFiles } from './removed.ts';
+import { createRequests } from './requests.ts';
+import { createViews } from './views.ts';
+
+export interface EngineOptions {
+  backend: Backend;
+  storePath: string;
+  cluster?: Cluster;
+  runtime?: Partial<Runtime>;
+  access?: Partial<AccessOptions>;
+  logger?: PoolLogger;
+  /** For a command: it reads the cloud only when asked to, and works only on the pools that `drive` names. */
+  passive?: boolean;
+  /** Read the price list, so that views and replies have costs. */
+  costs?: boolean;
+}
+
+export interface RunningPools extends Pools {
+  /** What was wrong with the store, and what was made of it. */
+  storeWarnings: string[];
+  /** Reads the cloud and the cluster for every pool. A failure shows on the pools, and rejects. */
+  readAll(): Promise<void>;
+  /** Resolves when the price list has been read, or could not be. */
+  pricesLoaded(): Promise<void>;
+  /** Has a passive engine work on this pool from now on. */
+  drive(name: string): void;
+  /** Halts all work where it is. The next start resumes it. The backend stays open. */
+  stop(): Promise<void>;
+}
+
+const quiet = (): void => {};
+
+/** Access goes in as environment, so that no machine's stored config holds a credential. */
+function withAccess(env: Environment, access: Partial<AccessOptions> = {}): Environment {
+  const { token, username, password, endpoint, contractNumber } = access;
+  const credentials = {
+    IONOSCLOUD_TOKEN: token,
+    IONOSCLOUD_USERNAME: username,
+    IONOSCLOUD_PASSWORD: password,
+  };
+  return {
+    ...env,
+    ...((token || username) && credentials),
+    ...(endpoint && { IONOS_API_URL: endpoint }),
+    ...(contractNumber && { IONOS_CONTRACT_NUMBER: contractNumber }),
+  };
+}
+
+function writableUntil(halt: AbortSignal, documents: Documents): Documents {
+  const refusal = (): Promise<never> | undefined =>
+    halt.aborted
+      ? Promise.reject(new PoolError('conflict', 'this process no longer runs the pools'))
+      : undefined;
+  return {
+    list: (kind) => documents.list(kind),
+    put: (kind, key, document) => refusal() ?? documents.put(kind, key, document),
+    delete: (kind, key) => refusal() ?? documents.delete(kind, key),
+  };
+}
+
+export async function startPools(options: EngineOptions): Promise<RunningPools> {
+  const { backend, storePath, cluster, passive = false, runtime: given = {} } = options;
+  const { logger = { debug: quiet, info: quiet, warn: quiet } } = options;
+  const halter = new AbortController();
+  const halt = halter.signal;
+  const pending = new Set<Promise<unknown>>();
+  const driven = new Set<string>();
+  const runtime = createRuntime(storePath, {
+    wording: 'fields',
+    logger,
+    ...given,
+    env: withAccess(given.env ?? process.env, options.access),
+    ledgers: backend.ledgers,
+    keys: oneKeyAtATime(backend.keys, halt),
+  });
+  const onError = (error: unknown): void =>
+    logger.warn({ error: messageOf(error) }, "cannot store a pool's events");
+  const history = await openHistory(backend.documents, { clock: runtime.clock, halt, onError });
+  const stored = await loadState(backend);
+  for (const warning of stored.warnings) logger.warn({}, warning);
+  if (backend.lost.aborted) halter.abort(backend.lost.reason);
+  const unwatch = onAbort(backend.lost, () => halter.abort(backend.lost.reason));
+
+  const context: Context = {
+    ...{ runtime, logger, halt, cluster, history },
+    keys: backend.keys,
+    machinesPath: poolsFolder(storePath),
+    documents: writableUntil(halt, backend.documents),
+    queue: createWorkQueue(halt),
+    readings: {
+      read: (pools, maxAgeMs) => readings.read(pools, maxAgeMs),
+      searchForMarks: (ms) => marks.search(ms),
+    },
+    holdings: () => marks.holdings(),
+    syncTargets: (place) => syncTargets(place),
+    pools: () => directory.all(),
+    nodeById: (id) => directory.nodeById(id),
+    mostCreates: () =>
+      directory
+        .listed()
+        .reduce(
+          (sum, { state: { record } }) => sum + Math.min(policyOf(record).parallel, record.template.max),
+          0,
+        ),
+    track(work) {
+      pending.add(work);
+      void work.finally(() => pending.delete(work));
+    },
+    inBackground(work) {
+      const ended = work.then(quiet, (error: unknown) => {
+        if (!halt.aborted) throw error;
+      });
+      context.track(ended);
+      return ended;
+    },
+    publish(pool, step) {
+      marks.follow(step);
+      directory.follow(pool, step);
+      for (const { isWarning, detail, ...fields } of step.events) {
+        history.add(pool.name, { action: fields.action, node: fields.node, detail, by: fields.by });
+        logger[isWarning ? 'warn' : 'info']({ pool: pool.name, ...fields }, detail);
+      }
+      for (const effect of step.effects) runEffect(context, pool, effect);
+    },
+  };
+  const marks = createMarkSearch(context, passive, () => directory.handOutStrays());
+  const readings = createReadings(context, marks);
+  const syncTargets = createBalancers(context);
+  const roleOf = (name: string) => (!passive ? 'service' : driven.has(name) ? 'command' : 'observer');
+  const directory = new Directory(context, roleOf, marks.strays);
+  const costs = options.costs ? createCosts(context) : undefined;
+  const views = createViews(costs);
+  const watch = (): unknown => context.inBackground(Promise.all([readings.watch(), watchCluster(context)]));
+  for (const [name, pool] of stored.pools) directory.open(name, pool);
+  if (!passive) watch();
+
+  return {
+    storeWarnings: stored.warnings,
+    list: () => directory.listed().map(views.ofPool),
+    get(name) {
+      const pool = directory.find(name);
+      return pool && views.ofPool(pool);
+    },
+    findNode(id) {
+      const node = directory.nodeById(id);
+      const pool = node && directory.find(node.pool);
+      return node && pool && views.ofNode(pool, node);
+    },
+    events(name) {
+      const events = history.of(name)?.events;
+      if (!events) directory.get(name);
+      return events ?? [];
+    },
+    async ledger(name, id) {
+      const node = nodeNamed(directory.get(name).state, id);
+      if (machineOf(node)) return openMachine(context, node).ledger();
+      throw new PoolError('conflict', `${node.name} has no ledger, since it has nothing in the cloud`);
+    },
+    request: createRequests(context, directory, costs),
+    unitPrices: costs?.unitPrices,
+    pricesLoaded: async () => costs?.loaded(),
+    newlyRemoved: () => newlyRemoved(history, directory),
+    noteFiles: (names, templates) => context.inBackground(noteFiles(history, directory, names, templates)),
+    readAll: () => marks.search().finally(() => readings.read(directory.listed())),
+    drive(name) {
+      if (driven.size === 0) watch();
+      driven.add(name);
+      directory.find(name)?.tell({ type: 'take charge' });
+    },
+    async stop() {
+      unwatch();
+      halter.abort(new Error('the pools were stopped'));
+      while (pending.size > 0) await Promise.allSettled(pending);
+      if (!backend.lost.aborted) await history.flush();
+    },
+  };
+}

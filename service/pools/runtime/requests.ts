@@ -1,0 +1,199 @@
+/** Reads what a request must know of the cloud, gives the request to the core, and answers with the plan that follows. */
+import { createMutex } from '../../../support/promises.ts';
+import { type PoolTemplate, readTemplate, TemplateError } from '../../template/index.ts';
+import { checkBalancers, hasNewEntries } from '../balancers/check.ts';
+import {
+  cloudReading,
+  lacksReading,
+  type Plan,
+  planFor,
+  step,
+  undoneRecord,
+  withdrawnImage,
+} from '../core/index.ts';
+import type { Costs } from '../cost/index.ts';
+import { checkTemplate, shapeOf } from '../machines/check.ts';
+import { excusedOptions, withDhcpSettled } from '../machines/inherited.ts';
+import type { Step } from '../model/messages.ts';
+import type { PoolState } from '../model/pool.ts';
+import type { CheckedRequest, RequestOf, RequestOptions } from '../model/requests.ts';
+import { canonical, makesSameNodes, templateDigest } from '../model/revision.ts';
+import { PoolError, type PoolErrorKind, type Reply } from '../model/views.ts';
+import type { Pools } from '../types.ts';
+import type { Context } from './context.ts';
+import type { Directory } from './directory.ts';
+import { staysRemoved } from './removed.ts';
+import { nowOf, type PoolRunner } from './runner.ts';
+
+/** A command reads the cloud when it starts, and its requests need not do so again. */
+const recentMs = 10_000;
+
+interface Asking extends RequestOptions {
+  context: Context;
+  pool: PoolRunner;
+  costs?: Costs;
+}
+
+type Answer = Reply & { plan: Plan; after: PoolState };
+
+function refuse(kind: PoolErrorKind, prefix: string, problems: string[]): void {
+  if (problems.length > 0)
+    throw new PoolError(kind, problems.map((problem) => `${prefix}: ${problem}`).join('\n'));
+}
+
+/** Reads the cloud and the cluster, and rejects unless the cloud could be read. */
+async function readPool({ context: { readings }, pool }: Asking, maxAgeMs: number): Promise<void> {
+  await readings.searchForMarks(maxAgeMs);
+  await readings.read([pool], maxAgeMs);
+  const { error } = cloudReading(pool.state);
+  if (error) throw new Error(`cannot read the cloud: ${error}`);
+}
+
+async function balancerProblems({ context, pool }: Asking, template: PoolTemplate): Promise<string[]> {
+  if (template.loadBalancers && pool.state.nodes.some(lacksReading)) await context.readings.read([pool]);
+  return checkBalancers(context, pool.state, template);
+}
+
+function answerTo({ context, costs }: Asking, { state, reply }: Step): Answer {
+  const { changes = [], warnings = [], isRepeat } = reply ?? {};
+  const plan = planFor(state, nowOf(context));
+  return {
+    changes: isRepeat ? [] : [...changes, ...plan.changes],
+    warnings: isRepeat ? [] : [...warnings, ...plan.warnings],
+    cost: costs?.ofPlan(state, plan.changes),
+    plan,
+    after: state,
+  };
+}
+
+function rehearse(asking: Asking, request: CheckedRequest): Answer {
+  const { context, pool, by } = asking;
+  return answerTo(asking, step(pool.state, { type: 'request', request, by }, nowOf(context)));
+}
+
+async function submit(asking: Asking, request: CheckedRequest): Promise<Answer> {
+  const { context, pool, by, dryRun, costs } = asking;
+  if (!dryRun) return answerTo(asking, await pool.send({ type: 'request', request, by }));
+  await costs?.loaded();
+  const answer = rehearse(asking, request);
+  const { record, freshness, cluster } = answer.after;
+  // Which nodes would go depends on their health, except when the whole pool goes.
+  if (!record.removing && freshness.cluster === 'stale' && cluster?.error)
+    throw new Error(`cannot read the cluster: ${cluster.error}`);
+  context.logger.info(
+    { pool: pool.name, by, dryRun, changes: answer.changes },
+    'a dry run, which changes nothing',
+  );
+  return answer;
+}
+
+async function apply(asking: Asking, request: RequestOf<'apply'>): Promise<Reply> {
+  const { context, pool, unattended, dryRun } = asking;
+  const { template: written, adopt } = request;
+  const { history } = context;
+  if (unattended && staysRemoved(history, pool.state, written)) {
+    const warning =
+      'it was removed on purpose, so its file is passed over; pool apply, or a later change to the file, brings it back';
+    return { changes: [], warnings: [warning] };
+  }
+  const template = withDhcpSettled(pool.state, written);
+  const stored = pool.state.origin === 'stored' ? pool.state.record : undefined;
+  const fromFile = unattended ? { fileTemplate: templateDigest(written) } : {};
+  // Noted before the checks: a change that fails them is tried again, perhaps after the pool has been removed.
+  if (stored && !dryRun) await history.set(pool.name, fromFile).catch(() => {});
+  const same = stored !== undefined && makesSameNodes(stored.template, template);
+  // The service must start while the cloud is down, and on pools that a stricter release would not have taken.
+  const skipsChecks = unattended && same && !hasNewEntries(pool.state, template);
+  if (!skipsChecks) await readPool(asking, recentMs);
+  const shape = same ? stored.shape : await shapeOf(context, template);
+  const { problems, warnings, withdrawn } = skipsChecks
+    ? { problems: [], warnings: [], withdrawn: false }
+    : await checkTemplate(context, template, {
+        pinned: same ? stored.images[stored.revision]?.id : undefined,
+        hasNodes: pool.state.nodes.length > 0 || adopt === true,
+        excused: excusedOptions(pool.state, template),
+      });
+  const checked = { ...request, template, checked: { shape, withdrawn } };
+
+  // A pool that makes no node now may change its size or policies although, say, its join token is not at hand.
+  const keepsBlocks =
+    canonical([template.machine, template.join]) ===
+    canonical([stored?.template.machine, stored?.template.join]);
+  const mayPass = problems.length === 0 || (keepsBlocks && !rehearse(asking, checked).plan.makesNodes);
+  // The service tries a conflict again: a token file may not be mounted yet, and its other pools must run meanwhile.
+  refuse(unattended ? 'conflict' : 'invalid', pool.name, [
+    ...(mayPass ? [] : problems),
+    ...(skipsChecks ? [] : await balancerProblems(asking, template)),
+  ]);
+  const answer = await submit(asking, checked);
+  const notRemoved = { removed: undefined, lastTemplate: undefined, fileAfterRemoval: undefined };
+  if (!dryRun) await history.set(pool.name, { ...notRemoved, ...fromFile }).catch(() => {});
+  return { ...answer, warnings: [...answer.warnings, ...problems, ...warnings] };
+}
+
+/** Makes the checks of an apply on the record that an undo leads to. */
+async function undo(asking: Asking, request: RequestOf<'roll'>): Promise<Reply> {
+  const { context, pool } = asking;
+  const undone = undoneRecord(pool.state);
+  if (!undone) return perform(asking, request);
+  const { template, revision, images, shape } = undone;
+  const prefix = `${pool.name}: cannot go back to revision ${revision}`;
+  try {
+    // The earlier machine has never been read together with today's size and policies.
+    readTemplate(template);
+  } catch (error) {
+    if (!(error instanceof TemplateError)) throw error;
+    refuse('invalid', prefix, error.problems);
+  }
+  await readPool(asking, recentMs);
+  const { problems, warnings, withdrawn } = await checkTemplate(context, template, {
+    pinned: images[revision]?.id,
+    hasNodes: pool.state.nodes.length > 0,
+    excused: excusedOptions(pool.state, template),
+  });
+  refuse('invalid', prefix, [...problems, ...(await balancerProblems(asking, template))]);
+  const answer = await submit(asking, { ...request, checked: { shape, withdrawn } });
+  return { ...answer, warnings: [...answer.warnings, ...warnings] };
+}
+
+async function perform(asking: Asking, request: CheckedRequest): Promise<Reply> {
+  const { context, pool, dryRun } = asking;
+  if (dryRun) await readPool(asking, pool.state.role === 'service' ? 0 : recentMs);
+  const answer = await submit(asking, request);
+  if (!dryRun || !answer.plan.makesNodes) return answer;
+  // A real run checks the template when it makes a node, so a dry run that would make one checks it too.
+  const { record, nodes } = answer.after;
+  const { template } = record;
+  const pinned = record.images[record.revision]?.id;
+  const { problems, warnings, withdrawn } = await checkTemplate(context, template, {
+    pinned,
+    hasNodes: nodes.length > 0,
+    excused: excusedOptions(answer.after, template),
+  });
+  const isStuck = pinned && withdrawn && !template.maxAge;
+  refuse('invalid', pool.name, isStuck ? [withdrawnImage(template, pinned), ...problems] : problems);
+  return { ...answer, warnings: [...answer.warnings, ...warnings] };
+}
+
+export function createRequests(context: Context, directory: Directory, costs?: Costs): Pools['request'] {
+  // Templates change one at a time, or two applies could add the same pool, and an undo could check the wrong one.
+  const changingTemplate = createMutex();
+
+  const answer: Pools['request'] = async (name, request, options) => {
+    const about = (pool: PoolRunner): Asking => ({ ...options, context, pool, costs });
+    if (request.type === 'apply')
+      return changingTemplate(() => directory.withPool(name, (pool) => apply(about(pool), request)));
+    // A pool that the store has lost is not known until the account has been searched.
+    if (!directory.find(name)) await context.readings.searchForMarks(Number.MAX_VALUE);
+    if (request.type === 'roll' && request.undo)
+      return changingTemplate(() => undo(about(directory.get(name)), request));
+    return perform(about(directory.get(name)), request);
+  };
+
+  return async (name, request, options) => {
+    const answered = answer(name, request, options);
+    context.track(answered.catch(() => {}));
+    const { changes, warnings, cost } = await answered;
+    return { changes, warnings: [...new Set(warnings)], cost };
+  };
+}

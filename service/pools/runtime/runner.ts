@@ -1,0 +1,119 @@
+/** Runs one pool: gives the core one input at a time, stores the step, and only then lets it take effect. */
+import { monotonicNow } from '../../../support/clock.ts';
+import { messageOf } from '../../../support/errors.ts';
+import { aged, step } from '../core/index.ts';
+import type { CloudContext } from '../machines/context.ts';
+import type { Input, Step } from '../model/messages.ts';
+import type { Now, PoolState } from '../model/pool.ts';
+import type { Documents } from '../model/ports.ts';
+import { templateDigest } from '../model/revision.ts';
+import { PoolError } from '../model/views.ts';
+import type { History } from '../store/history.ts';
+import { poolDocument } from '../store/records.ts';
+import { createTimer, type Timer } from './timer.ts';
+
+export interface RunnerContext extends CloudContext {
+  documents: Documents;
+  history: History;
+  /** The one feed of changes. It is given each step of each pool, once that is stored. */
+  publish(pool: PoolRunner, step: Step): void;
+}
+
+/** A tick visits every node. So a large pool makes one for all that happens to its nodes within a millisecond a node. */
+const gathering = { aboveNodes: 100, longestMs: 500 };
+
+export function nowOf({ runtime: { clock } }: CloudContext): Now {
+  return { date: clock.now(), monotonic: monotonicNow(clock) };
+}
+
+export class PoolRunner {
+  readonly name: string;
+  readonly #context: RunnerContext;
+  readonly #inbox: { input: Input; resolve(step: Step): void; reject(error: unknown): void }[] = [];
+  readonly #timer: Timer;
+  #state: PoolState;
+  #isRunning = false;
+  #isTickDue = false;
+  #tickAt: number | undefined;
+
+  constructor(context: RunnerContext, state: PoolState) {
+    this.name = state.record.template.name;
+    this.#context = context;
+    this.#state = state;
+    this.#timer = createTimer(context, () => this.tell({ type: 'tick' }));
+  }
+
+  get state(): PoolState {
+    this.#state = aged(this.#state, nowOf(this.#context));
+    return this.#state;
+  }
+
+  /** Rejects, with nothing changed, when the core refuses the input or the store refuses the step. */
+  send(input: Input): Promise<Step> {
+    return new Promise((resolve, reject) => {
+      this.#inbox.push({ input, resolve, reject });
+      if (!this.#isRunning) void this.#run();
+    });
+  }
+
+  /** For an input whose step nobody waits for. */
+  tell(input: Input): void {
+    this.send(input).catch((error: unknown) => {
+      if (this.#context.halt.aborted) return;
+      // Any other input stores nothing, so its failure is a mistake in the core.
+      if (input.type !== 'tick' || error instanceof TypeError) throw error;
+      this.tell({ type: 'record not stored', error: messageOf(error) });
+    });
+  }
+
+  async #run(): Promise<void> {
+    this.#isRunning = true;
+    for (let next = this.#inbox.shift(); next; next = this.#inbox.shift()) {
+      const { input, resolve, reject } = next;
+      try {
+        if (this.#context.halt.aborted)
+          throw new PoolError('conflict', 'this process no longer runs the pools');
+        const result = step(this.#state, input, nowOf(this.#context));
+        if (result.store) await this.#store(result);
+        this.#state = result.state;
+        this.#scheduleTick(input, result);
+        this.#context.publish(this, result);
+        resolve(result);
+      } catch (error) {
+        reject(error);
+      }
+    }
+    this.#isRunning = false;
+  }
+
+  #store({ store, state: { record } }: Step): Promise<void> {
+    const { documents, history, track } = this.#context;
+    const stored =
+      store === 'write record'
+        ? documents.put('pool', this.name, poolDocument(record))
+        : history
+            .set(this.name, { removed: true, lastTemplate: templateDigest(record.template) })
+            .then(() => documents.delete('pool', this.name));
+    track(stored.catch(() => {}));
+    return stored;
+  }
+
+  #scheduleTick(input: Input, { tickAt, state }: Step): void {
+    const { length } = state.nodes;
+    if (input.type === 'tick') this.#tickAt = tickAt;
+    else if (tickAt === undefined) return;
+    else if ('owner' in input && length > gathering.aboveNodes) {
+      const at = tickAt + Math.min(length, gathering.longestMs);
+      this.#tickAt = Math.min(this.#tickAt ?? at, at);
+    } else if (input.type === 'request' || input.type === 'take charge') this.tell({ type: 'tick' });
+    else if (!this.#isTickDue) {
+      // Much work and many readings end at the same moment, and one tick serves them all.
+      this.#isTickDue = true;
+      queueMicrotask(() => {
+        this.#isTickDue = false;
+        this.tell({ type: 'tick' });
+      });
+    }
+    this.#timer.set(this.#tickAt);
+  }
+}
