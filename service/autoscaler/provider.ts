@@ -19,7 +19,7 @@ export class NotLeaderError extends Error {
   override readonly name: string = 'NotLeaderError';
 }
 
-const by = 'autoscaler';
+const options = { by: 'autoscaler', withoutPlan: true };
 
 /** The pools also find a node by its name or bare server id, which someone else's Node may bear. */
 function isReportedAs(node: NodeView, id: string): boolean {
@@ -116,13 +116,13 @@ export function createProvider(
     async NodeGroupIncreaseSize({ id, delta }: Resize) {
       checkScalable(id);
       if (delta <= 0) throw new PoolError('invalid', `an increase must be positive, not ${delta}`);
-      await pools().request(id, { type: 'resize', delta }, { by });
+      await pools().request(id, { type: 'resize', delta }, options);
     },
 
     async NodeGroupDecreaseTargetSize({ id, delta }: Resize) {
       checkScalable(id);
       if (delta >= 0) throw new PoolError('invalid', `a decrease must be negative, not ${delta}`);
-      await pools().request(id, { type: 'cancel', count: -delta }, { by });
+      await pools().request(id, { type: 'cancel', count: -delta }, options);
     },
 
     async NodeGroupDeleteNodes({ id, nodes }: { id: string; nodes: NodeRef[] }) {
@@ -138,7 +138,7 @@ export function createProvider(
         owners.push(found.owner);
       }
       const ids = nodes.map(({ providerId }) => providerId);
-      await pools().request(id, { type: 'removeNodes', nodes: ids, keepFailed: true }, { by });
+      await pools().request(id, { type: 'removeNodes', nodes: ids, keepFailed: true }, options);
       rememberDeleted(owners);
     },
   };

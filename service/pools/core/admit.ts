@@ -42,11 +42,10 @@ export function openZones({ record, fullZones }: PoolState, now: Now): string[] 
   return record.template.zones?.filter((zone) => (fullZones[zone] ?? since) <= since) ?? [];
 }
 
-function chooseZone({ state, now }: Draft): string | undefined {
+function chooseZone({ state, now }: Draft, due: Map<Node, string>): string | undefined {
   const { record, nodes, fullZones } = state;
   const { zones } = record.template;
   if (!zones) return undefined;
-  const due = dueForReplacement(record, nodes);
   const [longestFull] = zones.toSorted((one, other) => (fullZones[one] ?? 0) - (fullZones[other] ?? 0));
   return emptiestZone(openZones(state, now), nodes, (node) => due.has(node)) ?? longestFull;
 }
@@ -92,8 +91,9 @@ export function admit(draft: Draft): void {
   // Machines that make a network at the same moment each make a copy and elect one, which costs writes.
   const leads = begun.length === 0 || !record.images[record.revision];
   const most = leads || backOff.failures > 0 ? 1 : mostServers - servers;
+  const due = dueForReplacement(record, nodes);
   for (const node of queued.slice(0, Math.max(0, Math.min(most, parallel - begun.length)))) {
-    enter(draft, node, { name: 'checking', leads }, { round: backOff.round, zone: chooseZone(draft) });
+    enter(draft, node, { name: 'checking', leads }, { round: backOff.round, zone: chooseZone(draft, due) });
     if (backOff.failures > 0) state.backOff = { ...backOff, trial: node.owner };
   }
 }

@@ -39,9 +39,9 @@ export function hold({ holds }: Pick<Draft, 'holds'>, reason: string, message: s
   if (!holds.some((other) => other.message === message)) holds.push({ reason, message });
 }
 
-/** Undefined once it is gone. */
-export function current({ state, changedNodes }: Draft, owner: string): Node | undefined {
-  return changedNodes.has(owner) ? changedNodes.get(owner) : state.nodes.find((node) => node.owner === owner);
+/** The node with the changes that this step has made to it so far. */
+export function current({ changedNodes }: Draft, node: Node): Node {
+  return changedNodes.get(node.owner) ?? node;
 }
 
 export function addNodes(draft: Draft, nodes: Node[]): void {
@@ -50,12 +50,17 @@ export function addNodes(draft: Draft, nodes: Node[]): void {
 }
 
 /** `node` may be from earlier in the step. */
-export function update(draft: Draft, { owner }: Node, change: Partial<Node>): Node {
-  const { nodes } = draft.state;
-  const index = nodes.findIndex((node) => node.owner === owner);
-  const changed = { ...(nodes[index] as Node), ...change };
-  draft.state.nodes = nodes.with(index, changed);
-  draft.changedNodes.set(owner, changed);
+export function update(draft: Draft, node: Node, change: Partial<Node>): Node {
+  const { state, changedNodes } = draft;
+  // The first change copies the list, and later ones go into that copy.
+  const nodes = (changedNodes.size === 0 ? [...state.nodes] : state.nodes) as Node[];
+  const before = current(draft, node);
+  const changed = { ...before, ...change };
+  const index = nodes.indexOf(before);
+  if (index < 0) throw new TypeError(`${node.name} is not in the pool`);
+  nodes[index] = changed;
+  state.nodes = nodes;
+  changedNodes.set(node.owner, changed);
   return changed;
 }
 
@@ -73,8 +78,8 @@ export const noProgress: NodeProgress = {
 };
 
 /** The only way in which a node changes its phase. `kept` is what it keeps of its progress. */
-export function enter(draft: Draft, { owner }: Node, phase: Phase, kept: Partial<Node> = {}): Node {
-  const node = current(draft, owner) as Node;
+export function enter(draft: Draft, given: Node, phase: Phase, kept: Partial<Node> = {}): Node {
+  const node = current(draft, given);
   const from = node.phase.name;
   if (from !== phase.name && !transitions[from].includes(phase.name))
     throw new TypeError(`a node cannot go from ${from} to ${phase.name}`);
@@ -92,11 +97,11 @@ export function enter(draft: Draft, { owner }: Node, phase: Phase, kept: Partial
 }
 
 /** A write to the store always runs to its end. */
-export function cancelTask(draft: Draft, { owner }: Node, reason: string): void {
-  const node = current(draft, owner);
-  if (!node?.task || node.task.isCancelled || node.task.work === 'store') return;
+export function cancelTask(draft: Draft, given: Node, reason: string): void {
+  const node = current(draft, given);
+  if (!node.task || node.task.isCancelled || node.task.work === 'store') return;
   update(draft, node, { task: { ...node.task, isCancelled: true } });
-  cause(draft, { type: 'cancel', owner, reason });
+  cause(draft, { type: 'cancel', owner: node.owner, reason });
 }
 
 export function endBackOff({ state }: Draft): void {

@@ -4,7 +4,7 @@ import { isFailed, isIn, type Node } from '../model/node.ts';
 import { retryDelayMs } from '../model/policy.ts';
 import type { Now, PoolState } from '../model/pool.ts';
 import { updateConditions } from './conditions.ts';
-import { beginStep, cause, current, type Draft, tickBy, update } from './draft.ts';
+import { beginStep, cause, type Draft, tickBy, update } from './draft.ts';
 import { aged, clusterRead, nodeSeen, serverSeen, updateFreshness } from './readings.ts';
 import { takeRequest } from './requests/index.ts';
 import { takeBackStrays, withNodesTakenBack } from './take-back.ts';
@@ -132,7 +132,7 @@ export function step(state: PoolState, input: Input, now: Now): Step {
     if (state.origin !== 'removed') tick(draft);
     return draft;
   }
-  const node = 'owner' in input ? current(draft, input.owner) : undefined;
+  const node = 'owner' in input ? state.nodes.find(({ owner }) => owner === input.owner) : undefined;
   if (!('owner' in input)) takePoolInput(draft, input);
   else if (node) takeNodeInput(draft, node, input);
   // Progress decides nothing, save that a drain's time runs from its beginning. A reading counts once it is whole.

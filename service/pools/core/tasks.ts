@@ -59,8 +59,8 @@ export function advance(draft: Draft, node: Node): void {
     return;
   }
   const next = gate?.open(draft, node);
-  const opened = draft.changedNodes.has(node.owner) ? current(draft, node.owner) : node;
-  if (opened?.phase === phase) startNext(draft, opened, gate, next);
+  const opened = current(draft, node);
+  if (opened.phase === phase && draft.state.nodes.includes(opened)) startNext(draft, opened, gate, next);
 }
 
 function workDone(draft: Draft, node: Node, task: Task, result: WorkResult): void {
@@ -94,7 +94,7 @@ export function endWork(
       gate.failed(draft, node, input.error, task.work);
     else retryLater(draft, node, task.gate, input.error);
   }
-  const ended = current(draft, node.owner) as Node;
+  const ended = current(draft, node);
   const change: Partial<Node> = { task: undefined };
   if (input.type === 'work failed' && task.work === 'store' && !task.next) change.stored = 'behind';
   if (input.type === 'work done' && !task.isCancelled && ended.retry === retry) {

@@ -63,6 +63,8 @@ export type CheckedRequest = PoolRequest & { checked?: TemplateFacts };
 export interface RequestOptions {
   /** Reads the cloud and makes every check, and changes nothing. */
   dryRun?: boolean;
+  /** The reply leaves out what follows from the request, which takes a while to work out for a large pool. */
+  withoutPlan?: boolean;
   /** Who asks, for the pool's events. */
   by?: string;
   /**

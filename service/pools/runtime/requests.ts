@@ -54,13 +54,15 @@ async function balancerProblems({ context, pool }: Asking, template: PoolTemplat
   return checkBalancers(context, pool.state, template);
 }
 
-function answerTo({ context, costs }: Asking, { state, reply }: Step): Answer {
+function answerTo({ context, costs, withoutPlan }: Asking, { state, reply }: Step): Answer {
   const { changes = [], warnings = [], isRepeat } = reply ?? {};
-  const plan = planFor(state, nowOf(context));
+  const plan = withoutPlan
+    ? { changes: [], warnings: [], makesNodes: false }
+    : planFor(state, nowOf(context));
   return {
     changes: isRepeat ? [] : [...changes, ...plan.changes],
     warnings: isRepeat ? [] : [...warnings, ...plan.warnings],
-    cost: costs?.ofPlan(state, plan.changes),
+    cost: withoutPlan ? undefined : costs?.ofPlan(state, plan.changes),
     plan,
     after: state,
   };
