@@ -1,4 +1,8 @@
-import { defineConfig } from 'vitest/config';
+/** `npm test` runs the two `test:` projects. Each other project is a folder of test/checks, and has a `check:` script. */
+import { defineConfig, type TestUserConfig } from 'vitest/config';
+
+const second = 1000;
+const minute = 60 * second;
 
 // These replace modules or globals, so each needs a process of its own. The rest share theirs, which saves a third.
 const isolated = [
@@ -18,22 +22,58 @@ const execArgv = [
 ];
 
 // Several tests wait for real processes, so one more worker than a small computer has cores keeps it busy.
-const common = { testTimeout: 60_000, hookTimeout: 60_000, maxWorkers: 3, execArgv };
+const tests = (name: string, options: TestUserConfig) => ({
+  test: { name, testTimeout: minute, hookTimeout: minute, maxWorkers: 3, execArgv, ...options },
+});
+
+const check = (name: string, options: TestUserConfig = {}) => ({
+  test: {
+    name,
+    include: [`test/checks/${name}/*.check.ts`],
+    testTimeout: 2 * minute,
+    hookTimeout: 2 * minute,
+    ...options,
+  },
+});
 
 export default defineConfig({
   test: {
-    globalSetup: ['test/support/built.ts'],
+    globalSetup: ['test/helpers/built.ts'],
+    // What runs unless `--project` names another.
+    project: ['test:*'],
     projects: [
-      {
-        test: {
-          ...common,
-          name: 'shared',
-          include: ['test/**/*.test.ts'],
-          exclude: isolated,
-          isolate: false,
-        },
-      },
-      { test: { ...common, name: 'isolated', include: isolated } },
+      tests('test:shared', { include: ['test/**/*.test.ts'], exclude: isolated, isolate: false }),
+      tests('test:isolated', { include: isolated }),
+
+      check('autoscaler', {
+        // Each test goes on from where the one before it left the cluster.
+        bail: 1,
+        fileParallelism: false,
+        testTimeout: 400 * second,
+        hookTimeout: 200 * second,
+        expect: { poll: { timeout: 3 * minute, interval: 500 } },
+      }),
+      check('cloud-init'),
+      check('go'),
+      check('guest', {
+        // Each file boots one guest, on one emulated processor.
+        maxWorkers: 4,
+        // A guest on a busy computer is several times slower than on an idle one.
+        testTimeout: 40 * minute,
+        expect: { poll: { timeout: 5 * minute, interval: second } },
+      }),
+      check('kubeadm'),
+      check('kubernetes', {
+        globalSetup: ['test/checks/kubernetes/control-plane.ts'],
+        // The files share one API server, and so one Lease.
+        fileParallelism: false,
+        expect: { poll: { timeout: minute, interval: 100 } },
+      }),
+      check('limits'),
+      check('monitoring'),
+      check('package', { hookTimeout: 400 * second }),
+      check('processes'),
+      check('shells'),
     ],
   },
 });

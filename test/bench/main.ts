@@ -5,7 +5,7 @@ import { loadavg, tmpdir } from 'node:os';
 import { dirname, join, resolve } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Argument, InvalidArgumentError, program } from 'commander';
-import { seededRandom } from '../support/world.ts';
+import { seededRandom } from '../helpers/world.ts';
 import type { Driver } from './bench.ts';
 import { run } from './processes.ts';
 import { type Figure, hardware, ours, refreshPage, tableOf, verdict } from './report.ts';

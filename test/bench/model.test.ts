@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { usualDelays } from '../support/world.ts';
+import { usualDelays } from '../helpers/world.ts';
 import { createLimitMs, drawModel, queuedLimitsMs, removeLimitMs } from './model.ts';
 
 test('one machine is bound by the delays alone', () => {

@@ -1,6 +1,6 @@
 /** The cloud that the benchmark assumes, and the least time that any client could take in it. */
 import { usualRateLimits } from '../../sandbox/settings.ts';
-import { usualDelays } from '../support/world.ts';
+import { usualDelays } from '../helpers/world.ts';
 
 export const latencyMs = 40;
 

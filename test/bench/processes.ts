@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { startPlugin } from '../../rpc/host.ts';
 import type { Sandbox } from '../../sandbox/index.ts';
-import { flagValues } from '../e2e/rancher-machine.ts';
+import { flagValues } from '../driver/hosts/rancher-machine.ts';
 import type { Driver } from './bench.ts';
 
 /** Built from nothing, so that no credential, endpoint or proxy of the user's reaches a driver. */

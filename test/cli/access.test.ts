@@ -1,10 +1,10 @@
-/** ssh, ip, inspect, restart and completion. test/shells/ has the real OpenSSH and the real shells. */
+/** ssh, ip, inspect, restart and completion. test/checks/shells/ has the real OpenSSH and the real shells. */
 import { mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { newHostKey } from '../../sandbox/guest/ssh.ts';
 import { lockFolder } from '../../support/lock.ts';
-import { createCli } from './support.ts';
+import { createCli } from '../helpers/cli.ts';
 
 /** An `ssh` that writes down its working directory and its arguments. */
 function fakeSsh(home: string, exitCode = 0) {

@@ -1,7 +1,7 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
-import { createCli } from './support.ts';
+import { createCli } from '../helpers/cli.ts';
 
 const madeUp = "the sandbox's made-up prices";
 // 2 cores at 0.015 and 2 GB at 0.005 for 720 hours, 50 GB at 0.1, and an address at 3.

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { gzipSync } from 'node:zlib';
 import { expect, test } from 'vitest';
 import { optionTable } from '../../driver/options/table.ts';
-import { createCli } from './support.ts';
+import { createCli } from '../helpers/cli.ts';
 
 const serverPost = { method: 'POST', path: /\/servers$/ };
 

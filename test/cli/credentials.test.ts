@@ -2,7 +2,7 @@
 import { readdirSync, readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { createCli } from './support.ts';
+import { createCli } from '../helpers/cli.ts';
 
 const storedText = (store) =>
   readdirSync(store, { recursive: true, withFileTypes: true })

@@ -2,7 +2,7 @@ import { readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { RunFolder } from '../../cli/doctor/runs.ts';
-import { createCli } from './support.ts';
+import { createCli } from '../helpers/cli.ts';
 
 const runsOf = ({ store }) => readdirSync(join(store, 'ionoscloud', 'doctor'));
 

@@ -2,7 +2,7 @@
 import { writeFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { optionTable } from '../../driver/options/table.ts';
-import { createCli } from './support.ts';
+import { createCli } from '../helpers/cli.ts';
 
 test('control characters in the names that the API returns are spelled out by every command', async () => {
   const { cloud, run } = createCli();

@@ -1,6 +1,6 @@
 import { utimesSync, writeFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
-import { createCli } from './support.ts';
+import { createCli } from '../helpers/cli.ts';
 
 const [kept, forgotten] = ['prod-w-x7k2p', 'prod-w-m4d9s'];
 const kind = 'ionoscloudmachine.rke-machine.cattle.io';

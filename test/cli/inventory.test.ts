@@ -3,8 +3,8 @@ import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { formatAge } from '../../cli/output.ts';
 import { Machine, readOverview } from '../../driver/internal.ts';
-import { createWorld, endpoint } from '../support/world.ts';
-import { createCli } from './support.ts';
+import { createCli } from '../helpers/cli.ts';
+import { createWorld, endpoint } from '../helpers/world.ts';
 
 const overviewOf = (world) =>
   world.run(readOverview(world.process(), { token: world.cloud.token, endpoint }));

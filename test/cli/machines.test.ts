@@ -1,7 +1,7 @@
 import { existsSync, mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { createCli } from './support.ts';
+import { createCli } from '../helpers/cli.ts';
 
 async function withMachines(...names: string[]) {
   const cli = createCli();

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { createCli } from './support.ts';
+import { createCli } from '../helpers/cli.ts';
 
 test.each([
   [['rm', 'web1', '–dry-run'], '"\\u2013dry-run" has a character that pasting left'],

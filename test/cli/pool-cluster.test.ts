@@ -3,9 +3,9 @@ import { once } from 'node:events';
 import { writeFileSync } from 'node:fs';
 import { createServer } from 'node:https';
 import { expect, onTestFinished, test } from 'vitest';
-import { createAuthority } from '../service/autoscaler/certificates.ts';
+import { createAuthority } from '../helpers/certificates.ts';
+import { scratch } from '../helpers/cli.ts';
 import { createPoolCli } from './pool-support.ts';
-import { scratch } from './support.ts';
 
 /** An API server without Nodes. Once it is down, it keeps its port and drops every call. */
 async function emptyCluster() {

@@ -7,8 +7,8 @@ import { runCli } from '../../cli/program.ts';
 import { createCloud } from '../../cloud-client/index.ts';
 import { fileKeys } from '../../driver/store/ssh-key.ts';
 import { SandboxCloud } from '../../sandbox/index.ts';
-import { endpoint, publicKey } from '../support/world.ts';
-import { scratch } from './support.ts';
+import { scratch } from '../helpers/cli.ts';
+import { endpoint, publicKey } from '../helpers/world.ts';
 
 const { provide } = fileKeys;
 

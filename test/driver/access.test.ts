@@ -7,8 +7,8 @@ import { resolveAccess } from '../../driver/account/access.ts';
 import { defaultOptions } from '../../driver/options/table.ts';
 import { fileKeys, readKeyPair } from '../../driver/store/ssh-key.ts';
 import { writeDurably } from '../../support/files.ts';
-import { endpoint, publicKey } from '../support/world.ts';
-import { createStage, privateKey, tempFile, tempFolder } from './features.support.ts';
+import { createStage, privateKey, tempFile, tempFolder } from '../helpers/features.ts';
+import { endpoint, publicKey } from '../helpers/world.ts';
 
 const resolve = (options = {}, env = {}) => resolveAccess({ ...defaultOptions, ...options }, env);
 const sample = readFileSync('fixtures/config/ionos-config.yaml', 'utf8');

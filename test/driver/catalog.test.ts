@@ -1,7 +1,7 @@
 import { describe, expect, it } from 'vitest';
 import { createCloud } from '../../cloud-client/index.ts';
 import { addressUsage, costOf, priceListOf, readPrices, times } from '../../driver/catalog/index.ts';
-import { createVirtualClock } from '../support/virtual-clock.ts';
+import { createVirtualClock } from '../helpers/virtual-clock.ts';
 
 const line = (meterId, unit, quantity, more = {}) => ({
   meterId,

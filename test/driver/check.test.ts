@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { createStage, privateKey, ssh, tempFile } from './features.support.ts';
+import { createStage, privateKey, ssh, tempFile } from '../helpers/features.ts';
 
 const someId = '11111111-2222-4333-8444-555555555555';
 const nat = { privateLan: true, createNat: true };

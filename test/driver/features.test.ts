@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
-import { publicKey } from '../support/world.ts';
-import { createStage, otherKey, privateKey, ssh, tempFile } from './features.support.ts';
+import { createStage, otherKey, privateKey, ssh, tempFile } from '../helpers/features.ts';
+import { publicKey } from '../helpers/world.ts';
 
 describe('images', () => {
   test.each([

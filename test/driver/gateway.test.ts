@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
-import { leftovers, wrongfulDeletions } from '../support/judge.ts';
-import { createStage, type Stage } from './features.support.ts';
+import { createStage, type Stage } from '../helpers/features.ts';
+import { leftovers, wrongfulDeletions } from '../helpers/judge.ts';
 
 const nat = { privateLan: true, createNat: true, nicDhcp: true };
 const second = { ...nat, lanName: 'second' };

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { createPluginDriver } from '../../driver/plugin.ts';
-import { createWorld, endpoint } from '../support/world.ts';
+import { createWorld, endpoint } from '../helpers/world.ts';
 
 test.each([
   ['before', 'lost-before'],

@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { CreateError, Machine, ServerGoneError } from '../../driver/index.ts';
-import { createWorld } from '../support/world.ts';
+import { createWorld } from '../helpers/world.ts';
 
 describe('one machine', () => {
   test('is made with its own network, and removed without a trace', async () => {

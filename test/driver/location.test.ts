@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { revisionOf } from '../../service/pools/model/revision.ts';
 import { readTemplate } from '../../service/template/index.ts';
-import { createCli } from '../cli/support.ts';
+import { createCli } from '../helpers/cli.ts';
 import { createSite } from '../service/pools/harness.ts';
 
 test('the command builds in the location that it is given, with DHCP unless that is turned off', async () => {

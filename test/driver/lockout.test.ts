@@ -3,7 +3,7 @@ import { createPublicKey, generateKeyPairSync } from 'node:crypto';
 import sshpk from 'sshpk';
 import { describe, expect, test } from 'vitest';
 import { readKeyPair } from '../../driver/store/ssh-key.ts';
-import { createStage, ssh, tempFile } from './features.support.ts';
+import { createStage, ssh, tempFile } from '../helpers/features.ts';
 
 async function rulesFor(options) {
   const stage = createStage();

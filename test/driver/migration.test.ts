@@ -3,8 +3,8 @@ import { describe, expect, test } from 'vitest';
 import { Machine } from '../../driver/index.ts';
 import { optionTable } from '../../driver/options/table.ts';
 import { optionsOf, parseConfig } from '../../driver/store/config.ts';
-import { createWorld, endpoint, publicKey } from '../support/world.ts';
-import { createStage, type Stage } from './features.support.ts';
+import { createStage, type Stage } from '../helpers/features.ts';
+import { createWorld, endpoint, publicKey } from '../helpers/world.ts';
 
 const fixture = (path) => JSON.parse(readFileSync(`fixtures/${path}.json`, 'utf8'));
 const goConfig = (version) => fixture(`go-driver/config-${version}`);

@@ -6,11 +6,11 @@ import { acceptedOptions } from '../../driver/options/table.ts';
 import { createPluginDriver } from '../../driver/plugin.ts';
 import { startPlugin } from '../../rpc/host.ts';
 import { startSandbox } from '../../sandbox/index.ts';
-import { argumentsOf, flagValues, userDataFlag } from '../e2e/rancher-machine.ts';
-import { simulatedPod } from '../e2e/rancher-pod.ts';
-import { built } from '../support/built.ts';
-import { createWorld, endpoint } from '../support/world.ts';
-import { createStage } from './features.support.ts';
+import { built } from '../helpers/built.ts';
+import { createStage } from '../helpers/features.ts';
+import { createWorld, endpoint } from '../helpers/world.ts';
+import { argumentsOf, flagValues, userDataFlag } from './hosts/rancher-machine.ts';
+import { simulatedPod } from './hosts/rancher-pod.ts';
 
 async function check(plugin, StorePath: string, fields: object, env = {}) {
   await plugin.setConfigRaw(JSON.stringify({ MachineName: 'web1', StorePath }));

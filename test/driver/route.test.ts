@@ -4,7 +4,7 @@ import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { parse } from 'yaml';
 import { buildUserData } from '../../driver/user-data/index.ts';
-import { tempFolder } from './features.support.ts';
+import { tempFolder } from '../helpers/features.ts';
 
 /** `near` is the gateway address that lies in the guest's subnet. It answers at the third look, if `answers`. */
 function firstBoot({ near = '', answers = true, resolvConf = '' }) {

@@ -1,6 +1,6 @@
 /** What is stated gets built, or is refused before any write. */
 import { describe, expect, test } from 'vitest';
-import { createStage, type Stage, tempFile } from './features.support.ts';
+import { createStage, type Stage, tempFile } from '../helpers/features.ts';
 
 const nat = { privateLan: true, createNat: true, hostAddress: 'private' };
 const rancher = () => ({ rancherProvisionUserData: tempFile('#cloud-config\n') });

@@ -3,8 +3,8 @@ import { dirname } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { resolveAccess } from '../../driver/account/access.ts';
 import { createRuntime, credentialExpiry, defaultOptions } from '../../driver/internal.ts';
-import { createWorld, endpoint } from '../support/world.ts';
-import { tempFile, tempFolder } from './features.support.ts';
+import { tempFile, tempFolder } from '../helpers/features.ts';
+import { createWorld, endpoint } from '../helpers/world.ts';
 
 const resolve = (env, options = {}) => resolveAccess({ ...defaultOptions, endpoint, ...options }, env);
 

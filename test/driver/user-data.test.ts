@@ -6,7 +6,7 @@ import { parse } from 'yaml';
 import { hostnameFor } from '../../driver/user-data/hostname.ts';
 import { buildUserData, describeUserData, UserDataError } from '../../driver/user-data/index.ts';
 
-// What cloud-init makes of the result is checked in test/cloud-init.
+// What cloud-init makes of the result is checked in test/checks/cloud-init.
 
 const sample = (name) => readFileSync(`fixtures/user-data/${name}`, 'utf8');
 const base64 = (data) => Buffer.from(data).toString('base64');

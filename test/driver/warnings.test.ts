@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { createStage } from './features.support.ts';
+import { createStage } from '../helpers/features.ts';
 
 const warningsFor = async (options, stage = createStage()) =>
   (await stage.check(stage.define('web1', { nicDhcp: true, ...options }))).warnings;

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { createStage } from './features.support.ts';
+import { createStage } from '../helpers/features.ts';
 
 test.each([
   [undefined, '--ionoscloud-create-nat', '--ionoscloud-private-lan', '--ionoscloud-nat-flowlogs'],

@@ -1,7 +1,7 @@
 /** What the releases wrote. fixtures/released/README.md describes the files. */
 import { cpSync, readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { scratch } from '../cli/support.ts';
+import { scratch } from '../helpers/cli.ts';
 
 /** `restartedAt` is shortly after the release stopped, by the sandbox's clock. */
 function release(version: string, restartedAt: string) {

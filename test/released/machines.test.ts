@@ -2,8 +2,8 @@
 import { describe, expect, test } from 'vitest';
 import { HostStore, Machine } from '../../driver/index.ts';
 import { optionsOf, parseConfig } from '../../driver/store/config.ts';
-import { createCli } from '../cli/support.ts';
-import { createStage } from '../driver/features.support.ts';
+import { createCli } from '../helpers/cli.ts';
+import { createStage } from '../helpers/features.ts';
 import { releases } from './fixtures.ts';
 
 describe.each(releases)('$version', ({ copyOfStore, fixture, fixturesIn, storedCloud }) => {

@@ -4,10 +4,10 @@ import { mkdirSync, readdirSync, readFileSync } from 'node:fs';
 import { connect, createServer } from 'node:net';
 import { beforeAll, describe, expect, test } from 'vitest';
 import { openFileBackend } from '../../service/pools/index.ts';
-import { createCli, scratch } from '../cli/support.ts';
+import { createCli, scratch } from '../helpers/cli.ts';
+import { startPools } from '../helpers/pools.ts';
 import { createCluster } from '../service/kubernetes/fake-api.ts';
 import { type createSite, type fakeCluster, minute } from '../service/pools/harness.ts';
-import { startPools } from '../support/pools.ts';
 import { release020, releases } from './fixtures.ts';
 import { storedPools } from './stored-pools.ts';
 

@@ -2,8 +2,8 @@
 import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { startSandbox } from '../../sandbox/index.ts';
-import { createCli, launch } from '../cli/support.ts';
-import { built } from '../support/built.ts';
+import { built } from '../helpers/built.ts';
+import { createCli, launch } from '../helpers/cli.ts';
 import { release010, releases } from './fixtures.ts';
 import { breakingChanges } from './openapi.ts';
 import { commands, libraryExports, metricsIn, pluginFlags } from './surface.ts';

@@ -4,7 +4,7 @@ import { vi } from 'vitest';
 import * as cloudClient from '../../cloud-client/index.ts';
 import * as driver from '../../driver/index.ts';
 import { createPluginDriver } from '../../driver/plugin.ts';
-import { createCli } from '../cli/support.ts';
+import { createCli } from '../helpers/cli.ts';
 
 /** `Machine: function`, `Machine.define` and `Machine#check`, for each export. */
 export function libraryExports() {

@@ -1,5 +1,5 @@
 import { expect, it } from 'vitest';
-import { createWorld } from '../support/world.ts';
+import { createWorld } from '../helpers/world.ts';
 
 it("replaces a forwarding rule's targets whole, checks them, and deletes the rule with its balancer", () => {
   const { cloud } = createWorld();

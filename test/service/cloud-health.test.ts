@@ -3,7 +3,7 @@ import { expect, test } from 'vitest';
 import { defaultOptions, resolveAccess } from '../../driver/internal.ts';
 import { startSandbox } from '../../sandbox/index.ts';
 import { watchCloud } from '../../service/cloud-health.ts';
-import { tempFile } from '../driver/features.support.ts';
+import { tempFile } from '../helpers/features.ts';
 
 test('a rotation that has failed is logged once with its cause, though the earlier token still works', async ({
   onTestFinished,

@@ -5,7 +5,7 @@ import { ApiError } from '../../service/kubernetes/api.ts';
 import { openFileBackend } from '../../service/pools/index.ts';
 import { serve } from '../../service/serve.ts';
 import { readTemplate } from '../../service/template/index.ts';
-import { scratch } from '../cli/support.ts';
+import { scratch } from '../helpers/cli.ts';
 import { createCluster, secretsPath } from './kubernetes/fake-api.ts';
 import { fakeCluster } from './pools/harness.ts';
 

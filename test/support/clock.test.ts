@@ -1,8 +1,8 @@
 import { getEventListeners } from 'node:events';
 import { afterEach, expect, test, vi } from 'vitest';
 import { systemClock } from '../../cloud-client/index.ts';
-import { seeded } from '../cloud-client/scripted-api.ts';
-import { createVirtualClock } from './virtual-clock.ts';
+import { seeded } from '../helpers/scripted-api.ts';
+import { createVirtualClock } from '../helpers/virtual-clock.ts';
 
 afterEach(() => vi.useRealTimers());
 

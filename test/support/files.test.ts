@@ -8,7 +8,7 @@ import { createDebugLog } from '../../support/log.ts';
 import { withoutSecrets } from '../../support/printable.ts';
 import { quote } from '../../support/text.ts';
 import { parseToken } from '../../support/token.ts';
-import { scratch } from '../cli/support.ts';
+import { scratch } from '../helpers/cli.ts';
 
 const filesIn = (folder) =>
   readdirSync(folder, { recursive: true })

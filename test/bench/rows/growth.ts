@@ -1,5 +1,5 @@
 /** Ten times the nodes, and ten times the resources that belong to others. */
-import { createWorld } from '../../support/world.ts';
+import { createWorld } from '../../helpers/world.ts';
 import { type Bench, expectCount, withSandbox } from '../bench.ts';
 import { drawModel } from '../model.ts';
 import { hostOf } from '../processes.ts';

@@ -1,6 +1,6 @@
 /** What `ionos-machine inventory` asks of an account with 500 machines. */
 import { readOverview } from '../../../driver/internal.ts';
-import { createWorld, endpoint } from '../../support/world.ts';
+import { createWorld, endpoint } from '../../helpers/world.ts';
 import { type Bench, expectCount, times } from '../bench.ts';
 import { measureIn } from '../virtual.ts';
 

@@ -1,5 +1,5 @@
 /** What it costs when all the machines of a datacenter leave at once, and one of them must close the network. */
-import { createWorld } from '../../support/world.ts';
+import { createWorld } from '../../helpers/world.ts';
 import { type Bench, expectCount, times } from '../bench.ts';
 import { drawModel } from '../model.ts';
 import { measureIn, poolUpAndDown, worldOptions } from '../virtual.ts';

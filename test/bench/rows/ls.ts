@@ -2,7 +2,7 @@
 
 import { Machine } from '../../../driver/index.ts';
 import { HostStore } from '../../../driver/store/host-store.ts';
-import { createWorld } from '../../support/world.ts';
+import { createWorld } from '../../helpers/world.ts';
 import { type Bench, expectCount, measure, median, times, withSandbox } from '../bench.ts';
 import { latencyMs } from '../model.ts';
 import { environment, run } from '../processes.ts';

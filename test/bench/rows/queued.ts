@@ -1,5 +1,5 @@
 /** A datacenter that does one thing at a time, as the real API may. Nothing must time out. */
-import { createWorld } from '../../support/world.ts';
+import { createWorld } from '../../helpers/world.ts';
 import { type Bench, expectCount, times } from '../bench.ts';
 import { drawModel, queuedLimitsMs } from '../model.ts';
 import { measureIn, poolUpAndDown, worldOptions } from '../virtual.ts';

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { apiError, DC, htmlPage, networkError, ok, SERVER, scripted } from '../scripted-api.ts';
+import { apiError, DC, htmlPage, networkError, ok, SERVER, scripted } from '../../helpers/scripted-api.ts';
 
 const target = { kind: 'server', datacenterId: DC, id: SERVER } as const;
 const label = (value: string) => ok({ properties: { key: 'k', value } });

@@ -1,6 +1,17 @@
 import { expect, test } from 'vitest';
 import type { Cloud } from '../../../cloud-client/index.ts';
-import { apiError, DC, ENDPOINT, item, LAN, ok, REQUEST, SERVER, scripted, uuid } from '../scripted-api.ts';
+import {
+  apiError,
+  DC,
+  ENDPOINT,
+  item,
+  LAN,
+  ok,
+  REQUEST,
+  SERVER,
+  scripted,
+  uuid,
+} from '../../helpers/scripted-api.ts';
 
 const nic = item(4, { lan: 2, ips: ['192.0.2.1'], ipv6Ips: null });
 const having = (resource: object, entities: Record<string, object[]>) => ({

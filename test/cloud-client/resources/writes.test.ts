@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import type { Cloud } from '../../../cloud-client/index.ts';
-import { accepted, DC, item, LAN, ok, SERVER, scripted, uuid } from '../scripted-api.ts';
+import { accepted, DC, item, LAN, ok, SERVER, scripted, uuid } from '../../helpers/scripted-api.ts';
 
 const ID = uuid(9) as never;
 const IN_DC = `/datacenters/${DC}`;

@@ -1,5 +1,15 @@
 import { expect, test } from 'vitest';
-import { accepted, apiError, DC, item, LAN, NEW_BLOCK, ok, SERVER, scripted } from '../scripted-api.ts';
+import {
+  accepted,
+  apiError,
+  DC,
+  item,
+  LAN,
+  NEW_BLOCK,
+  ok,
+  SERVER,
+  scripted,
+} from '../../helpers/scripted-api.ts';
 
 const missing = apiError(404, 'Resource does not exist');
 const listOf = (...ids) => ok({ items: ids.map((id) => ({ id })) });

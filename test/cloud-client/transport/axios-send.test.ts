@@ -3,7 +3,16 @@ import nock from 'nock';
 import { afterAll, afterEach, beforeAll, expect, test } from 'vitest';
 import { createCloud } from '../../../cloud-client/index.ts';
 import { createAxiosSend } from '../../../cloud-client/transport/axios-send.ts';
-import { DC, ENDPOINT, failureOf, item, NEW_BLOCK, REQUEST, SERVER, TOKEN } from '../scripted-api.ts';
+import {
+  DC,
+  ENDPOINT,
+  failureOf,
+  item,
+  NEW_BLOCK,
+  REQUEST,
+  SERVER,
+  TOKEN,
+} from '../../helpers/scripted-api.ts';
 
 const cloud = createCloud({
   endpoint: ENDPOINT,

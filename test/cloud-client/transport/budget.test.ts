@@ -9,7 +9,7 @@ import {
   rateLimited,
   SERVER,
   scripted,
-} from '../scripted-api.ts';
+} from '../../helpers/scripted-api.ts';
 
 const times = <T>(length: number, make: () => T) => Array.from({ length }, make);
 const slowly: Handler = (_, clock) => clock.sleep(40).then(() => accepted(item(1)));

@@ -1,6 +1,16 @@
 import { inspect } from 'node:util';
 import { expect, test } from 'vitest';
-import { accepted, apiError, DC, htmlPage, item, ok, REQUEST, scripted, TOKEN } from '../scripted-api.ts';
+import {
+  accepted,
+  apiError,
+  DC,
+  htmlPage,
+  item,
+  ok,
+  REQUEST,
+  scripted,
+  TOKEN,
+} from '../../helpers/scripted-api.ts';
 
 const TWO = { credentials: [{ token: TOKEN }, { token: 'second-secret-token' }] };
 

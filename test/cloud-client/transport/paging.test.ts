@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { DC, type Handler, item, ok, scripted, seeded, uuid } from '../scripted-api.ts';
+import { DC, type Handler, item, ok, scripted, seeded, uuid } from '../../helpers/scripted-api.ts';
 
 const range = (length: number) => Array.from({ length }, (_, n) => n);
 

@@ -10,7 +10,7 @@ import sshpk from 'sshpk';
 import { afterAll, expect, onTestFinished, test } from 'vitest';
 import { createCloud } from '../../../cloud-client/index.ts';
 import { proxyFor } from '../../../cloud-client/transport/proxy.ts';
-import { DC, failureOf, NEW_BLOCK, TOKEN } from '../scripted-api.ts';
+import { DC, failureOf, NEW_BLOCK, TOKEN } from '../../helpers/scripted-api.ts';
 
 const key = sshpk.generatePrivateKey('ecdsa');
 const cert = sshpk.createSelfSignedCertificate(sshpk.identityForHost('localhost'), key).toString('pem');

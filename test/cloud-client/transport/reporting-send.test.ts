@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { reportingSend } from '../../../cloud-client/transport/reporting-send.ts';
-import { createWorld, endpoint } from '../../support/world.ts';
+import { createWorld, endpoint } from '../../helpers/world.ts';
 
 const request = { method: 'GET', url: '', headers: {} } as const;
 

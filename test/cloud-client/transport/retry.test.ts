@@ -15,7 +15,7 @@ import {
   SERVER,
   scripted,
   uuid,
-} from '../scripted-api.ts';
+} from '../../helpers/scripted-api.ts';
 
 describe('a read', () => {
   test.each([

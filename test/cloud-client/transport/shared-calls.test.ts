@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { DC, failureOf, type Handler, item, ok, scripted } from '../scripted-api.ts';
+import { DC, failureOf, type Handler, item, ok, scripted } from '../../helpers/scripted-api.ts';
 
 const namedByTime: Handler = ({ at, signal }, clock) =>
   clock.sleep(40, signal).then(() => ok(item(1, { name: `at ${at}` })));

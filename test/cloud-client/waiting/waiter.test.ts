@@ -1,6 +1,5 @@
 import { describe, expect, test } from 'vitest';
 import type { Cloud } from '../../../cloud-client/index.ts';
-import { createVirtualClock } from '../../support/virtual-clock.ts';
 import {
   accepted,
   apiError,
@@ -13,7 +12,8 @@ import {
   scripted,
   seeded,
   uuid,
-} from '../scripted-api.ts';
+} from '../../helpers/scripted-api.ts';
+import { createVirtualClock } from '../../helpers/virtual-clock.ts';
 
 const status = (value: string) => ok({ metadata: { status: value } });
 const mean = (values: number[]) => values.reduce((sum, value) => sum + value) / values.length;

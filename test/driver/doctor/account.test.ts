@@ -1,8 +1,8 @@
 import { describe, expect, test } from 'vitest';
 import { checkAccount, Report } from '../../../driver/doctor/index.ts';
 import { defaultContract } from '../../../sandbox/index.ts';
-import { createWorld, endpoint } from '../../support/world.ts';
-import { tempFile } from '../features.support.ts';
+import { tempFile } from '../../helpers/features.ts';
+import { createWorld, endpoint } from '../../helpers/world.ts';
 import { checksWith, remoteEndpoint, resultOf } from './support.ts';
 
 async function examine(world, given = undefined) {

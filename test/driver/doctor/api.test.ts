@@ -1,7 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import { probeApi } from '../../../driver/doctor/api/index.ts';
 import { Report } from '../../../driver/doctor/index.ts';
-import { createWorld, endpoint, publicKey } from '../../support/world.ts';
+import { createWorld, endpoint, publicKey } from '../../helpers/world.ts';
 import { checksWith, resultOf, rewriting, runId } from './support.ts';
 
 async function probe({ unknowns = {}, intercept = undefined, second = { administrator: true } } = {}) {

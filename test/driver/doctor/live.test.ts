@@ -1,7 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import { cleanUpRun, Report } from '../../../driver/doctor/index.ts';
 import { nameOf } from '../../../driver/doctor/names.ts';
-import { createWorld, endpoint } from '../../support/world.ts';
+import { createWorld, endpoint } from '../../helpers/world.ts';
 import { checksWith, liveRun, remoteEndpoint, resultOf, rewriting, runId } from './support.ts';
 
 const quickWorld = (settings = {}) => createWorld({ latencyMs: 0, delays: { default: 2000 }, ...settings });

@@ -1,7 +1,7 @@
 /** The doctor on virtual time. No socket is opened: the API is in this process, and SSH is a script. */
 import { checkAccount, Report, runLive } from '../../../driver/doctor/index.ts';
 import { hostnameFor } from '../../../driver/user-data/hostname.ts';
-import type { createWorld } from '../../support/world.ts';
+import type { createWorld } from '../../helpers/world.ts';
 
 export const runId = 'abcdefghij12345';
 /** Stands for an endpoint that is not on loopback. */

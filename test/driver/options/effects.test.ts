@@ -1,8 +1,8 @@
 import { describe, expect, test, vi } from 'vitest';
 import { waitForCloudInit } from '../../../driver/lifecycle/cloud-init-wait.ts';
 import { optionTable } from '../../../driver/options/table.ts';
-import { publicKey } from '../../support/world.ts';
-import { createStage, otherKey, privateKey, type Stage, ssh, tempFile } from '../features.support.ts';
+import { createStage, otherKey, privateKey, type Stage, ssh, tempFile } from '../../helpers/features.ts';
+import { publicKey } from '../../helpers/world.ts';
 
 vi.mock('../../../driver/lifecycle/cloud-init-wait.ts', () => ({ waitForCloudInit: vi.fn(async () => {}) }));
 

@@ -3,7 +3,7 @@ import { withCurrentNames } from '../../../driver/options/former.ts';
 import { formerOptions } from '../../../driver/options/table.ts';
 import { describeUserData } from '../../../driver/user-data/index.ts';
 import { parsePoolFile } from '../../../service/template/index.ts';
-import { createCli } from '../../cli/support.ts';
+import { createCli } from '../../helpers/cli.ts';
 
 const text = '#cloud-config\npackages: [jq]\n';
 const wrapped = `${btoa(text).replace(/.{16}/g, '$&\n')}\n`;

@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { optionTable } from '../../../driver/options/table.ts';
-import { goReleases } from '../../e2e/go-releases.ts';
+import { goReleases } from '../hosts/go-releases.ts';
 
 const goFlags = JSON.parse(readFileSync('fixtures/go-driver/flags.json', 'utf8'));
 const added = optionTable.filter(({ flag }) => !goReleases.at(-1).flags.some(({ name }) => name === flag));

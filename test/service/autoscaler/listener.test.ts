@@ -5,7 +5,7 @@ import { credentials, status } from '@grpc/grpc-js';
 import { afterAll, expect, it, onTestFinished } from 'vitest';
 import { serveAutoscaler } from '../../../service/autoscaler/index.ts';
 import { checkExposure, parseAddress } from '../../../service/autoscaler/listener.ts';
-import { createAuthority } from './certificates.ts';
+import { createAuthority } from '../../helpers/certificates.ts';
 import { connectAutoscaler } from './client.ts';
 
 const folder = mkdtempSync(join(tmpdir(), 'ionos-machine-grpc-'));

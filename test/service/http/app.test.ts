@@ -3,7 +3,7 @@ import { readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { writeFile } from 'node:fs/promises';
 import { expect, test, vi } from 'vitest';
 import { createPoolCli } from '../../cli/pool-support.ts';
-import { scratch } from '../../cli/support.ts';
+import { scratch } from '../../helpers/cli.ts';
 
 async function setUp() {
   const cli = createPoolCli();

@@ -1,7 +1,7 @@
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { createPoolCli } from '../../cli/pool-support.ts';
-import { scratch } from '../../cli/support.ts';
+import { scratch } from '../../helpers/cli.ts';
 
 const joining = (source) => ({ max: 1, join: { type: 'k3s', endpoint: '127.0.0.1', ...source } });
 

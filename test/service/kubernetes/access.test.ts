@@ -7,7 +7,7 @@ import { inspect } from 'node:util';
 import { afterAll, expect, it, onTestFinished } from 'vitest';
 import { findAccess, readKubeconfig, readServiceAccount } from '../../../service/kubernetes/access.ts';
 import { createApi } from '../../../service/kubernetes/client.ts';
-import { createAuthority } from '../autoscaler/certificates.ts';
+import { createAuthority } from '../../helpers/certificates.ts';
 
 const folder = mkdtempSync(join(tmpdir(), 'ionos-machine-kube-'));
 afterAll(() => rmSync(folder, { recursive: true }));

@@ -1,6 +1,6 @@
 import { describe, expect, it } from 'vitest';
 import { ApiError } from '../../../service/kubernetes/api.ts';
-import { createWorld, publicKey } from '../../support/world.ts';
+import { createWorld, publicKey } from '../../helpers/world.ts';
 import { createCluster, loseReply, noReply, secretsPath } from './fake-api.ts';
 
 const webPath = `${secretsPath}/ionos-machine.document.pool.web`;

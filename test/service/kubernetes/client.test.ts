@@ -8,8 +8,8 @@ import { expect, it, onTestFinished } from 'vitest';
 import { readKubeconfig } from '../../../service/kubernetes/access.ts';
 import { createApi } from '../../../service/kubernetes/client.ts';
 import { pluginCredentials } from '../../../service/kubernetes/credentials.ts';
-import { scratch } from '../../cli/support.ts';
-import { createAuthority } from '../autoscaler/certificates.ts';
+import { createAuthority } from '../../helpers/certificates.ts';
+import { scratch } from '../../helpers/cli.ts';
 
 const authority = createAuthority('cluster');
 const serving = {

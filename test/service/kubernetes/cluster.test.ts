@@ -1,4 +1,4 @@
-/** What a real API server cannot be made to do quickly. test/kubernetes has the rest. */
+/** What a real API server cannot be made to do quickly. test/checks/kubernetes has the rest. */
 import { expect, it } from 'vitest';
 import { never } from './fake-api.ts';
 import { createNodes, refuse } from './fake-nodes.ts';

@@ -1,7 +1,7 @@
 /** Leases and Secrets with the API server's rules for conditional writes, on virtual time. */
 import { ApiError } from '../../../service/kubernetes/api.ts';
 import { lead } from '../../../service/kubernetes/backend.ts';
-import { createVirtualClock } from '../../support/virtual-clock.ts';
+import { createVirtualClock } from '../../helpers/virtual-clock.ts';
 
 export const leasePath = '/apis/coordination.k8s.io/v1/namespaces/test/leases/ionos-machine';
 export const secretsPath = '/api/v1/namespaces/test/secrets';

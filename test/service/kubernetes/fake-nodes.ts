@@ -2,7 +2,7 @@
 import { onTestFinished } from 'vitest';
 import { ApiError } from '../../../service/kubernetes/api.ts';
 import { watchCluster } from '../../../service/kubernetes/cluster.ts';
-import { createVirtualClock } from '../../support/virtual-clock.ts';
+import { createVirtualClock } from '../../helpers/virtual-clock.ts';
 
 export async function createNodes(names = ['a']) {
   const clock = createVirtualClock();

@@ -1,7 +1,7 @@
 import { expect, it } from 'vitest';
 import { ApiError } from '../../../service/kubernetes/api.ts';
 import { keepLeaderLabel } from '../../../service/kubernetes/leader-label.ts';
-import { createVirtualClock } from '../../support/virtual-clock.ts';
+import { createVirtualClock } from '../../helpers/virtual-clock.ts';
 
 it("moves the label to the leader's pod, again after a refusal or a late patch, until its term ends", async () => {
   const clock = createVirtualClock();

@@ -1,6 +1,6 @@
 /** A working node goes only on strong evidence, and unknown is not unhealthy. */
 import { describe, expect, it } from 'vitest';
-import { steppable } from '../../support/virtual-clock.ts';
+import { steppable } from '../../helpers/virtual-clock.ts';
 import { createSite, fakeCluster, join, minute, template, withPool } from './harness.ts';
 
 const absent = {

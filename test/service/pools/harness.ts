@@ -1,9 +1,9 @@
 /** The pool engine against the sandbox, on virtual time, with a store that outlives each engine. */
 import { expect } from 'vitest';
 import { readTemplate } from '../../../service/template/index.ts';
-import { memoryStore } from '../../support/memory-store.ts';
-import { startPools } from '../../support/pools.ts';
-import { createWorld, endpoint, memoryLedgers } from '../../support/world.ts';
+import { memoryStore } from '../../helpers/memory-store.ts';
+import { startPools } from '../../helpers/pools.ts';
+import { createWorld, endpoint, memoryLedgers } from '../../helpers/world.ts';
 
 export const minute = 60_000;
 export const joinToken = 'K10abcdef::server:sesame0123456789';

@@ -1,6 +1,6 @@
 import { expect, it } from 'vitest';
 import { oneKeyAtATime } from '../../../service/pools/machines/keys.ts';
-import { createVirtualClock } from '../../support/virtual-clock.ts';
+import { createVirtualClock } from '../../helpers/virtual-clock.ts';
 
 function slowKeys() {
   const clock = createVirtualClock(0);

@@ -1,6 +1,6 @@
 import { describe, expect, it } from 'vitest';
 import { collectGarbage, HostStore } from '../../../driver/index.ts';
-import { endpoint } from '../../support/world.ts';
+import { endpoint } from '../../helpers/world.ts';
 import { fakeCluster, join, joinToken, minute, template, withPool } from './harness.ts';
 
 const identities = (site) =>

@@ -1,5 +1,5 @@
 import { describe, expect, it } from 'vitest';
-import { seededRandom } from '../../support/world.ts';
+import { seededRandom } from '../../helpers/world.ts';
 import { createSite, fakeCluster, join, minute, template, withPool } from './harness.ts';
 
 const full = () => Object.assign(new Error('no space left on device'), { code: 'ENOSPC' });

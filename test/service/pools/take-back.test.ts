@@ -1,6 +1,6 @@
 /** Nothing billed is out of sight, whatever happens to the store. */
 import { describe, expect, it } from 'vitest';
-import { memoryLedgers } from '../../support/world.ts';
+import { memoryLedgers } from '../../helpers/world.ts';
 import { createSite, minute, template, withPool } from './harness.ts';
 
 const serverIds = (site) => site.servers().map(({ id }) => id);

@@ -1,6 +1,6 @@
 /** What is true in the cloud or the cluster, and is missing from the store, from one of the API's lists, or from the last reading. */
 import { describe, expect, it } from 'vitest';
-import { memoryLedgers } from '../../support/world.ts';
+import { memoryLedgers } from '../../helpers/world.ts';
 import { createSite, fakeCluster, join, minute, template, withPool } from './harness.ts';
 
 const empty = { status: 200, headers: {}, body: '{"items":[]}' };

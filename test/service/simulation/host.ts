@@ -1,7 +1,7 @@
 /** The computer that runs the pools: a service that is restarted when it dies, or one command at a time. */
 import type { RunningPools } from '../../../service/pools/index.ts';
-import { startPools } from '../../support/pools.ts';
-import { endpoint } from '../../support/world.ts';
+import { startPools } from '../../helpers/pools.ts';
+import { endpoint } from '../../helpers/world.ts';
 import type { Stage } from './schedule.ts';
 import { second } from './site.ts';
 

@@ -1,5 +1,5 @@
 /** The sandbox's record of the pool's servers and of the balancer's rule, kept with its past. */
-import { ownerOf } from '../../support/judge.ts';
+import { ownerOf } from '../../helpers/judge.ts';
 import type { Site } from './site.ts';
 import { Timeline } from './timeline.ts';
 

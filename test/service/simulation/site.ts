@@ -1,9 +1,9 @@
 /** What one schedule plays in: a cloud, a clock, someone else's network, and the kind of pool that was drawn. */
 import { unknownChoices } from '../../../sandbox/index.ts';
 import { offeredImages } from '../../../sandbox/model/catalog.ts';
-import { dice } from '../../support/schedules.ts';
-import { steppable } from '../../support/virtual-clock.ts';
-import { createWorld } from '../../support/world.ts';
+import { dice } from '../../helpers/schedules.ts';
+import { steppable } from '../../helpers/virtual-clock.ts';
+import { createWorld } from '../../helpers/world.ts';
 
 export const second = 1000;
 export const minute = 60_000;

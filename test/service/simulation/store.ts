@@ -1,7 +1,7 @@
 /** The pools' store in memory, and the ways in which it is lost, damaged and restored. */
 import type { Backend } from '../../../service/pools/types.ts';
-import { memoryStore } from '../../support/memory-store.ts';
-import { memoryLedgers, publicKey } from '../../support/world.ts';
+import { memoryStore } from '../../helpers/memory-store.ts';
+import { memoryLedgers, publicKey } from '../../helpers/world.ts';
 import { poolName, type Site } from './site.ts';
 
 export function createStore({ sleep, oneOf }: Site) {

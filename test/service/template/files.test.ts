@@ -7,7 +7,7 @@ import { expect, test } from 'vitest';
 import { revisionOf } from '../../../service/pools/model/revision.ts';
 import { readPoolFiles } from '../../../service/template/files.ts';
 import { readTemplate } from '../../../service/template/index.ts';
-import { scratch } from '../../cli/support.ts';
+import { scratch } from '../../helpers/cli.ts';
 
 const userData = '#cloud-config\nruncmd:\n\n  - echo Grüße\n';
 const pool = (machine, name = 'web') => `name: ${name}\nmax: 1\nmachine:\n  ${machine}\n`;
@@ -40,7 +40,7 @@ test.each([
 });
 
 test('on standard input, a cloudInitFile starts at the working folder', async () => {
-  const [{ machine }] = await read('-', pool('cloudInitFile: test/monitoring/install.sh'));
+  const [{ machine }] = await read('-', pool('cloudInitFile: test/checks/monitoring/install.sh'));
   expect(machine.cloudInit).toMatch(/^#!\/bin\/sh\n/);
 });
 

@@ -4,7 +4,7 @@ import { defaultOptions } from '../../../driver/options/table.ts';
 import { unusedOptions } from '../../../driver/options/unused.ts';
 import { parsePoolFile, readTemplate } from '../../../service/template/index.ts';
 import { poolFileJsonSchema } from '../../../service/template/schema.ts';
-import { mergesOfNothing } from '../../limits/texts.ts';
+import { mergesOfNothing } from '../../helpers/costly-texts.ts';
 
 const parse = (text) => parsePoolFile(text, '/pools/p.yaml');
 const pool = (rest) => `name: a\nmax: 3\n${rest}`;

@@ -1,6 +1,6 @@
 /** Promises 6 and 8: compares what the operator is told with the sandbox's and the cluster's records. */
 import { type Change, PoolError, type PoolView, type Reply } from '../../../../service/pools/types.ts';
-import { describeEntry, ownerOf, wrongfulDeletions } from '../../../support/judge.ts';
+import { describeEntry, ownerOf, wrongfulDeletions } from '../../../helpers/judge.ts';
 import { second } from '../site.ts';
 import { judgeRolloutHasCause } from './age.ts';
 import { type Facts, noticeMs, usualLagMs } from './facts.ts';

@@ -1,6 +1,6 @@
 /** What the judge's rules share: the records of the sandbox, the cluster and the requests, and questions about them. */
 import type { PoolView } from '../../../../service/pools/types.ts';
-import { ownerOf } from '../../../support/judge.ts';
+import { ownerOf } from '../../../helpers/judge.ts';
 import type { Stage } from '../schedule.ts';
 import type { Server } from '../servers.ts';
 import { second } from '../site.ts';

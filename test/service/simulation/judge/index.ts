@@ -3,7 +3,7 @@
  * answered. It never reads the engine's memory or its store.
  */
 import { PoolError } from '../../../../service/pools/types.ts';
-import { ownerOf } from '../../../support/judge.ts';
+import { ownerOf } from '../../../helpers/judge.ts';
 import { minute } from '../site.ts';
 import { noteExpired } from './age.ts';
 import { gatherFacts, noticeMs, type Records } from './facts.ts';

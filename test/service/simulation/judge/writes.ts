@@ -1,7 +1,7 @@
 /** Judges each write to the cloud, and each cordon, as it happens. */
 import { isDeepStrictEqual } from 'node:util';
 import type { HttpRequest } from '../../../../cloud-client/index.ts';
-import { ownerOf } from '../../../support/judge.ts';
+import { ownerOf } from '../../../helpers/judge.ts';
 import type { Server } from '../servers.ts';
 import { type Facts, noticeMs, usualLagMs } from './facts.ts';
 import { judgeOrder } from './order.ts';
