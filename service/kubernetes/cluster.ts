@@ -1,7 +1,6 @@
 /** The pools' `Cluster` on a real API server. Nodes are found by provider id: one with a machine's name may be anyone's. */
 import pLimit from 'p-limit';
 import { unlessAborted } from '../../support/abort.ts';
-import { messageOf } from '../../support/errors.ts';
 import type { Cluster } from '../pools/types.ts';
 import { type Api, type Call, type Connection, hasStatus, listAll, unlessStatus } from './api.ts';
 import { drainNodes } from './drain.ts';
@@ -19,7 +18,6 @@ import { volumeFinder } from './volumes.ts';
 /** For all drains and other changes together, so that a large scale-down does not flood the API server. */
 const mostCallsAtOnce = 8;
 const mostConflicts = 5;
-const updateRights = 'apply the current deploy/kubernetes/1-access.yaml';
 
 export interface WatchedCluster extends Cluster {
   close(): void;
@@ -60,12 +58,6 @@ export async function watchCluster(connection: Connection): Promise<WatchedClust
   const closing = new AbortController();
   const { nodesOf, ...cache } = await watchNodes(connection, closing.signal);
   const api = withFewCallsAtOnce(connection.api);
-  const warned = new Set<string>();
-
-  function warnForbidden(what: string): void {
-    if (!warned.has(what)) connection.logger.warn({}, `Kubernetes does not let us ${what}; ${updateRights}`);
-    warned.add(what);
-  }
 
   /** The server's Nodes as they are now. The API cannot select by provider id, so the cache supplies the names. */
   async function readNodes(providerId: string, signal: AbortSignal): Promise<ClusterNode[]> {
@@ -111,7 +103,7 @@ export async function watchCluster(connection: Connection): Promise<WatchedClust
     }
   }
 
-  const findVolumes = volumeFinder(api, closing.signal, warnForbidden);
+  const findVolumes = volumeFinder(api, closing.signal);
 
   return {
     ...cache,
@@ -125,26 +117,13 @@ export async function watchCluster(connection: Connection): Promise<WatchedClust
     },
 
     async undrain(providerId, signal) {
-      try {
-        await patchNodes(providerId, signal, (node) =>
-          node.cordonedBy === 'us' ? { spec: { unschedulable: null } } : undefined,
-        );
-      } catch (error) {
-        if (!hasStatus(error, 403)) throw error;
-        throw new Error(
-          `The Node stays cordoned: run kubectl uncordon, or ${updateRights}. ${messageOf(error)}`,
-        );
-      }
+      await patchNodes(providerId, signal, (node) =>
+        node.cordonedBy === 'us' ? { spec: { unschedulable: null } } : undefined,
+      );
     },
 
     async keepFromAutoscaler(providerId, keep, signal) {
-      try {
-        await patchNodes(providerId, signal, (node) => autoscalerPatch(node, keep));
-      } catch (error) {
-        // Release 0.1.0's admission policy forbids annotations, and its users' rollouts must go on.
-        if (!hasStatus(error, 403)) throw error;
-        warnForbidden('annotate Nodes, so Cluster Autoscaler may remove the new nodes of a rollout');
-      }
+      await patchNodes(providerId, signal, (node) => autoscalerPatch(node, keep));
     },
 
     async deleteNode(providerId) {

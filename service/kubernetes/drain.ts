@@ -10,7 +10,7 @@ const roundMs = 2000;
 const slowRounds = { afterMs: 30_000, everyMs: 10_000 };
 /** The scheduler may place a pod before it hears of the cordon, so a drain ends no sooner than this after one. */
 const schedulerLagMs = 4000;
-/** How long to wait for volumes that may never be detached. */
+/** How long to wait for the volumes of a Node that is not ready, which may never be detached. */
 const mostVolumeWaitMs = 120_000;
 
 export interface Drain extends Connection {
@@ -61,9 +61,9 @@ async function awaitedVolume(
 ): Promise<string | undefined> {
   // Kubernetes detaches a volume once the kubelet has unmounted it, which this one will not do.
   if (node.health === 'unreachable') return undefined;
-  const { names, willDetach } = await findVolumes(node, staying, signal);
+  const names = await findVolumes(node, staying, signal);
   if (names.length === 0) return undefined;
-  const mayNeverDetach = !willDetach || node.health !== 'ready';
+  const mayNeverDetach = node.health !== 'ready';
   progress.volumeWaitSince = mayNeverDetach ? (progress.volumeWaitSince ?? clock.now()) : undefined;
   if (clock.now() - (progress.volumeWaitSince ?? clock.now()) < mostVolumeWaitMs)
     return `volume ${names[0]} is still attached${andMore(names.length)}`;

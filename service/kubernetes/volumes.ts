@@ -1,7 +1,7 @@
 /** Which volumes must still be detached from a Node before its server may go. */
 import * as z from 'zod';
 import { unlessAborted } from '../../support/abort.ts';
-import { type Api, hasStatus, listAll, unlessStatus } from './api.ts';
+import { type Api, listAll, unlessStatus } from './api.ts';
 import type { ClusterNode } from './nodes.ts';
 import type { Pod } from './pods.ts';
 
@@ -16,35 +16,11 @@ const volumeSchema = z
   .object({ spec: z.object({ csi: z.object({ driver: z.string(), volumeHandle: z.string() }).optional() }) })
   .optional();
 
-export interface AttachedVolumes {
-  names: string[];
-  /** False when some may belong to pods that stay, and so will never be detached. */
-  willDetach: boolean;
-}
+/** Leaves out the volumes of the pods that stay, since those will never be detached. */
+export type FindVolumes = (node: ClusterNode, staying: Pod[], signal: AbortSignal) => Promise<string[]>;
 
-export type FindVolumes = (
-  node: ClusterNode,
-  staying: Pod[],
-  signal: AbortSignal,
-) => Promise<AttachedVolumes>;
-
-/** `onForbidden` is told what may not be read. The answer then rests on the Node's own status. */
-export function volumeFinder(
-  api: Api,
-  closed: AbortSignal,
-  onForbidden: (what: string) => void,
-): FindVolumes {
+export function volumeFinder(api: Api, closed: AbortSignal): FindVolumes {
   let listing: Promise<z.infer<typeof attachmentSchema>[]> | undefined;
-
-  async function unlessForbidden<Value>(what: string, work: Promise<Value>): Promise<Value | undefined> {
-    try {
-      return await work;
-    } catch (error) {
-      if (!hasStatus(error, 403)) throw error;
-      onForbidden(what);
-      return undefined;
-    }
-  }
 
   /** The API cannot select VolumeAttachments by Node, so drains that ask together share one list. */
   async function attachmentsOf(node: string, signal: AbortSignal): Promise<string[]> {
@@ -81,17 +57,13 @@ export function volumeFinder(
   }
 
   return async (node, staying, signal) => {
-    const attachments =
-      (await unlessForbidden('list VolumeAttachments', attachmentsOf(node.name, signal))) ?? [];
+    const attachments = await attachmentsOf(node.name, signal);
     const inStatus = node.attachedVolumes?.filter((name) => name.startsWith(csiPrefix)) ?? [];
-    if (attachments.length + inStatus.length === 0) return { names: [], willDetach: true };
-    const kept = await unlessForbidden('read PersistentVolumes and their claims', volumesOf(staying, signal));
-    const awaited = (names: string[]): string[] => names.filter((name) => !kept?.has(name)).sort();
+    if (attachments.length + inStatus.length === 0) return [];
+    const kept = await volumesOf(staying, signal);
+    const awaited = (names: string[]): string[] => names.filter((name) => !kept.has(name)).sort();
     // Both sources name the same volumes, and people know them by their PersistentVolumes.
     const names = awaited(attachments);
-    return {
-      names: names.length > 0 ? names : awaited(inStatus).map((name) => name.slice(csiPrefix.length)),
-      willDetach: kept !== undefined,
-    };
+    return names.length > 0 ? names : awaited(inStatus).map((name) => name.slice(csiPrefix.length));
   };
 }

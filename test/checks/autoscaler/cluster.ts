@@ -16,11 +16,8 @@ const kubectlFolder = resolve('.cache/kubectl/bin');
 const serviceAddress = 'ionos-machine.ionos-machine.svc:8086';
 const controllers = ['deployment', 'replicaset', 'endpointslice', 'disruption', 'serviceaccount'];
 
-/**
- * `autoscaler` is the executable. Without it, its pod only seems to run.
- * `released` is the bundle for the image of 0.1.0. Without it, that image runs today's code.
- */
-export async function startCluster({ autoscaler, autoscalerArgs, released } = {}) {
+/** `autoscaler` is the executable. Without it, its pod only seems to run. */
+export async function startCluster({ autoscaler, autoscalerArgs } = {}) {
   if (!existsSync(join(kubectlFolder, 'kubectl')))
     throw new Error('Run test/checks/autoscaler/install.sh first');
   const [{ bundle }, sandbox, plane] = await Promise.all([
@@ -62,10 +59,8 @@ export async function startCluster({ autoscaler, autoscalerArgs, released } = {}
   });
   await once(proxy.listen(0, '127.0.0.1'), 'listening');
 
-  const service = (file) => ({ command: [process.execPath, file], env: { IONOS_API_URL: sandbox.endpoint } });
   const kubelets = startKubelets(plane, sandbox.cloud, join(folder, 'pods'), {
-    'ionos-machine': service(bundle),
-    'registry.example.com/ionos-machine:0.1.0': released && service(resolve(released)),
+    'ionos-machine': { command: [process.execPath, bundle], env: { IONOS_API_URL: sandbox.endpoint } },
     'cluster-autoscaler': autoscaler && {
       command: [resolve(autoscaler)],
       args: autoscalerArgs,

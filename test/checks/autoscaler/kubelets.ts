@@ -1,5 +1,5 @@
 /**
- * Stands in for every kubelet. Each of the sandbox's servers gets a Node. A pod whose image or container is one of
+ * Stands in for every kubelet. Each of the sandbox's servers gets a Node. A pod whose container is one of
  * `programs` becomes a local process, with its ServiceAccount's token, its volumes and its readiness probe. Others only
  * seem to run.
  */
@@ -81,12 +81,10 @@ export function startKubelets({ api, kubeconfig }, cloud, folder, programs) {
     const onLoopback = (_all, port) =>
       `127.0.0.1:${free[container.ports.findIndex(({ containerPort }) => containerPort === Number(port))]}`;
     const args = container.args.map((arg) => localised(arg).replace(/0\.0\.0\.0:(\d+)/, onLoopback));
-    async function resolved({ value, valueFrom: { fieldRef, secretKeyRef } = {} }) {
-      if (!secretKeyRef) return fieldRef?.fieldPath === 'metadata.name' ? name : localised(value);
-      const { data } = await get(`/api/v1/namespaces/${namespace}/secrets/${secretKeyRef.name}`);
-      return atob(data[secretKeyRef.key]);
-    }
-    const env = await Promise.all((container.env ?? []).map(async (one) => [one.name, await resolved(one)]));
+    const env = (container.env ?? []).map((variable) => [
+      variable.name,
+      variable.valueFrom?.fieldRef.fieldPath === 'metadata.name' ? name : localised(variable.value),
+    ]);
     const path = `/api/v1/namespaces/${namespace}/serviceaccounts/${pod.spec.serviceAccountName}/token`;
     const { token } = (await api.send({ method: 'POST', path, body: { spec: {} } })).status;
     const [executable, ...first] = program.command;
@@ -111,7 +109,7 @@ export function startKubelets({ api, kubeconfig }, cloud, folder, programs) {
 
   async function runPod(pod) {
     const [container] = pod.spec.containers;
-    const program = programs[container.image] ?? programs[container.name];
+    const program = programs[container.name];
     const running = kubelets.processes.findLast((one) => one.pod === pod.metadata.name && isAlive(one));
     if (pod.metadata.deletionTimestamp) {
       if (running) return running.child.killed || running.child.kill('SIGTERM');

@@ -18,9 +18,7 @@ import {
   kubeconfigs,
   nodes,
   pods,
-  signIn,
 } from './admin.ts';
-import { apply, manifestsIn } from './control-plane.ts';
 
 beforeEach(clear);
 
@@ -140,36 +138,6 @@ it.each([undefined, 'true'])(
     expect([await annotations(), warnings]).toEqual([before, []]);
   },
 );
-
-it('drains with the rights of release 0.1.0, and says what they lack', async () => {
-  const service = await signIn(kubeconfigs.service);
-  await addNode('worker', id);
-  async function useRights(path, mayAnnotate) {
-    for (const manifest of manifestsIn(path)) await apply(admin.api, manifest);
-    const patch = { metadata: { annotations: { [scaleDownDisabled]: 'true' } } };
-    const tryPatch = () => service.patch(`${nodes}/worker?dryRun=All`, patch).then(Boolean, () => false);
-    await expect.poll(tryPatch).toBe(mayAnnotate);
-  }
-  const { cluster, drain, warnings } = await watching();
-  await useRights('fixtures/kubernetes/access-0.1.0.yaml', false);
-  try {
-    await reportAttached('handle-data');
-    const state = drain();
-    await expect.poll(() => state.reason).toBe('volume disks^handle-data is still attached');
-    await reportAttached();
-    await state.done;
-    await cluster.keepFromAutoscaler(id, true, never);
-    expect(warnings).toEqual([
-      expect.stringContaining('VolumeAttachments'),
-      expect.stringContaining('annotate'),
-    ]);
-    await expect(cluster.undrain(id, never)).rejects.toThrow('kubectl uncordon');
-  } finally {
-    await useRights('deploy/kubernetes/1-access.yaml', true);
-  }
-  await cluster.undrain(id, never);
-  expect(await isCordoned()).toBe(false);
-});
 
 it('stays in contact while nothing happens, shows a silent network within 30 s, and recovers', async () => {
   const { port } = new URL((await readKubeconfig(kubeconfigs.service)).server);

@@ -70,6 +70,14 @@ it('shares one list between refreshes, but never one that began before the call'
   expect([cluster.contact().error, site.warnings]).toEqual([undefined, []]);
 });
 
+it('reports a refusal to annotate a Node', async () => {
+  const site = await createNodes();
+  refuse(site, /nodes\/a$/, 403, 'forbidden');
+  await expect(site.run(site.cluster.keepFromAutoscaler('ionos://a', true, never))).rejects.toThrow(
+    'PATCH /api/v1/nodes/a: 403 forbidden',
+  );
+});
+
 it('deletes a Node that registered again, or that the watch has not yet shown', async () => {
   const site = await createNodes();
   site.watch = 'lagging';

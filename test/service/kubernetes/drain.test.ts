@@ -123,18 +123,31 @@ it("waits until a volume has left both the attachments and the Node's status, un
   expect(site.warnings).toEqual([]);
 });
 
-it.each([
-  ['is not ready', 'False', /^$/, 1],
-  ['has a pod that stays, whose claims may not be read', 'True', /volume/, 3],
-])('waits only two minutes for the volumes of a Node that %s', async (_what, ready, forbidden, warnings) => {
+it('waits only two minutes for the volumes of a Node that is not ready', async () => {
   const site = await createNodes();
-  refuse(site, forbidden, 403);
-  site.addPod('agent', { ...ownedBy('DaemonSet'), ...claiming('logs') });
-  site.setNode('a', { ready, volumes: ['data'] });
+  site.setNode('a', { ready: 'False', volumes: ['data'] });
   const drain = startDrain(site);
   await site.run(drain.done);
-  expect([Math.floor(drain.seconds / 60), site.warnings.length]).toEqual([2, warnings]);
+  expect([Math.floor(drain.seconds / 60), site.warnings.length]).toEqual([2, 1]);
 });
+
+it.each(['volumeattachments', 'persistentvolumeclaims', 'persistentvolumes'])(
+  'waits for the right to read %s, and names it',
+  async (resource) => {
+    const site = await createNodes();
+    const allow = refuse(site, new RegExp(resource), 403, 'forbidden');
+    site.addPod('agent', { ...ownedBy('DaemonSet'), ...claiming('logs') });
+    site.setNode('a', { volumes: ['logs'] });
+    const drain = startDrain(site);
+    await site.wait(5 * minute);
+    expect([drain.seconds, drain.reasons]).toEqual([
+      undefined,
+      [expect.stringMatching(`${resource}.*: 403 forbidden`)],
+    ]);
+    allow();
+    await site.run(drain.done);
+  },
+);
 
 it('does not end while its cordon is under way, so that undoing it cannot come too early', async () => {
   const site = await createNodes();
