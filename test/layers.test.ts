@@ -1,7 +1,8 @@
-/** The table of folders in docs/architecture.md, enforced. The linter forbids import cycles. */
+/** The layers in docs/architecture.md, enforced. The linter forbids import cycles. */
 import { readdirSync, readFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
+import { transformSync } from 'esbuild';
 import { expect, test } from 'vitest';
 
 const root = fileURLToPath(new URL('..', import.meta.url));
@@ -64,6 +65,98 @@ test('the plugin starts without the catalog, the search for orphans, the command
   }
   expect(loaded).toContain('cloud-client/cloud.ts');
   expect([...loaded].filter((file) => /^(driver\/(catalog|orphans)|cli|service)\//.test(file))).toEqual([]);
+});
+
+const pools = 'service/pools';
+
+/** What each part of the pools' engine may import of the others. */
+const partMayImport = {
+  model: [],
+  core: ['model'],
+  store: ['model'],
+  machines: ['model'],
+  balancers: ['model', 'machines'],
+  cost: ['model', 'machines'],
+  runtime: ['model', 'core', 'store', 'machines', 'balancers', 'cost', 'types.ts'],
+  // These two let a command read pools without loading the engine.
+  'types.ts': ['model'],
+  'stored.ts': ['model', 'store'],
+  'index.ts': ['store', 'runtime', 'types.ts'],
+};
+const poolsEntries = ['index.ts', 'types.ts', 'stored.ts'];
+
+/** Undefined for a file outside the engine. */
+const partOf = (file: string) => (file.startsWith(`${pools}/`) ? file.split('/')[2] : undefined);
+
+const importsOfParts = (file: string, allowed: string[]): string[] =>
+  importsOf(file)
+    .filter((imported) => partOf(imported) && !allowed.includes(partOf(imported)))
+    .map((imported) => `${file} imports ${imported}`);
+
+test("imports run one way inside the pools' engine", () => {
+  const files = sourcesIn(pools);
+  expect(new Set(files.map(partOf))).toEqual(new Set(Object.keys(partMayImport)));
+  expect(
+    files.flatMap((file) => importsOfParts(file, [partOf(file), ...partMayImport[partOf(file)]])),
+  ).toEqual([]);
+});
+
+test("other code uses the pools' engine only through its entries", () => {
+  const outside = Object.keys(mayImport)
+    .flatMap(sourcesIn)
+    .filter((file) => !partOf(file));
+  expect(outside.flatMap(importsOf)).toContain(`${pools}/index.ts`);
+  expect(outside.flatMap((file) => importsOfParts(file, poolsEntries))).toEqual([]);
+});
+
+/** The pure parts as they run: without types, comments or spaces. */
+const pureSources = [`${pools}/model`, `${pools}/core`].flatMap(sourcesIn).map((file) => {
+  const { code } = transformSync(readFileSync(join(root, file), 'utf8'), {
+    loader: 'ts',
+    minifyWhitespace: true,
+    tsconfigRaw: { compilerOptions: { verbatimModuleSyntax: true } },
+  });
+  return { file, code };
+});
+
+test.each([
+  ['clock', /\bDate\.now\b|\bDate\(\)|new Date\b(?!\()|\bperformance\./],
+  ['randomness', /\bMath\.random\b|\bcrypto\.|\brandom[A-Z]\w*|\bjitter\b/],
+  ['timer', /\b(setTimeout|setInterval|setImmediate|queueMicrotask)\b/],
+  ['promise', /\b(await|async|Promise)\b|\bimport\(/],
+  ['I/O', /\b(process|console|globalThis)\.\w|\b(fetch|require)\(/],
+])("the pools' model and core use no %s", (_, sign) => {
+  const found = pureSources.flatMap(
+    ({ file, code }) =>
+      code
+        .match(sign)
+        ?.slice(0, 1)
+        .map((use) => `${file} uses ${use}`) ?? [],
+  );
+  expect(found).toEqual([]);
+});
+
+test("the pools' model and core load no module that is there for I/O, time or randomness", () => {
+  const pureNames = { 'node:crypto': '{createHash}', 'node:util': '{isDeepStrictEqual}' };
+  const modules = [
+    'zod',
+    `${pools}/`,
+    'service/template/',
+    'driver/internal.ts',
+    'support/text.ts',
+    'support/back-off.ts',
+  ];
+  const loaded = pureSources.flatMap(({ file, code }) =>
+    [...code.matchAll(/\b(?:import|export)(?:([{* ][^;"]*?)from)?"([^"]+)"/g)].map(([, names, path]) => ({
+      file,
+      names,
+      module: path.startsWith('.') ? join(dirname(file), path) : path,
+    })),
+  );
+  const isPure = ({ names, module }) =>
+    module in pureNames ? names === pureNames[module] : modules.some((prefix) => module.startsWith(prefix));
+  expect(loaded.map(({ module }) => module)).toContain('zod');
+  expect(loaded.filter((one) => !isPure(one))).toEqual([]);
 });
 
 /** The sandbox's guest stands in for cloud-init, so it must not share our reading of YAML. */
