@@ -16,11 +16,13 @@ export interface Draft extends Step {
   isBusy: boolean;
   /** A node has changed its phase or is gone, so the pool must decide again. */
   hasMoved: boolean;
+  /** How many more nodes may begin to leave in this pass. */
+  freeTurns: number;
 }
 
 export function beginStep(state: PoolState, now: Now): Draft {
   const empty = { effects: [], events: [], changedNodes: new Map(), holds: [] };
-  return { state: { ...state }, now, ...empty, isBusy: false, hasMoved: false };
+  return { state: { ...state }, now, ...empty, isBusy: false, hasMoved: false, freeTurns: 0 };
 }
 
 export function tickBy(draft: Draft, at: number): void {

@@ -14,6 +14,18 @@ const drainAttemptMs = 10 * 60_000;
 /** When the whole pool goes, its pods may have nowhere to go, so they only get the time to shut down. */
 const poolRemovalDrainMs = 60_000;
 
+/** The others wait undrained, so that each last check comes shortly before its delete, and they can still be called back. */
+const mostGoingAtOnce = 200;
+const turn = 'its turn';
+
+/** A node that waits to try again gives up its place. */
+export function freeTurns({ nodes }: PoolState): number {
+  return (
+    mostGoingAtOnce -
+    nodes.filter(({ passed, retry, task }) => passed.includes(turn) && (task || !retry)).length
+  );
+}
+
 const hasMachine = (node: Node): boolean => machineOf(node) !== undefined;
 const mayHaveNode = (node: Node, { cluster }: PoolState): boolean =>
   Boolean(cluster && node.serverId && hasMachine(node));
@@ -74,6 +86,14 @@ export const going: Gate[] = [
     blocks: (node, pool) => mayBeCalledOff(node) && !isFresh(pool),
     open(draft, node) {
       if (node.passed.length > 0) update(draft, node, { passed: [] });
+      return undefined;
+    },
+  }),
+  gate({
+    name: turn,
+    phases: ['leaving'],
+    open(draft, node) {
+      if (draft.freeTurns-- > 0) update(draft, node, withPassed(node, turn));
       return undefined;
     },
   }),

@@ -14,12 +14,16 @@ export interface Plan {
   makesNodes: boolean;
 }
 
+const replacingCauses = new Set<string | undefined>(['replaced', 'unhealthy', 'vanished']);
 const longestBackOffMs = 10 * 60_000;
 
 function whyReplaced(node: Node, reason: string, { record }: PoolState): string {
   if (departureOf(node)?.cause === 'vanished')
     return 'its server is missing, if further readings confirm that';
-  return node.revision === record.revision ? reason : `revision ${node.revision} to ${record.revision}`;
+  // The rest of the reason is what will have become true by then.
+  return node.revision === record.revision
+    ? reason.replace(/, and .*/, '')
+    : `revision ${node.revision} to ${record.revision}`;
 }
 
 function goneIn({ state, departed }: Forecast): Node[] {
@@ -38,15 +42,12 @@ function nodeChanges(pool: PoolState, forecast: Forecast): Change[] {
     changes.push({ action, node: name, detail });
   };
   const made = done.filter(({ work, node }) => work === 'create' && !node.task?.isCancelled);
-  const replaced = gone.filter((node) =>
-    /^(replaced|unhealthy|vanished)$/.test(departureOf(node)?.cause ?? ''),
-  );
+  const replaced = gone.filter((node) => replacingCauses.has(departureOf(node)?.cause));
   // Those that go first have their replacements already.
   const toReplace = new Set(replaced.slice(Math.max(0, replaced.length - made.length)));
   for (const node of gone.filter(({ owner }) => known.has(owner))) {
     const { reason = 'it is no longer wanted' } = departureOf(node) ?? {};
-    if (toReplace.has(node))
-      add('replace', node, whyReplaced(node, reason.replace(/, and (its|the) .*/, ''), pool));
+    if (toReplace.has(node)) add('replace', node, whyReplaced(node, reason, pool));
     else add('delete', node, reason);
   }
   for (const { work, node } of done.filter(({ node }) => !goneOwners.has(node.owner))) {

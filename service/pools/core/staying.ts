@@ -4,7 +4,7 @@ import { isIn, type Node, type NodeIn, providerIdOf } from '../model/node.ts';
 import { policyOf } from '../model/policy.ts';
 import type { PoolState } from '../model/pool.ts';
 import { release } from './departures.ts';
-import { cause, type Draft, enter, update } from './draft.ts';
+import { cancelTask, cause, type Draft, enter, update } from './draft.ts';
 import { failNode } from './failures.ts';
 import { type Gate, gate } from './gate.ts';
 import { outOfBalancers } from './going.ts';
@@ -63,6 +63,11 @@ export const staying: Gate[] = [
       const power = state.record.power === 'on' ? 'starting' : 'stopping';
       if (phase.power !== power) return { ...phase, power };
       return power === 'starting' ? 'start' : 'stop';
+    },
+    watch(draft, node) {
+      const isAskedFor = (node.phase.power === 'starting') === (draft.state.record.power === 'on');
+      if (!isAskedFor && node.task?.beganAt === undefined)
+        cancelTask(draft, node, 'it is no longer asked for');
     },
     done(draft, node, { machine = node.phase.machine }, work) {
       if (work !== 'store')

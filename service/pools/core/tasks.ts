@@ -60,7 +60,9 @@ export function advance(draft: Draft, node: Node): void {
   }
   const next = gate?.open(draft, node);
   const opened = current(draft, node);
-  if (opened.phase === phase && draft.state.nodes.includes(opened)) startNext(draft, opened, gate, next);
+  if (opened.phase !== phase || !draft.state.nodes.includes(opened)) return;
+  if (opened.passed === passed) startNext(draft, opened, gate, next);
+  else advance(draft, opened);
 }
 
 function workDone(draft: Draft, node: Node, task: Task, result: WorkResult): void {

@@ -5,6 +5,7 @@ import { updateConditions } from './conditions.ts';
 import { type Decision, decide } from './decide.ts';
 import { callOff, retire } from './departures.ts';
 import { beginStep, cause, type Draft, emit, hold, tickBy, writeRecord } from './draft.ts';
+import { freeTurns } from './going.ts';
 import { updateFreshness } from './readings.ts';
 import { advanceRollout, beginRecycling } from './rollout.ts';
 import { storeTakeBack } from './take-back.ts';
@@ -71,6 +72,7 @@ function pass(draft: Draft): void {
   const mayAct = !recordUpdate && !state.beforeTakeBack;
   if (mayAct) carryOut(draft, decision);
   reviewTargets(draft);
+  draft.freeTurns = freeTurns(state);
   if (mayAct) for (const node of state.nodes) advance(draft, node);
   else draft.isBusy ||= state.nodes.some(({ task }) => task);
   if (!recordUpdate || !recordRetry) return;

@@ -29,12 +29,13 @@ async function doWork(
 ): Promise<void> {
   const { queue, logger, cluster } = context;
   const { owner } = node;
+  const lane = `${pool.name} ${machineOf(node)?.place?.datacenter} ${work}`;
   function say(line: string): void {
     logger.debug({ pool: pool.name, node: node.name }, line);
     pool.tell({ type: 'work progressed', owner, line });
   }
   try {
-    const result = await queue.run(`${machineOf(node)?.place?.datacenter} ${work}`, owner, async (signal) => {
+    const result = await queue.run(lane, owner, async (signal) => {
       pool.tell({ type: 'work began', owner });
       return (
         (await works[work]({

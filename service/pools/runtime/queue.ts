@@ -1,8 +1,8 @@
-/** The one queue of all work on nodes. Each kind of work has its own lane in each datacenter, so none waits for another. */
+/** The one queue of all work on nodes. A pool has a lane for each kind of work in each datacenter, so none starves another. */
 import pLimit, { type LimitFunction } from 'p-limit';
 import { onAbort, unlessAborted } from '../../../support/abort.ts';
 
-/** It bounds memory and open files. The core limits creates by itself. */
+/** It bounds memory and open files. */
 const mostInLane = 200;
 
 export interface WorkQueue {
