@@ -40,7 +40,7 @@ export { configFromMarks } from './orphans/rebuild.ts';
 export * from './recovery/found.ts';
 export * from './recovery/interrupted.ts';
 export * from './recovery/summary.ts';
-export { despite } from './run/cloud-errors.ts';
+export { ignoreErrors } from './run/cloud-errors.ts';
 export { createRuntime, userAgent } from './runtime.ts';
 export { keyPathOf, optionsIn, optionsOf } from './store/config.ts';
 export { fileKeys, type KeyStore, newKeyPair } from './store/ssh-key.ts';

@@ -26,7 +26,7 @@ import { type Caller, directCaller, hostCaller, withDhcpDefault } from './option
 import { CheckError, Findings } from './options/problems.ts';
 import { readSpec, timeoutMs } from './options/spec.ts';
 import { defaultOptions, type OptionName, type Options } from './options/table.ts';
-import { despite } from './run/cloud-errors.ts';
+import { ignoreErrors } from './run/cloud-errors.ts';
 import type { Line } from './run/receipt.ts';
 import { createRuntime, type Runtime } from './runtime.ts';
 import {
@@ -155,7 +155,7 @@ export class Machine {
       const access = memo(accesses, account, () => machine.#access());
       const { cloud, datacenter, id, read } = await machine.#server(await access, limit);
       const listed = await memo(lists, account + datacenter, async () => {
-        const servers = (await despite(['absent'], cloud.servers.list(datacenter))) ?? [];
+        const servers = (await ignoreErrors(['absent'], cloud.servers.list(datacenter))) ?? [];
         return new Map(servers.map((server) => [server.id, server]));
       });
       return powerState(listed.get(id) ?? (await read()));

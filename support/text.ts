@@ -77,7 +77,7 @@ export function plural(count: number, noun: string): string {
 const mostNamed = 10;
 
 /** The first few of a list that may be long. */
-export function some(items: readonly string[]): string {
+export function abbreviateList(items: readonly string[]): string {
   const named = items.slice(0, mostNamed).join(', ');
   return items.length > mostNamed ? `${named} and ${items.length - mostNamed} more` : named;
 }

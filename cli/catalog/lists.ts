@@ -4,9 +4,9 @@ import {
   CheckError,
   connectToAccount,
   defaultOptions,
-  despite,
   Findings,
   findPlace,
+  ignoreErrors,
   listProducts,
   monthlyPrice,
   type Options,
@@ -47,9 +47,9 @@ const locations: List = async (session, cloud) => {
 
 const images: List = async (session, cloud, { location }) => {
   const [known, listed, snapshots] = await Promise.all([
-    despite(['forbidden'], cloud.locations.list()),
+    ignoreErrors(['forbidden'], cloud.locations.list()),
     cloud.images.list(),
-    despite(['forbidden'], cloud.snapshots.list()),
+    ignoreErrors(['forbidden'], cloud.snapshots.list()),
   ]);
   const findings = new Findings();
   const place = findPlace(findings, known, location?.trim().toLowerCase() || defaultOptions.location);

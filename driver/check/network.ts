@@ -16,7 +16,7 @@ import {
 import type { Findings } from '../options/problems.ts';
 import type { MachineSpec } from '../options/spec.ts';
 import { defaultOptions, type OptionName } from '../options/table.ts';
-import { despite, unlessForbidden } from '../run/cloud-errors.ts';
+import { ignoreErrors, unlessForbidden } from '../run/cloud-errors.ts';
 import { chooseAdditionalLans } from './additional-lans.ts';
 import { type Conflicts, conflictsIn, narrowsLookUp } from './conflict.ts';
 import { checkGateway } from './gateway.ts';
@@ -136,7 +136,8 @@ async function findGateway(
 ): Promise<NatGateway | undefined> {
   const { id, name } = spec.gateway;
   const gateways =
-    (datacenter && (await despite(['forbidden', 'absent'], cloud.natGateways.list(datacenter.id)))) ?? [];
+    (datacenter && (await ignoreErrors(['forbidden', 'absent'], cloud.natGateways.list(datacenter.id)))) ??
+    [];
   if (!id) return pickNamed(findings, 'natName', name, gateways.map(asGateway), labels);
   return (
     gateways.find((known) => known.id === id) ??
@@ -153,8 +154,8 @@ export async function findNetwork(
   // A 404 is no error here: another machine's removal may just have deleted the datacenter.
   const [listed = [], labels = []] = datacenter
     ? await Promise.all([
-        despite(['absent'], cloud.lans.list(datacenter.id)),
-        despite(['absent', 'forbidden'], cloud.labels.list({ kind: 'datacenter', id: datacenter.id })),
+        ignoreErrors(['absent'], cloud.lans.list(datacenter.id)),
+        ignoreErrors(['absent', 'forbidden'], cloud.labels.list({ kind: 'datacenter', id: datacenter.id })),
       ])
     : [];
   const lans = listed.map(asLan);

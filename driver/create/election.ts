@@ -8,7 +8,7 @@ import { type Clock, monotonicNow } from '../../support/clock.ts';
 import { type ClosingLabel, closingMs, closings } from '../ledger/labels.ts';
 import { evidenceInCloud } from '../ledger/proof.ts';
 import { type Candidate, hasName, nouns, pick } from '../network/shared.ts';
-import { despite } from '../run/cloud-errors.ts';
+import { ignoreErrors } from '../run/cloud-errors.ts';
 import { contestTag, isPending, madeBy } from '../run/request-log.ts';
 import type { Run } from '../run/run.ts';
 
@@ -102,7 +102,7 @@ class Election<Chosen extends Candidate<unknown>> {
     if (rival || candidates.length > 0) this.#contestedSince ??= monotonicNow(clock);
     if (!rival) return candidates.length > 0 ? this.#choose(candidates, lookedAt) : this.#make();
     if (await this.#backOff('await-maker')) return undefined;
-    await despite(['request-failed', 'request-vanished'], cloud.requests.wait(rival.id, this.#subject));
+    await ignoreErrors(['request-failed', 'request-vanished'], cloud.requests.wait(rival.id, this.#subject));
     return undefined;
   }
 

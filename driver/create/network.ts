@@ -15,7 +15,7 @@ import { datacenterDescription, marked, readMark } from '../ledger/marks.ts';
 import { evidenceInCloud, type LiveShared } from '../ledger/proof.ts';
 import { writeOwnershipLabels } from '../network/ownership-labels.ts';
 import { asDatacenter, asGateway, asLan, type Candidate, nouns } from '../network/shared.ts';
-import { despite } from '../run/cloud-errors.ts';
+import { ignoreErrors } from '../run/cloud-errors.ts';
 import type { Run } from '../run/run.ts';
 import { elect, startClosingWait } from './election.ts';
 import { awaitBuilt, postResource, type Step, VanishedError } from './step.ts';
@@ -30,7 +30,7 @@ export interface MachineNetwork {
 }
 
 export function labelsOf({ cloud }: Run, id: DatacenterId): Promise<Label[] | undefined> {
-  return despite(['absent'], cloud.labels.list({ kind: 'datacenter', id }));
+  return ignoreErrors(['absent'], cloud.labels.list({ kind: 'datacenter', id }));
 }
 
 export async function recordJoined(
@@ -55,7 +55,7 @@ export async function recordJoined(
   });
   if (entry.origin === 'borrowed') run.say(`Using ${nouns[kind]} ${name} (${id})`);
   // The API may refuse labels while the datacenter is busy. Create tries again at its end.
-  await despite(
+  await ignoreErrors(
     ['refused', 'unknown-outcome'],
     writeOwnershipLabels({ ...run, labelPatienceMs: 0 }, network.datacenter.id, shared, network.labels),
   );
@@ -250,7 +250,7 @@ export async function recordImplicitLans(
       datacenterId: network.datacenter.id,
       note,
     });
-    await despite(
+    await ignoreErrors(
       ['refused', 'absent'],
       writeOwnershipLabels(run, network.datacenter.id, lan, network.labels),
     );

@@ -4,7 +4,7 @@ import { type Accepted, type Cloud, hasKind, requestId } from '../../cloud-clien
 import { monotonicNow } from '../../support/clock.ts';
 import type { Entry } from '../ledger/format.ts';
 import { nouns } from '../network/shared.ts';
-import { despite } from '../run/cloud-errors.ts';
+import { ignoreErrors } from '../run/cloud-errors.ts';
 import { isDatacenterBusy, isPending, kindMadeBy, madeBy, makesTag, ownPosts } from '../run/request-log.ts';
 import { busyWithoutLogMs, type Run, settleMs } from '../run/run.ts';
 
@@ -143,7 +143,7 @@ export async function awaitBuilt<Made extends Resource>(
   const request = requestId.safeParse(entry.requestId).data;
   const expectedMs = Math.max(0, step.expectedMs - (monotonicNow(run.clock) - run.ledger.changedAt(entry)));
   const waiting = request && run.cloud.requests.wait(request, { expectedMs }).then(() => true);
-  const confirmed = waiting && (await despite(['request-vanished'], waiting));
+  const confirmed = waiting && (await ignoreErrors(['request-vanished'], waiting));
   let lastSeen = monotonicNow(run.clock);
   for (let round = 0; ; round++) {
     const made = await step.get(entry.id);

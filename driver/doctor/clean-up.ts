@@ -14,7 +14,7 @@ import { withDeadline } from '../../support/deadline.ts';
 import { quote } from '../../support/text.ts';
 import { absenceCheck } from '../account/identity.ts';
 import type { LedgerData } from '../ledger/format.ts';
-import { despite, unlessForbidden } from '../run/cloud-errors.ts';
+import { ignoreErrors, unlessForbidden } from '../run/cloud-errors.ts';
 import { isPending, logFailures } from '../run/request-log.ts';
 import { busyWithoutLogMs, settleMs } from '../run/run.ts';
 import { type IsOurs, readContents } from './contents.ts';
@@ -39,9 +39,9 @@ const requestHorizonMs = 3_600_000;
 /** Waits for the run's unfinished requests, whose results may be in no list yet. True when there were any. */
 async function awaitPendingRequests({ runId, cloud, clock }: CleanUp): Promise<boolean> {
   const filter = { headers: runId, createdAfter: clock.now() - requestHorizonMs };
-  const pending = (await despite(logFailures, cloud.requests.list(filter)))?.filter(isPending);
+  const pending = (await ignoreErrors(logFailures, cloud.requests.list(filter)))?.filter(isPending);
   for (const { id } of pending ?? [])
-    await despite(['request-failed', 'request-vanished'], cloud.requests.wait(id));
+    await ignoreErrors(['request-failed', 'request-vanished'], cloud.requests.wait(id));
   return Boolean(pending?.length);
 }
 
@@ -80,7 +80,7 @@ class Pass {
       await this.#job.cloud.requests.wait(await sent);
       this.#deleted.push(what);
     };
-    await this.attempt(despite(['absent'], finish()));
+    await this.attempt(ignoreErrors(['absent'], finish()));
   }
 
   /** Deleting a datacenter destroys all that is in it. One that holds anything else loses only the run's billed things. */
@@ -119,7 +119,7 @@ async function deleteListed(job: CleanUp, deleted: string[]): Promise<boolean> {
   const werePending = await awaitPendingRequests(job);
   const datacenters = (await pass.attempt(cloud.datacenters.list()))?.filter(pass.isOurs) ?? [];
   for (const datacenter of datacenters)
-    await pass.attempt(despite(['absent'], pass.deleteDatacenter(datacenter)));
+    await pass.attempt(ignoreErrors(['absent'], pass.deleteDatacenter(datacenter)));
   // A user who may not list IP blocks has probably made none. `cleanUpRun` warns of it.
   const blocks = (await pass.attempt(unlessForbidden(cloud.ipBlocks.list())))?.filter(pass.isOurs) ?? [];
   for (const block of blocks) await pass.attempt(pass.deleteIpBlock(block));

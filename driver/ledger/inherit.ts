@@ -12,7 +12,7 @@ import {
   type Volume,
   volumeId,
 } from '../../cloud-client/index.ts';
-import { despite } from '../run/cloud-errors.ts';
+import { ignoreErrors } from '../run/cloud-errors.ts';
 import { type MachineConfig, optionsOf } from '../store/config.ts';
 import type { Entry, LedgerData } from './format.ts';
 import { type Mark, readMark, serverMark } from './marks.ts';
@@ -146,7 +146,7 @@ export async function corroborate(ledger: LedgerData, config: MachineConfig, clo
   const read = async <Id, Found>(
     id: { data?: Id },
     get: (id: Id) => Promise<Found | undefined>,
-  ): Promise<Found | undefined> => id.data && despite(['forbidden'], get(id.data));
+  ): Promise<Found | undefined> => id.data && ignoreErrors(['forbidden'], get(id.data));
   const [server, volume, block, datacenter, lan, gateway] = await Promise.all([
     read(serverId.safeParse(idOf('server')), (id) => cloud.servers.get(within, id)),
     read(volumeId.safeParse(idOf('volume')), (id) => cloud.volumes.get(within, id)),

@@ -59,7 +59,7 @@ export function openForCreate({ ledgers, clock }: Runtime, data: LedgerData, onS
 }
 
 /** A full or read-only disk must not keep a server running: the marks are enough to finish from. */
-export function despiteDisk({ say }: Pick<Runtime, 'say'>): (work: Promise<void>) => Promise<void> {
+export function tolerateDiskErrors({ say }: Pick<Runtime, 'say'>): (work: Promise<void>) => Promise<void> {
   let warned = false;
   return (work) =>
     work.catch((error: unknown) => {
@@ -73,6 +73,6 @@ export function despiteDisk({ say }: Pick<Runtime, 'say'>): (work: Promise<void>
 }
 
 export function openForRemoval(runtime: Runtime, data: LedgerData): Ledger {
-  const tolerate = despiteDisk(runtime);
+  const tolerate = tolerateDiskErrors(runtime);
   return new Ledger(data, runtime.clock, () => tolerate(runtime.ledgers.save(data)));
 }

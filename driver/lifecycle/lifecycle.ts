@@ -6,7 +6,7 @@ import type { Plan } from '../check/check.ts';
 import { type Built, createMachine } from '../create/create.ts';
 import type { LedgerData } from '../ledger/format.ts';
 import { Ledger } from '../ledger/ledger.ts';
-import { despiteDisk, openForCreate, openForRemoval } from '../ledger/open.ts';
+import { openForCreate, openForRemoval, tolerateDiskErrors } from '../ledger/open.ts';
 import { removeMachine } from '../remove/remove.ts';
 import { describeLine, type Line, RemovalError } from '../run/receipt.ts';
 import { startRun } from '../run/run.ts';
@@ -61,7 +61,7 @@ export function previewRemoval(operation: Operation, after: readonly Line[] = []
 /** Written before anything can go wrong, so that gc knows a machine that `rm -f` dropped after a failure. */
 export async function markForRemoval(runtime: Runtime, data: LedgerData): Promise<void> {
   if (!data.outcome) {
-    await despiteDisk(runtime)(runtime.ledgers.cancel(data.owner));
+    await tolerateDiskErrors(runtime)(runtime.ledgers.cancel(data.owner));
     const stored = await runtime.ledgers.load(data.owner);
     if (typeof stored === 'object' && stored.revision > data.revision) Object.assign(data, stored);
   }
@@ -73,7 +73,7 @@ export async function remove(operation: Operation): Promise<Line[]> {
   const ledger = openForRemoval(runtime, operation.ledger);
   const receipt = await runRemoval(operation, ledger);
   operation.ledger.phase = 'removed';
-  await despiteDisk(runtime)(runtime.ledgers.delete(operation.ledger.owner));
+  await tolerateDiskErrors(runtime)(runtime.ledgers.delete(operation.ledger.owner));
   return receipt;
 }
 

@@ -12,7 +12,7 @@ import type {
 } from '../../cloud-client/index.ts';
 import { labelPrefix } from '../ledger/labels.ts';
 import { readMark, serverMark } from '../ledger/marks.ts';
-import { despite } from '../run/cloud-errors.ts';
+import { ignoreErrors } from '../run/cloud-errors.ts';
 
 /** A datacenter's marked servers and volumes, and all of its LANs and gateways. */
 export interface Contents {
@@ -51,13 +51,13 @@ export interface ScanOptions {
 }
 
 async function listIfAllowed<Item>(list: Promise<Item[]>, { skipsForbidden }: ScanOptions): Promise<Item[]> {
-  return (await despite(skipsForbidden ? ['forbidden'] : [], list)) ?? [];
+  return (await ignoreErrors(skipsForbidden ? ['forbidden'] : [], list)) ?? [];
 }
 
 async function readContents(cloud: Cloud, datacenter: Datacenter, options: ScanOptions): Promise<Contents> {
   const { id, contents } = datacenter;
   const list = async <Item>(collection: string, read: () => Promise<Item[]>): Promise<Item[]> =>
-    contents?.[collection]?.length === 0 ? [] : ((await despite(['absent'], read())) ?? []);
+    contents?.[collection]?.length === 0 ? [] : ((await ignoreErrors(['absent'], read())) ?? []);
   const [servers, lans, gateways] = await Promise.all([
     list('servers', () => cloud.servers.list(id)),
     list('lans', () => cloud.lans.list(id)),

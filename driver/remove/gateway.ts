@@ -4,7 +4,7 @@ import { BlindCredentialError } from '../account/identity.ts';
 import type { Entry } from '../ledger/format.ts';
 import { linkRules, readGatewayValue, subjectOf } from '../ledger/labels.ts';
 import { isGatewayBlockName } from '../ledger/marks.ts';
-import { despite, repeatable, unlessForbidden } from '../run/cloud-errors.ts';
+import { ignoreErrors, repeatable, unlessForbidden } from '../run/cloud-errors.ts';
 import type { ClosingProgress } from './closing.ts';
 import { removeIpBlock } from './own.ts';
 import type { DatacenterReading } from './reading.ts';
@@ -98,7 +98,7 @@ export async function unlink(
     const rules = linkRules(gateway, lan);
     for (const rule of rules) {
       await repeatable(async () => {
-        const request = await despite(['absent'], cloud.natGateways.removeRule(id, gateway.id, rule.id));
+        const request = await ignoreErrors(['absent'], cloud.natGateways.removeRule(id, gateway.id, rule.id));
         if (request) await cloud.requests.wait(request);
       });
     }

@@ -4,7 +4,7 @@ import { closings, keepKey, madeKey, readGatewayValue, readLink, subjectOf } fro
 import { dropLabel } from '../network/labelling.ts';
 import { writeOwnershipLabels } from '../network/ownership-labels.ts';
 import { hasName } from '../network/shared.ts';
-import { despite } from '../run/cloud-errors.ts';
+import { ignoreErrors } from '../run/cloud-errors.ts';
 import type { ClosingProgress } from './closing.ts';
 import { takeOverStrandedBlocks } from './gateway.ts';
 import type { DatacenterReading } from './reading.ts';
@@ -71,7 +71,7 @@ export async function recordOutcome(
     if (mustBeRetried)
       removal.failures.set(verdict.key, new Error(`NAT gateway ${shared.id} must wait: ${verdict.reason}`));
     if (!removal.preview)
-      await despite(['refused', 'forbidden'], writeOwnershipLabels(removal, id, shared, reading.labels));
+      await ignoreErrors(['refused', 'forbidden'], writeOwnershipLabels(removal, id, shared, reading.labels));
   }
   for (const entry of [...ledger.open('lan'), ...ledger.open('natGateway')].filter(
     (open) => open.datacenterId === id,

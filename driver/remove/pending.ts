@@ -3,7 +3,7 @@ import { datacenterId, type RequestId, requestId, serverId } from '../../cloud-c
 import { monotonicNow } from '../../support/clock.ts';
 import type { Entry } from '../ledger/format.ts';
 import { nouns } from '../network/shared.ts';
-import { despite } from '../run/cloud-errors.ts';
+import { ignoreErrors } from '../run/cloud-errors.ts';
 import { isDatacenterBusy, isPending } from '../run/request-log.ts';
 import { busyWithoutLogMs, settleMs } from '../run/run.ts';
 import { labelAsRemoving, type Removal } from './removal.ts';
@@ -34,10 +34,13 @@ async function awaitRequest(removal: Removal, entry: Entry, id: RequestId): Prom
   }
   const giveUpAt = monotonicNow(clock) + busyWithoutLogMs;
   const waitForEnd = async (): Promise<true> => {
-    await despite(['request-failed'], cloud.requests.wait(id));
+    await ignoreErrors(['request-failed'], cloud.requests.wait(id));
     return true;
   };
-  while (!(await despite(['request-vanished'], waitForEnd())) && (await mayBeRunning(removal, entry, id))) {
+  while (
+    !(await ignoreErrors(['request-vanished'], waitForEnd())) &&
+    (await mayBeRunning(removal, entry, id))
+  ) {
     if (monotonicNow(clock) > giveUpAt)
       throw new Error(`${subject} may still be being built, and request ${id} has no status`);
   }

@@ -12,7 +12,7 @@ import type { Entry } from '../ledger/format.ts';
 import type { Ledger } from '../ledger/ledger.ts';
 import { isGatewayBlockName, isLaterCopy, readMark, serverMark } from '../ledger/marks.ts';
 import { hasName, nouns } from '../network/shared.ts';
-import { despite } from '../run/cloud-errors.ts';
+import { ignoreErrors } from '../run/cloud-errors.ts';
 import { isPending, kindMadeBy, madeBy, ownPosts } from '../run/request-log.ts';
 import { busyWithoutLogMs } from '../run/run.ts';
 import { awaitRequests } from './pending.ts';
@@ -85,7 +85,7 @@ async function identifiedPosts(removal: Removal): Promise<LoggedRequest[] | unde
     const unidentified = posts?.find((post) => isPending(post) && !madeBy(post));
     if (!unidentified || removal.preview) return posts;
     removal.say(`Waiting for request ${unidentified.id} to end`);
-    await despite(['request-failed', 'request-vanished'], removal.cloud.requests.wait(unidentified.id));
+    await ignoreErrors(['request-failed', 'request-vanished'], removal.cloud.requests.wait(unidentified.id));
     await removal.pause(round);
     removal.lastFindAt = monotonicNow(removal.clock);
   }
@@ -126,8 +126,8 @@ function wasMadeWithOurVolume({ createdDate, volumes }: Server, owner: string): 
 async function searchDatacenter(removal: Removal, id: DatacenterId): Promise<void> {
   const { cloud, ledger } = removal;
   const [servers = [], volumes = []] = await allEnded([
-    despite(['absent'], cloud.servers.list(id)),
-    despite(['absent'], cloud.volumes.list(id)),
+    ignoreErrors(['absent'], cloud.servers.list(id)),
+    ignoreErrors(['absent'], cloud.volumes.list(id)),
   ]);
   for (const server of servers) {
     const mark = serverMark(server);
@@ -165,7 +165,7 @@ async function claimMarked(removal: Removal): Promise<boolean> {
     ({ state }) => state === 'intended',
   );
   const [blocks, datacenters] = await allEnded([
-    despite(mayHaveReserved ? [] : ['forbidden'], cloud.ipBlocks.list({ name: owner })),
+    ignoreErrors(mayHaveReserved ? [] : ['forbidden'], cloud.ipBlocks.list({ name: owner })),
     byName ? cloud.datacenters.list({ name: byName }) : [],
   ]);
   if (!blocks) removal.say('Warning: this credential may not list IP blocks, so none was searched for');
@@ -217,7 +217,7 @@ async function searchRenamed(removal: Removal): Promise<void> {
     return !known.includes(id) && (maker === owner || isFromSameTime);
   });
   for (const datacenter of madeThen) {
-    const servers = (await despite(['absent'], removal.cloud.servers.list(datacenter.id))) ?? [];
+    const servers = (await ignoreErrors(['absent'], removal.cloud.servers.list(datacenter.id))) ?? [];
     const isOurs = [readMark(datacenter.description), ...servers.map(serverMark)].some(
       (mark) => mark?.owner === owner,
     );

@@ -3,7 +3,7 @@ import { type DatacenterId, ipBlockId, type NatGateway } from '../../cloud-clien
 import { allEnded } from '../../support/promises.ts';
 import { readMark } from '../ledger/marks.ts';
 import { hasName } from '../network/shared.ts';
-import { despite } from '../run/cloud-errors.ts';
+import { ignoreErrors } from '../run/cloud-errors.ts';
 import type { Removal } from './removal.ts';
 
 function mayHaveUnseenServer({ ledger, deleted }: Removal): boolean {
@@ -28,14 +28,14 @@ async function mayHaveUnseenGateway({ cloud, ledger }: Removal, within: Datacent
     .flatMap(({ id }) => ipBlockId.safeParse(id).data ?? []);
   const blocks = await allEnded(blockIds.map((id) => cloud.ipBlocks.get(id)));
   const addresses = blocks.flatMap((block) => block?.ips ?? []);
-  const gateways = (await despite(['absent', 'forbidden'], cloud.natGateways.list(within))) ?? [];
+  const gateways = (await ignoreErrors(['absent', 'forbidden'], cloud.natGateways.list(within))) ?? [];
   const isOurs = ({ name, publicIps }: NatGateway): boolean =>
     readMark(name)?.owner === owner || publicIps.some((ip) => addresses.includes(ip));
   if (gateways.some(isOurs)) return false;
   if (lastPost || blockIds.length > 0) return true;
 
   const served = gateways.flatMap(({ lans }) => lans.map(({ id }) => id));
-  const lans = (await despite(['absent'], cloud.lans.list(within))) ?? [];
+  const lans = (await ignoreErrors(['absent'], cloud.lans.list(within))) ?? [];
   return lans.some(
     (lan) =>
       !lan.public &&

@@ -9,7 +9,7 @@ import {
 import { allEnded } from '../../support/promises.ts';
 import { BlindCredentialError } from '../account/identity.ts';
 import { unmarked } from '../ledger/marks.ts';
-import { despite } from '../run/cloud-errors.ts';
+import { ignoreErrors } from '../run/cloud-errors.ts';
 import { settleMs } from '../run/run.ts';
 import { listLoadBalancers } from './reading.ts';
 import type { Removal } from './removal.ts';
@@ -29,7 +29,7 @@ export async function foreignServer(
   if (removal.deleted.has(server) || ours?.state === 'gone') return undefined;
   const within = datacenterId.safeParse(datacenter).data;
   const live =
-    within && (await despite(['forbidden'], removal.cloud.servers.get(within, serverId.parse(server))));
+    within && (await ignoreErrors(['forbidden'], removal.cloud.servers.get(within, serverId.parse(server))));
   return `server ${live ? `${live.name} (${server})` : server} uses it`;
 }
 
@@ -62,8 +62,8 @@ async function networkUser(
 ): Promise<string | undefined> {
   const { cloud, deleted } = removal;
   const [gateways = [], balancers = []] = await allEnded([
-    despite(['absent', 'forbidden'], cloud.natGateways.list(datacenter)),
-    despite(['absent'], listLoadBalancers(cloud, datacenter)),
+    ignoreErrors(['absent', 'forbidden'], cloud.natGateways.list(datacenter)),
+    ignoreErrors(['absent'], listLoadBalancers(cloud, datacenter)),
   ]);
   const uses = (addresses: string[]): boolean => addresses.some((address) => ips.includes(address));
   // One that we know of may not be listed yet, and a listed one may be gone.

@@ -3,7 +3,7 @@ import pRetry from 'p-retry';
 import { type CloudErrorKind, hasKind } from '../../cloud-client/index.ts';
 
 /** Undefined in place of the given kinds of cloud error. */
-export async function despite<Value>(
+export async function ignoreErrors<Value>(
   kinds: CloudErrorKind[],
   work: Promise<Value>,
 ): Promise<Value | undefined> {
@@ -17,7 +17,7 @@ export async function despite<Value>(
 
 /** For what the account may lack the right to read. */
 export function unlessForbidden<Value>(work: Promise<Value>): Promise<Value | undefined> {
-  return despite(['forbidden'], work);
+  return ignoreErrors(['forbidden'], work);
 }
 
 /** Rancher forgets a machine whose Remove or GetState error holds these two words, even in quoted text. */

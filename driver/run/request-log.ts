@@ -12,7 +12,7 @@ import {
 } from '../../cloud-client/index.ts';
 import { type Clock, monotonicNow } from '../../support/clock.ts';
 import type { Entry } from '../ledger/format.ts';
-import { despite } from './cloud-errors.ts';
+import { ignoreErrors } from './cloud-errors.ts';
 import type { Run } from './run.ts';
 
 const madeKinds = ['datacenter', 'lan', 'ipBlock', 'server', 'natGateway', 'gatewayIpBlock'] as const;
@@ -31,7 +31,7 @@ export type ReadLog = (filter: RequestFilter) => Promise<LoggedRequest[] | undef
 export function logReader(client: Cloud, scoped: Cloud, clock: Clock): ReadLog {
   return async (filter) => {
     if (monotonicNow(clock) < (restingUntil.get(client) ?? Number.NEGATIVE_INFINITY)) return undefined;
-    const requests = await despite(logFailures, scoped.requests.list(filter));
+    const requests = await ignoreErrors(logFailures, scoped.requests.list(filter));
     if (!requests) restingUntil.set(client, monotonicNow(clock) + restMs);
     return requests;
   };

@@ -1,7 +1,7 @@
 /** A mark is at the end of a name, so it is lost if the API silently cuts names short. */
 import type { IpBlock, Lan } from '../../../cloud-client/index.ts';
 import { marked } from '../../ledger/marks.ts';
-import { despite } from '../../run/cloud-errors.ts';
+import { ignoreErrors } from '../../run/cloud-errors.ts';
 import {
   type DatacenterProbe,
   existing,
@@ -28,7 +28,7 @@ export async function probeIpBlock(probe: DatacenterProbe): Promise<IpBlock> {
 export async function probeLongestName(probe: DatacenterProbe): Promise<void> {
   const { report, mark, longName } = probe;
   const name = marked(longName.padEnd(longestMachineName, 'x'), mark);
-  const block = await despite(['refused', 'request-failed'], reserveAddress(probe, name));
+  const block = await ignoreErrors(['refused', 'request-failed'], reserveAddress(probe, name));
   report.judge(
     `a name of ${name.length} characters is kept whole or refused`,
     !block || block.name === name,

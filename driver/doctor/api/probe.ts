@@ -9,7 +9,7 @@ import type {
 } from '../../../cloud-client/index.ts';
 import { type Clock, monotonicNow } from '../../../support/clock.ts';
 import type { Mark } from '../../ledger/marks.ts';
-import { despite } from '../../run/cloud-errors.ts';
+import { ignoreErrors } from '../../run/cloud-errors.ts';
 import { logFailures } from '../../run/request-log.ts';
 import { settleMs } from '../../run/run.ts';
 import type { Report } from '../report.ts';
@@ -72,7 +72,7 @@ export async function findPost(
     createdAfter: clock.now() - requestHorizonMs,
     ...filter,
   });
-  const requests = await despite(logFailures, listing);
+  const requests = await ignoreErrors(logFailures, listing);
   return requests ? requests.find((request) => request.id === id) : 'unreadable';
 }
 

@@ -3,7 +3,7 @@
 import type { Accepted, Datacenter, IpBlock, Lan, Server } from '../../../cloud-client/index.ts';
 import { allEnded } from '../../../support/promises.ts';
 import { marked } from '../../ledger/marks.ts';
-import { despite } from '../../run/cloud-errors.ts';
+import { ignoreErrors } from '../../run/cloud-errors.ts';
 import { isPending } from '../../run/request-log.ts';
 import { nameOf } from '../names.ts';
 import { type DatacenterProbe, existing, judgeLag, withVersionStep } from './probe.ts';
@@ -34,7 +34,7 @@ async function probeBuild(
 
   const state = (await cloud.datacenters.get(datacenter))?.state;
   const labelling = cloud.labels.set({ kind: 'datacenter', id: datacenter }, 'doctor', 'building');
-  const labelled = await despite(
+  const labelled = await ignoreErrors(
     ['refused'],
     labelling.then(() => true),
   );

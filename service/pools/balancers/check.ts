@@ -1,14 +1,14 @@
 /** What can be known of a template's `loadBalancers` before it is stored. It only reads. */
 import {
   defaultOptions,
-  despite,
   directCaller,
   Findings,
   findDatacenter,
   findNetwork,
+  ignoreErrors,
   readSpec,
 } from '../../../driver/internal.ts';
-import { some } from '../../../support/text.ts';
+import { abbreviateList } from '../../../support/text.ts';
 import type { PoolTemplate } from '../../template/index.ts';
 import { within } from '../machines/check.ts';
 import { type CloudContext, connect } from '../machines/context.ts';
@@ -43,7 +43,7 @@ export async function checkBalancers(
       return [
         "loadBalancers: the nodes' datacenter does not exist yet, so it has no load balancer; set machine.datacenterId or machine.datacenterName to the balancer's",
       ];
-    const balancers = await despite(['forbidden'], cloud.networkBalancers.list(datacenter.id));
+    const balancers = await ignoreErrors(['forbidden'], cloud.networkBalancers.list(datacenter.id));
     if (!balancers) return ['loadBalancers: this account may not read network load balancers'];
     const { lan, additionalLans } = await findNetwork(findings, cloud, spec, datacenter);
     const { record, nodes } = pool;
@@ -67,7 +67,7 @@ export async function checkBalancers(
         .map((node) => node.name);
       return elsewhere.length === 0
         ? []
-        : `${at}: there is no NIC on ${theLan}, in ${some(elsewhere)}; apply the LAN and roll the pool first`;
+        : `${at}: there is no NIC on ${theLan}, in ${abbreviateList(elsewhere)}; apply the LAN and roll the pool first`;
     });
   });
 }

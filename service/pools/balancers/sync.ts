@@ -1,11 +1,11 @@
 /** Brings the forwarding rules of one datacenter in line with its pools: one write for each rule, read back. */
 import { isDeepStrictEqual } from 'node:util';
 import { type Cloud, datacenterId, hasKind, type NetworkBalancer } from '../../../cloud-client/index.ts';
-import { despite } from '../../../driver/internal.ts';
+import { ignoreErrors } from '../../../driver/internal.ts';
 import { backOffMs } from '../../../support/back-off.ts';
 import { withDeadline } from '../../../support/deadline.ts';
 import { messageOf } from '../../../support/errors.ts';
-import { some } from '../../../support/text.ts';
+import { abbreviateList } from '../../../support/text.ts';
 import { type CloudContext, connect } from '../machines/context.ts';
 import type { Membership, Place, WantedTargets } from '../model/targets.ts';
 import { type Candidate, type Merged, merge, type PoolTargets } from './merge.ts';
@@ -153,7 +153,7 @@ function unreachable({ balancers }: Sync, { entries, recorded, nodes }: WantedTa
       .filter(({ addresses }) => addresses && !addresses[targetLan])
       .map((node) => node.name);
     return lacking.length > 0
-      ? `load balancer ${name} cannot reach ${some(lacking)}: no address on LAN ${targetLan}`
+      ? `load balancer ${name} cannot reach ${abbreviateList(lacking)}: no address on LAN ${targetLan}`
       : [];
   });
 }
@@ -164,7 +164,10 @@ export async function syncPlace(context: CloudContext, place: Place, pools: Sync
   const cloud = await connect(context, { endpoint, contractNumber });
   const limits = { clock: context.runtime.clock, signal: context.halt };
   const balancers = await withDeadline({ ...limits, ms: listLimitMs, what: 'listing them' }, (signal) =>
-    despite(['absent'], cloud.with({ signal }).networkBalancers.list(datacenterId.parse(place.datacenter))),
+    ignoreErrors(
+      ['absent'],
+      cloud.with({ signal }).networkBalancers.list(datacenterId.parse(place.datacenter)),
+    ),
   );
   // To a credential of another account, everything is absent. Reading the servers finds that out.
   if (!balancers && pools.some((pool) => !pool.isFresh()))

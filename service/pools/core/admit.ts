@@ -1,12 +1,12 @@
 /** Adds nodes to the queue, and says which of them may begin, and in which zone. */
 import { createHash } from 'node:crypto';
 import { nameSuffixLength, ownerIdLength } from '../../../driver/internal.ts';
-import { plural, some } from '../../../support/text.ts';
+import { abbreviateList, plural } from '../../../support/text.ts';
 import { departureOf, isIn, isPending, mayHaveServer, type Node, newNode } from '../model/node.ts';
 import { policyOf } from '../model/policy.ts';
 import { type Now, type PoolState, timestamp } from '../model/pool.ts';
 import { release } from './departures.ts';
-import { addNodes, type Draft, emit, enter, hold, tickBy } from './draft.ts';
+import { addEvent, addNodes, type Draft, enter, hold, tickBy } from './draft.ts';
 import { emptiestZone } from './order.ts';
 import { dueForReplacement } from './rollout.ts';
 
@@ -34,7 +34,7 @@ export function enqueue(draft: Draft, count: number): void {
   }
   addNodes(draft, added);
   const why = rollout ? 'for the rollout' : `for a target of ${target}`;
-  emit(draft, { action: 'create', detail: `${some(added.map(({ name }) => name))}, ${why}` });
+  addEvent(draft, { action: 'create', detail: `${abbreviateList(added.map(({ name }) => name))}, ${why}` });
 }
 
 export function openZones({ record, fullZones }: PoolState, now: Now): string[] {

@@ -1,6 +1,6 @@
 /** A pool's status as typed conditions. Its text, a command's exit code and the metrics all follow from them. */
 import type { MarkedFinding } from '../../../driver/internal.ts';
-import { plural, some } from '../../../support/text.ts';
+import { abbreviateList, plural } from '../../../support/text.ts';
 import { resizedTo, tooManyUnhealthy } from '../model/health.ts';
 import {
   deletingSince,
@@ -19,14 +19,14 @@ import { cloudReading, viewOfNode } from './views.ts';
 
 type Fact = Pick<Condition, 'type' | 'reason' | 'message'> & Partial<Condition>;
 
-const namesOf = (list: readonly { name: string }[]): string => some(list.map(({ name }) => name));
+const namesOf = (list: readonly { name: string }[]): string => abbreviateList(list.map(({ name }) => name));
 
 export function strayWarnings(strays: MarkedFinding[]): Fact[] {
   const foreign = strays.filter(({ isOwn }) => !isOwn);
   const leftovers = strays.filter(({ isOwn, hasServer }) => isOwn && !hasServer);
   const warnings: Fact[] = [];
   if (foreign.length > 0) {
-    const installations = some([...new Set(foreign.map(({ mark }) => mark.installation))]);
+    const installations = abbreviateList([...new Set(foreign.map(({ mark }) => mark.installation))]);
     const message = `another installation (${installations}) made ${plural(foreign.length, 'machine')} for a pool of this name, left alone and billed: ${namesOf(foreign)}. If its store is lost for good, pool apply --adopt takes them over`;
     warnings.push({ type: 'Warning', reason: 'ForeignMachines', message });
   }

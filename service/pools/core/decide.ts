@@ -4,7 +4,7 @@
  * A node whose departure can still be called off is decided on anew each time, as if it were staying. So the
  * reason for a delete is checked again simply by deciding once more, on new readings, just before the delete.
  */
-import { plural, some } from '../../../support/text.ts';
+import { abbreviateList, plural } from '../../../support/text.ts';
 import {
   awaitsBalancer,
   isFresh,
@@ -154,7 +154,11 @@ function retireSurplus(deciding: Deciding, allowed: number): void {
   if (unprotected.length >= surplus) return;
   const kept = [...staying].filter((node) => isProtected(node, pool.record)).map(({ name }) => name);
   const above = plural(surplus - unprotected.length, 'node');
-  hold(deciding, 'Protected', `the pool stays ${above} above its target for the protected ${some(kept)}`);
+  hold(
+    deciding,
+    'Protected',
+    `the pool stays ${above} above its target for the protected ${abbreviateList(kept)}`,
+  );
 }
 
 /** How many nodes the pool should have now, and how many it may keep. They differ from the target in a rollout. */

@@ -1,5 +1,5 @@
 /** How a node is set on its way out, and called back. */
-import { some } from '../../../support/text.ts';
+import { abbreviateList } from '../../../support/text.ts';
 import {
   deletingSince,
   isBuilt,
@@ -11,7 +11,7 @@ import {
 } from '../model/node.ts';
 import type { Departure } from '../model/phase.ts';
 import { timestamp } from '../model/pool.ts';
-import { cancelTask, type Draft, emit, enter } from './draft.ts';
+import { addEvent, cancelTask, type Draft, enter } from './draft.ts';
 
 export type Verdict = Pick<Departure, 'cause' | 'reason'>;
 
@@ -48,17 +48,17 @@ export function retire(draft: Draft, verdicts: [Node, Verdict][]): void {
     const { reason } = verdict;
     retireOne(draft, node, verdict);
     if (verdicts.length <= mostSingleEvents)
-      emit(draft, { action: 'delete', node: node.name, detail: reason });
+      addEvent(draft, { action: 'delete', node: node.name, detail: reason });
     else groups.set(reason, [...(groups.get(reason) ?? []), node.name]);
   }
   for (const [reason, names] of groups)
-    emit(draft, { action: 'delete', detail: `${reason}: ${some(names)}` });
+    addEvent(draft, { action: 'delete', detail: `${reason}: ${abbreviateList(names)}` });
 }
 
 export function callOff(draft: Draft, node: NodeIn<'leaving'>): void {
   const { from, machine, power, departure } = node.phase;
   const detail = `its reason to go no longer holds (${departure.reason})`;
-  emit(draft, { action: 'keep', node: node.name, detail });
+  addEvent(draft, { action: 'keep', node: node.name, detail });
   cancelTask(draft, node, 'the node is to stay');
   enter(draft, node, { name: from, machine, power });
 }

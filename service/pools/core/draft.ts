@@ -29,11 +29,11 @@ export function tickBy(draft: Draft, at: number): void {
   draft.tickAt = Math.min(draft.tickAt ?? at, at);
 }
 
-export function emit({ events }: Draft, event: NewEvent): void {
+export function addEvent({ events }: Draft, event: NewEvent): void {
   events.push(event);
 }
 
-export function cause({ effects }: Draft, effect: Effect): void {
+export function addEffect({ effects }: Draft, effect: Effect): void {
   effects.push(effect);
 }
 
@@ -103,7 +103,7 @@ export function cancelTask(draft: Draft, given: Node, reason: string): void {
   const node = current(draft, given);
   if (!node.task || node.task.isCancelled || node.task.work === 'store') return;
   update(draft, node, { task: { ...node.task, isCancelled: true } });
-  cause(draft, { type: 'cancel', owner: node.owner, reason });
+  addEffect(draft, { type: 'cancel', owner: node.owner, reason });
 }
 
 export function endBackOff({ state }: Draft): void {

@@ -5,7 +5,7 @@ import { isIn, type Node } from '../model/node.ts';
 import { retryDelayMs } from '../model/policy.ts';
 import { timestamp } from '../model/pool.ts';
 import type { NodeError } from '../model/views.ts';
-import { cause, type Draft, emit, enter, update } from './draft.ts';
+import { addEffect, addEvent, type Draft, enter, update } from './draft.ts';
 
 const firstCreateRetryMs = 30_000;
 
@@ -27,7 +27,7 @@ export function retryLater(
     passed: node.phase.name === 'leaving' ? [] : node.passed,
   });
   const fields = { node: node.name, job: gate, error, delayMs };
-  cause(draft, { type: 'log', level: 'warn', message: 'a job failed', fields });
+  addEffect(draft, { type: 'log', level: 'warn', message: 'a job failed', fields });
 }
 
 function backOffAfter(draft: Draft, node: Node, error: NodeError): void {
@@ -52,7 +52,7 @@ function backOffAfter(draft: Draft, node: Node, error: NodeError): void {
 export function failNode(draft: Draft, node: Node, error: NodeError, machine?: MachineSummary): void {
   const { state, now } = draft;
   const { keepFailed } = state.record.template;
-  emit(draft, { action: 'fail', node: node.name, detail: error.message, isWarning: true });
+  addEvent(draft, { action: 'fail', node: node.name, detail: error.message, isWarning: true });
   if (keepFailed && isIn(node, 'joining') && !state.nodes.some((other) => isIn(other, 'kept'))) {
     const until = timestamp(now, durationMs(keepFailed));
     enter(draft, node, { name: 'kept', error, machine: node.phase.machine, until });

@@ -4,7 +4,7 @@ import { departureOf, joinsCluster, machineOf, mayBeCalledOff, type Node } from 
 import { policyOf } from '../model/policy.ts';
 import type { PoolState } from '../model/pool.ts';
 import { describeEntry, keyOf, mayHaveTarget } from '../model/targets.ts';
-import { cancelTask, cause, type Draft, drop, emit, enter, tickBy, update } from './draft.ts';
+import { addEffect, addEvent, cancelTask, type Draft, drop, enter, tickBy, update } from './draft.ts';
 import { retryLater } from './failures.ts';
 import { type Gate, gate, withPassed } from './gate.ts';
 import { wantedOf } from './targets.ts';
@@ -71,7 +71,7 @@ function limitDrain(draft: Draft, node: Node): void {
       ? `drainTimeout (${record.template.drainTimeout}) has passed`
       : 'its pool is being removed';
     const detail = `the drain is given up, since ${why}: ${heldBy}`;
-    emit(draft, { action: 'force', node: node.name, detail, isWarning: true });
+    addEvent(draft, { action: 'force', node: node.name, detail, isWarning: true });
     update(draft, node, withPassed(node, 'drained'));
   } else {
     // The back-off does not grow, since a disruption budget may allow an eviction at any moment.
@@ -178,7 +178,12 @@ export const going: Gate[] = [
     phases: ['discarded', 'deleting'],
     open(draft, node) {
       drop(draft, node);
-      cause(draft, { type: 'log', level: 'info', message: 'a node is gone', fields: { node: node.name } });
+      addEffect(draft, {
+        type: 'log',
+        level: 'info',
+        message: 'a node is gone',
+        fields: { node: node.name },
+      });
       return undefined;
     },
   }),

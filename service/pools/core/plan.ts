@@ -1,5 +1,5 @@
 /** Names all that will happen to a pool, whether this request or an earlier one asked for it. */
-import { plural, some } from '../../../support/text.ts';
+import { abbreviateList, plural } from '../../../support/text.ts';
 import { resizedTo } from '../model/health.ts';
 import { departureOf, isBuilt, joinsCluster, type Node, stateOf } from '../model/node.ts';
 import { policyOf } from '../model/policy.ts';
@@ -76,9 +76,9 @@ function withoutClusterWarnings({ nodes, record }: PoolState, forecast: Forecast
   const cordoned = done.filter(({ work }) => work === 'uncordon').map(({ node }) => node.name);
   return [
     joined.length > 0 &&
-      `no cluster is given, so ${some(joined)} will be deleted without a drain, and nothing checks that other nodes are ready; ${remedy}`,
+      `no cluster is given, so ${abbreviateList(joined)} will be deleted without a drain, and nothing checks that other nodes are ready; ${remedy}`,
     cordoned.length > 0 &&
-      `no cluster is given, so ${some(cordoned)} will stay cordoned until you run kubectl uncordon; ${remedy}`,
+      `no cluster is given, so ${abbreviateList(cordoned)} will stay cordoned until you run kubectl uncordon; ${remedy}`,
   ].filter((warning) => warning !== false);
 }
 

@@ -5,7 +5,7 @@ import type { Input, ServerSeen } from '../model/messages.ts';
 import { isBuilt, isProtected, joinsCluster, type Node, powerOf } from '../model/node.ts';
 import { type Now, type PoolState, timestamp } from '../model/pool.ts';
 import type { NodeStatus } from '../model/ports.ts';
-import { cause, type Draft, emit, enter, update } from './draft.ts';
+import { addEffect, addEvent, type Draft, enter, update } from './draft.ts';
 
 /** Once the view of the cluster is older than this, the Nodes' health counts as unknown. */
 const staleAfterMs = 30_000;
@@ -46,7 +46,7 @@ export function serverSeen(draft: Draft, node: Node, seen: ServerSeen): void {
     return;
   enter(draft, node, { ...phase, power }, phase.name === 'leaving' ? { passed, waitingSinceMs } : {});
   const detail = `its server is ${power === 'off' ? 'stopped' : 'running'}, which the pool did not ask for`;
-  emit(draft, { action: 'notice', node: name, detail, isWarning: true });
+  addEvent(draft, { action: 'notice', node: name, detail, isWarning: true });
 }
 
 /** The time that a Node has been in a state counts only while it is seen without a gap. */
@@ -69,7 +69,7 @@ function annotate(draft: Draft, node: Node, status: NodeStatus | undefined): voi
     if (node.annotatedAt !== undefined) update(draft, node, { annotatedAt: undefined });
   } else if (node.annotatedAt === undefined || now.monotonic - node.annotatedAt >= annotateAgainMs) {
     update(draft, node, { annotatedAt: now.monotonic });
-    cause(draft, { type: 'annotate', node, keep });
+    addEffect(draft, { type: 'annotate', node, keep });
   }
 }
 

@@ -4,7 +4,7 @@ import { isIn, type Node, type NodeIn, providerIdOf } from '../model/node.ts';
 import { policyOf } from '../model/policy.ts';
 import type { PoolState } from '../model/pool.ts';
 import { release } from './departures.ts';
-import { cancelTask, cause, type Draft, enter, update } from './draft.ts';
+import { addEffect, cancelTask, type Draft, enter, update } from './draft.ts';
 import { failNode } from './failures.ts';
 import { type Gate, gate } from './gate.ts';
 import { outOfBalancers } from './going.ts';
@@ -100,7 +100,7 @@ export const staying: Gate[] = [
     done(draft, { name, round }) {
       const { state } = draft;
       if (round === state.backOff.round) state.backOff = { ...state.backOff, failures: 0 };
-      cause(draft, { type: 'log', level: 'info', message: 'a node is ready', fields: { node: name } });
+      addEffect(draft, { type: 'log', level: 'info', message: 'a node is ready', fields: { node: name } });
     },
   }),
   gate({

@@ -4,7 +4,7 @@ import { isFailed, isIn, type Node } from '../model/node.ts';
 import { retryDelayMs } from '../model/policy.ts';
 import type { Now, PoolState } from '../model/pool.ts';
 import { updateConditions } from './conditions.ts';
-import { beginStep, cause, type Draft, tickBy, update } from './draft.ts';
+import { addEffect, beginStep, type Draft, tickBy, update } from './draft.ts';
 import { aged, clusterRead, nodeSeen, serverSeen, updateFreshness } from './readings.ts';
 import { takeRequest } from './requests/index.ts';
 import { takeBackStrays, withNodesTakenBack } from './take-back.ts';
@@ -113,7 +113,7 @@ function takePoolInput(draft: Draft, input: Exclude<Input, { owner: string } | {
       const message = `cannot bring the pool's record up to date: ${input.error}`;
       state.recordRetry = { failures, at: now.monotonic + retryDelayMs(failures), message };
       state.lastSearch = undefined;
-      cause(draft, { type: 'log', level: 'warn', message });
+      addEffect(draft, { type: 'log', level: 'warn', message });
       break;
     }
     case 'targets recorded':

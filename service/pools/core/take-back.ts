@@ -1,8 +1,8 @@
 /** Nodes that the pool's record did not know of: found by their marks, or newer than the record. */
-import { some } from '../../../support/text.ts';
+import { abbreviateList } from '../../../support/text.ts';
 import { departureOf, isFailed, machineOf, type Node, nodeTakenBack, powerOf } from '../model/node.ts';
 import { mayTakeBack, type PoolRecord } from '../model/record.ts';
-import { addNodes, type Draft, emit, writeRecord } from './draft.ts';
+import { addEvent, addNodes, type Draft, writeRecord } from './draft.ts';
 
 const isStopped = (node: Node): boolean => powerOf(node) === 'off' || powerOf(node) === 'stopping';
 
@@ -52,7 +52,7 @@ export function takeBackStrays(draft: Draft): void {
 export function storeTakeBack(draft: Draft): void {
   const { record, nodes } = draft.state;
   const names = nodes.filter(({ takenBack }) => takenBack).map(({ name }) => name);
-  const detail = `${some(names) || 'nodes'} that the pool's record did not know of; the target is ${record.target}`;
+  const detail = `${abbreviateList(names) || 'nodes'} that the pool's record did not know of; the target is ${record.target}`;
   writeRecord(draft, record);
-  emit(draft, { action: 'take back', detail, isWarning: true });
+  addEvent(draft, { action: 'take back', detail, isWarning: true });
 }

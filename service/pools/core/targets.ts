@@ -1,5 +1,5 @@
 /** Which nodes should be targets of the load balancers, and when the balancers are synced. */
-import { plural, some } from '../../../support/text.ts';
+import { abbreviateList, plural } from '../../../support/text.ts';
 import { healthOf, isWorking, tooManyUnhealthy, unchangedForMs } from '../model/health.ts';
 import type { Input } from '../model/messages.ts';
 import { departureOf, isBuilt, isFailed, machineOf, type Node, powerOf } from '../model/node.ts';
@@ -18,7 +18,7 @@ import {
   type WantedTargets,
 } from '../model/targets.ts';
 import type { Change } from '../model/views.ts';
-import { cause, type Draft, emit, hold, writeRecord } from './draft.ts';
+import { addEffect, addEvent, type Draft, hold, writeRecord } from './draft.ts';
 
 /** The balancer's own health check covers a shorter outage, without a write. */
 const notReadyForMs = 30_000;
@@ -105,7 +105,9 @@ export function targetChanges(
     const added = Object.keys(membership.members).filter((owner) => !isTarget(owner, membership, before));
     const names = added.flatMap((owner) => nameOf(owner) ?? []);
     const coming = added.length - names.length;
-    const who = [some(names), coming > 0 && `${plural(coming, 'new node')} once ready`].filter(Boolean);
+    const who = [abbreviateList(names), coming > 0 && `${plural(coming, 'new node')} once ready`].filter(
+      Boolean,
+    );
     if (added.length > 0)
       changes.push({ action: 'add targets', detail: `${describeEntry(membership)}: ${who.join(' and ')}` });
   }
@@ -114,7 +116,10 @@ export function targetChanges(
       .filter(([owner]) => mayHaveTarget(membership, owner) && !isTarget(owner, membership, after))
       .map(([owner, { ip }]) => nameOf(owner) ?? ip);
     if (removed.length > 0)
-      changes.push({ action: 'remove targets', detail: `${describeEntry(membership)}: ${some(removed)}` });
+      changes.push({
+        action: 'remove targets',
+        detail: `${describeEntry(membership)}: ${abbreviateList(removed)}`,
+      });
   }
   return changes;
 }
@@ -172,7 +177,7 @@ export function reviewTargets(draft: Draft): void {
     };
     if (sync.inputs !== inputs) {
       sync = { ...sync, inputs, changes: sync.changes + 1 };
-      cause(draft, { type: 'sync targets', place });
+      addEffect(draft, { type: 'sync targets', place });
     }
     syncs[key] = sync;
     draft.isBusy ||= sync.synced < sync.changes;
@@ -187,7 +192,7 @@ export function targetsSynced(draft: Draft, input: Input & { type: 'targets sync
   const sync = state.syncs[keyOf(place)];
   if (!sync) return;
   for (const message of problems.filter((one) => !sync.problems.includes(one)))
-    cause(draft, { type: 'log', level: 'warn', message });
+    addEffect(draft, { type: 'log', level: 'warn', message });
   state.syncs = { ...state.syncs, [keyOf(place)]: { ...sync, synced: changes, problems, isUnsearched } };
   // A node that was built after the reading had no address yet.
   if (!state.cloud.error && state.nodes.some(lacksReading)) syncAgain(draft);
@@ -204,19 +209,28 @@ export function targetsRecorded(
   const balancers = [...all.filter((one) => one.ruleId !== ruleId), ...memberships];
   writeRecord(draft, { ...record, balancers: balancers.length > 0 ? balancers : undefined });
   const nameOf = namesByOwner(draft.state);
-  const tell = (action: string, from: Membership[], state: string, to: Membership[], remark = ''): void => {
+  const announce = (
+    action: string,
+    from: Membership[],
+    state: string,
+    to: Membership[],
+    remark = '',
+  ): void => {
     for (const membership of from) {
       const other = to.find(({ port }) => port === membership.port)?.members ?? {};
       const names = Object.entries(membership.members)
         .filter(([owner, member]) => member.state === state && other[owner]?.state !== state)
         .map(([owner, { ip }]) => nameOf(owner) ?? ip);
       if (names.length > 0)
-        emit(draft, { action, detail: `${describeEntry(membership)}: ${some(names)}${remark}` });
+        addEvent(draft, {
+          action,
+          detail: `${describeEntry(membership)}: ${abbreviateList(names)}${remark}`,
+        });
     }
   };
-  tell('add targets', memberships, 'ours', before);
-  tell('remove targets', before, 'removing', memberships);
-  tell(
+  announce('add targets', memberships, 'ours', before);
+  announce('remove targets', before, 'removing', memberships);
+  announce(
     'borrow targets',
     memberships,
     'theirs',

@@ -4,7 +4,7 @@ import { departureOf, isIn, type Node, type Task } from '../model/node.ts';
 import { type Phase, type PhaseName, transitions } from '../model/phase.ts';
 import { needsStoredRecord, type Work, type WorkResult } from '../model/work.ts';
 import { coming } from './coming.ts';
-import { cause, current, type Draft, enter, tickBy, update } from './draft.ts';
+import { addEffect, current, type Draft, enter, tickBy, update } from './draft.ts';
 import { retryLater } from './failures.ts';
 import { type Gate, withPassed } from './gate.ts';
 import { going } from './going.ts';
@@ -27,7 +27,7 @@ function start(draft: Draft, node: Node, task: Task): void {
   const isStored = task.work === 'store' && !task.next;
   const started = update(draft, node, isStored ? { task, stored: 'current' } : { task });
   const subject = task.next ? { ...started, phase: task.next } : started;
-  cause(draft, { type: 'work', work: task.work, node: subject, record: draft.state.record });
+  addEffect(draft, { type: 'work', work: task.work, node: subject, record: draft.state.record });
   draft.isBusy = true;
 }
 

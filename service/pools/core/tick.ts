@@ -4,7 +4,7 @@ import { admit, enqueue, retriesAllowed } from './admit.ts';
 import { updateConditions } from './conditions.ts';
 import { type Decision, decide } from './decide.ts';
 import { callOff, retire } from './departures.ts';
-import { beginStep, cause, type Draft, emit, hold, tickBy, writeRecord } from './draft.ts';
+import { addEffect, addEvent, beginStep, type Draft, hold, tickBy, writeRecord } from './draft.ts';
 import { freeTurns } from './going.ts';
 import { updateFreshness } from './readings.ts';
 import { advanceRollout, beginRecycling } from './rollout.ts';
@@ -18,9 +18,9 @@ const mostPasses = 12;
 function forget(draft: Draft): void {
   const { state } = draft;
   // Whatever still bears the pool's mark becomes a node again, and goes first.
-  if (!state.lastSearch) cause(draft, { type: 'last search' });
+  if (!state.lastSearch) addEffect(draft, { type: 'last search' });
   if (state.lastSearch === 'done') {
-    emit(draft, { action: 'removed', detail: 'nothing of the pool is left' });
+    addEvent(draft, { action: 'removed', detail: 'nothing of the pool is left' });
     state.origin = 'removed';
     draft.store = 'delete record';
   }
@@ -38,7 +38,7 @@ function dueRecordUpdate({ state, now }: Draft): ((draft: Draft) => void) | unde
   if (!change) return undefined;
   return (draft) => {
     writeRecord(draft, { ...record, rollout: change.rollout });
-    emit(draft, change.event);
+    addEvent(draft, change.event);
   };
 }
 

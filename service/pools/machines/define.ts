@@ -1,6 +1,6 @@
 /** From a pool's template to the driver's machine, for a create and for the check that comes before any. */
 import { imageId } from '../../../cloud-client/index.ts';
-import { despite, Machine, type MachineDefinition } from '../../../driver/internal.ts';
+import { ignoreErrors, Machine, type MachineDefinition } from '../../../driver/internal.ts';
 import { renderJoin } from '../../join/index.ts';
 import { type PoolTemplate, zoneLabel } from '../../template/index.ts';
 import { connect, type MachineContext } from './context.ts';
@@ -41,6 +41,6 @@ export async function isWithdrawn(
 ): Promise<boolean> {
   if (!imageId.safeParse(image).success) return false;
   const cloud = (await connect(context)).with({ signal });
-  const lists = await despite(['forbidden'], Promise.all([cloud.images.list(), cloud.snapshots.list()]));
+  const lists = await ignoreErrors(['forbidden'], Promise.all([cloud.images.list(), cloud.snapshots.list()]));
   return lists !== undefined && !lists.flat().some(({ id }) => id === image);
 }

@@ -1,6 +1,6 @@
 /** Reads the nodes' servers, with one list for each datacenter. */
 import { type Cloud, datacenterId, type Server, serverId } from '../../../cloud-client/index.ts';
-import { despite, Machine, powerState, ServerGoneError, serverMark } from '../../../driver/internal.ts';
+import { ignoreErrors, Machine, powerState, ServerGoneError, serverMark } from '../../../driver/internal.ts';
 import type { ServerSeen } from '../model/messages.ts';
 import { machineOf, type Node, powerOf } from '../model/node.ts';
 import type { Place } from '../model/targets.ts';
@@ -36,7 +36,8 @@ export async function confirmGone(context: CloudContext, node: Node, signal: Abo
 
 /** A list alone is weak evidence that a server is gone, so the disks must agree with it. */
 async function requireNoDisk(cloud: Cloud, place: Place, missing: Node[]): Promise<void> {
-  const volumes = (await despite(['absent'], cloud.volumes.list(datacenterId.parse(place.datacenter)))) ?? [];
+  const volumes =
+    (await ignoreErrors(['absent'], cloud.volumes.list(datacenterId.parse(place.datacenter)))) ?? [];
   const attachedTo = new Set<string | undefined>(volumes.map(({ bootServer }) => bootServer));
   const doubted = missing.find((node) => attachedTo.has(node.serverId));
   if (doubted) throw new Error(`the API lists no server for ${doubted.name}, yet a disk is attached to it`);
@@ -66,7 +67,7 @@ export async function readDatacenter(
   const { endpoint, contractNumber } = place;
   const cloud = (await connect(context, { endpoint, contractNumber })).with({ signal });
   const datacenter = datacenterId.parse(place.datacenter);
-  const listed = (await despite(['absent'], cloud.servers.list(datacenter, { pageSize }))) ?? [];
+  const listed = (await ignoreErrors(['absent'], cloud.servers.list(datacenter, { pageSize }))) ?? [];
   const byId = new Map<string | undefined, Server>(listed.map((server) => [server.id, server]));
   const built = nodes.filter(isStillBuilt);
   // A list may lag behind a server that has only just been built.

@@ -53,7 +53,7 @@ async function serve(
       problems.push(`cannot read the load balancers: ${messageOf(failure)}`);
     const lacksAddresses = unread.includes(pool) && pool.state.cloud.error !== undefined;
     const isUnsearched = !isDenied && (failure !== undefined || lacksAddresses);
-    pool.tell({ type: 'targets synced', place, changes, problems, isUnsearched });
+    pool.notify({ type: 'targets synced', place, changes, problems, isUnsearched });
   }
   return served.some(({ problems }) => problems.length > 0);
 }

@@ -7,21 +7,21 @@ import type { Context } from './context.ts';
 
 const roundMs = 5000;
 
-function tellPools({ runtime, pools }: Context, cluster: Cluster, failure?: string): void {
+function notifyPools({ runtime, pools }: Context, cluster: Cluster, failure?: string): void {
   const { ageMs, error = failure } = cluster.contact();
   const confirmedAt = monotonicNow(runtime.clock) - ageMs;
   for (const pool of pools()) {
     const statuses = pool.state.nodes.flatMap(({ owner, serverId }) =>
       serverId ? [[owner, cluster.node(providerIdOf(serverId))] as const] : [],
     );
-    pool.tell({ type: 'cluster read', confirmedAt, error, nodes: new Map(statuses) });
+    pool.notify({ type: 'cluster read', confirmedAt, error, nodes: new Map(statuses) });
   }
 }
 
 /** Asks the API server first. A failure shows on the pools. */
 export async function readCluster(context: Context): Promise<void> {
   const { cluster, halt } = context;
-  if (cluster) tellPools(context, cluster, await cluster.refresh(halt).then(() => undefined, messageOf));
+  if (cluster) notifyPools(context, cluster, await cluster.refresh(halt).then(() => undefined, messageOf));
 }
 
 /** Runs until the engine stops. */
@@ -31,10 +31,10 @@ export async function watchCluster(context: Context): Promise<void> {
   const unsubscribe = cluster.onChange((providerId) => {
     const node = context.nodeById(providerId);
     const pool = node && context.pools().find(({ name }) => name === node.pool);
-    if (node) pool?.tell({ type: 'Node seen', owner: node.owner, status: cluster.node(providerId) });
+    if (node) pool?.notify({ type: 'Node seen', owner: node.owner, status: cluster.node(providerId) });
   });
   while (!halt.aborted) {
-    tellPools(context, cluster);
+    notifyPools(context, cluster);
     await runtime.clock.sleep(roundMs, halt).catch(() => {});
   }
   unsubscribe();

@@ -103,7 +103,10 @@ export class Directory {
     for (const name of strays.flatMap((stray) => (stray.isOwn && poolNameOf(stray.name)) || []))
       if (!this.#pools.has(name)) this.open(name, { nodes: [] });
     for (const pool of this.all())
-      pool.tell({ type: 'marks found', strays: strays.filter(({ name }) => poolNameOf(name) === pool.name) });
+      pool.notify({
+        type: 'marks found',
+        strays: strays.filter(({ name }) => poolNameOf(name) === pool.name),
+      });
   }
 
   follow(pool: PoolRunner, { changedNodes, store }: Step): void {

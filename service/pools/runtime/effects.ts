@@ -18,7 +18,7 @@ function hostOf({ documents, readings, syncTargets }: Context, pool: PoolRunner)
       const place = machineOf(node)?.place;
       if (place) await unlessAborted(syncTargets(place), signal);
     },
-    networkReady: ({ owner }) => pool.tell({ type: 'network ready', owner }),
+    networkReady: ({ owner }) => pool.notify({ type: 'network ready', owner }),
   };
 }
 
@@ -32,11 +32,11 @@ async function doWork(
   const lane = `${pool.name} ${machineOf(node)?.place?.datacenter} ${work}`;
   function say(line: string): void {
     logger.debug({ pool: pool.name, node: node.name }, line);
-    pool.tell({ type: 'work progressed', owner, line });
+    pool.notify({ type: 'work progressed', owner, line });
   }
   try {
     const result = await queue.run(lane, owner, async (signal) => {
-      pool.tell({ type: 'work began', owner });
+      pool.notify({ type: 'work began', owner });
       return (
         (await works[work]({
           context,
@@ -53,18 +53,18 @@ async function doWork(
     await pool.send({ type: 'work done', owner, result });
     const serverId = result.machine?.serverId;
     if (cluster && serverId)
-      pool.tell({ type: 'Node seen', owner, status: cluster.node(providerIdOf(serverId)) });
+      pool.notify({ type: 'Node seen', owner, status: cluster.node(providerIdOf(serverId)) });
   } catch (error) {
-    pool.tell({ type: 'work failed', owner, error: nodeError(error) });
+    pool.notify({ type: 'work failed', owner, error: nodeError(error) });
   }
 }
 
 async function lastSearch({ readings }: Context, pool: PoolRunner): Promise<void> {
   try {
     await readings.searchForMarks();
-    pool.tell({ type: 'last search ended' });
+    pool.notify({ type: 'last search ended' });
   } catch (error) {
-    pool.tell({ type: 'record not stored', error: messageOf(error) });
+    pool.notify({ type: 'record not stored', error: messageOf(error) });
   }
 }
 
@@ -85,7 +85,7 @@ export function runEffect(context: Context, pool: PoolRunner, effect: Effect): u
     case 'cancel':
       return context.queue.cancel(effect.owner, effect.reason);
     case 'read':
-      return inBackground(readings.read([pool]).finally(() => pool.tell({ type: 'reading ended' })));
+      return inBackground(readings.read([pool]).finally(() => pool.notify({ type: 'reading ended' })));
     case 'last search':
       return inBackground(lastSearch(context, pool));
     case 'sync targets':

@@ -193,7 +193,7 @@ export async function startPools(options: EngineOptions): Promise<RunningPools> 
     drive(name) {
       if (driven.size === 0) watch();
       driven.add(name);
-      directory.find(name)?.tell({ type: 'take charge' });
+      directory.find(name)?.notify({ type: 'take charge' });
     },
     async stop() {
       unwatch();

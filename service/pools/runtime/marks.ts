@@ -67,7 +67,7 @@ export function createMarkSearch(context: Context, passive: boolean, onFound: ()
   const searchNow = sharingRuns(async () => {
     const began = now();
     const result = await withDeadline(limit, findStrays).catch((error: unknown) => {
-      for (const pool of context.pools()) pool.tell({ type: 'marks unreadable', error: messageOf(error) });
+      for (const pool of context.pools()) pool.notify({ type: 'marks unreadable', error: messageOf(error) });
       throw error;
     });
     found = result.found;

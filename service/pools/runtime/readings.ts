@@ -72,7 +72,7 @@ async function readServers(
       servers = new Map(nodes.map(({ owner }) => [owner, { server: 'unreadable' }]));
       for (const pool of there) errors.set(pool, error);
     }
-    for (const pool of there) pool.tell({ type: 'servers seen', servers });
+    for (const pool of there) pool.notify({ type: 'servers seen', servers });
   }
   const datacenters = byDatacenter(pools);
   await Promise.all(datacenters.map(read));

@@ -40,7 +40,7 @@ export class PoolRunner {
     this.name = state.record.template.name;
     this.#context = context;
     this.#state = state;
-    this.#timer = createTimer(context, () => this.tell({ type: 'tick' }));
+    this.#timer = createTimer(context, () => this.notify({ type: 'tick' }));
   }
 
   get state(): PoolState {
@@ -57,12 +57,12 @@ export class PoolRunner {
   }
 
   /** For an input whose step nobody waits for. */
-  tell(input: Input): void {
+  notify(input: Input): void {
     this.send(input).catch((error: unknown) => {
       if (this.#context.halt.aborted) return;
       // Any other input stores nothing, so its failure is a mistake in the core.
       if (input.type !== 'tick' || error instanceof TypeError) throw error;
-      this.tell({ type: 'record not stored', error: messageOf(error) });
+      this.notify({ type: 'record not stored', error: messageOf(error) });
     });
   }
 
@@ -105,13 +105,13 @@ export class PoolRunner {
     else if ('owner' in input && length > gathering.aboveNodes) {
       const at = tickAt + Math.min(length, gathering.longestMs);
       this.#tickAt = Math.min(this.#tickAt ?? at, at);
-    } else if (input.type === 'request' || input.type === 'take charge') this.tell({ type: 'tick' });
+    } else if (input.type === 'request' || input.type === 'take charge') this.notify({ type: 'tick' });
     else if (!this.#isTickDue) {
       // Much work and many readings end at the same moment, and one tick serves them all.
       this.#isTickDue = true;
       queueMicrotask(() => {
         this.#isTickDue = false;
-        this.tell({ type: 'tick' });
+        this.notify({ type: 'tick' });
       });
     }
     this.#timer.set(this.#tickAt);

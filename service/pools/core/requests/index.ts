@@ -1,5 +1,5 @@
 /** The one path of every request: what it means for the pool's record, and what then happens at once. */
-import { some } from '../../../../support/text.ts';
+import { abbreviateList } from '../../../../support/text.ts';
 import type { Input } from '../../model/messages.ts';
 import { isBuilt, isIn } from '../../model/node.ts';
 import type { PoolState } from '../../model/pool.ts';
@@ -7,7 +7,7 @@ import type { CheckedRequest, PoolRequest } from '../../model/requests.ts';
 import { PoolError } from '../../model/views.ts';
 import { strayWarnings, updateConditions } from '../conditions.ts';
 import { release } from '../departures.ts';
-import { cause, type Draft, emit, endBackOff, update, writeRecord } from '../draft.ts';
+import { addEffect, addEvent, type Draft, endBackOff, update, writeRecord } from '../draft.ts';
 import { takeBackStrays } from '../take-back.ts';
 import { syncAgain } from '../targets.ts';
 import { apply } from './apply.ts';
@@ -75,15 +75,16 @@ export function takeRequest(draft: Draft, { request, by }: Input & { type: 'requ
   }
   syncAgain(draft);
 
-  for (const change of changes) emit(draft, { ...change, by });
+  for (const change of changes) addEvent(draft, { ...change, by });
   const known = new Set(before.removed.map(({ owner }) => owner));
   const removed = state.record.removed.filter(({ owner }) => !known.has(owner)).map(({ name }) => name);
-  if (removed.length > 0) emit(draft, { action: 'remove', detail: `asked to remove ${some(removed)}`, by });
+  if (removed.length > 0)
+    addEvent(draft, { action: 'remove', detail: `asked to remove ${abbreviateList(removed)}`, by });
 
   // Whoever waits for the pool to settle is told of the cloud as it is after the request.
   if (state.role !== 'observer') {
     state.awaitedReadings++;
-    cause(draft, { type: 'read' });
+    addEffect(draft, { type: 'read' });
   }
   draft.isBusy = true;
   draft.holds = state.conditions.filter(({ type }) => type === 'HeldUp');

@@ -1,5 +1,5 @@
 /** What each request to replace nodes means for a pool's record. */
-import { plural, some } from '../../../../support/text.ts';
+import { abbreviateList, plural } from '../../../../support/text.ts';
 import { problemOf } from '../../model/health.ts';
 import { isEstablished, isFailed, isProtected, machineOf, mayStay, type Node } from '../../model/node.ts';
 import { policyOf } from '../../model/policy.ts';
@@ -128,7 +128,8 @@ export function roll(pool: PoolState, options: CheckedRequest & { type: 'roll' }
   const unpinned = { action: 'update', detail: 'new nodes get the image that the template names today' };
   const outcome = begin(pool, withoutPin(record), { batch, chosen, begunBy: 'all' }, [unpinned]);
   const passedOver = nodes.filter((node) => isProtected(node, record)).map((node) => node.name);
-  const warnings = passedOver.length > 0 ? [`the rollout passes over the protected ${some(passedOver)}`] : [];
+  const warnings =
+    passedOver.length > 0 ? [`the rollout passes over the protected ${abbreviateList(passedOver)}`] : [];
   return { ...outcome, warnings };
 }
 
