@@ -1,7 +1,7 @@
 export { withdrawnImage } from './coming.ts';
 export { type Plan, planFor } from './plan.ts';
 export { aged } from './readings.ts';
-export { nodeNamed } from './requests/commands.ts';
+export { nodeNamed } from './requests/outcome.ts';
 export { undoneRecord } from './requests/roll.ts';
 export { initialState, step } from './step.ts';
 export { lacksReading, maySync, usesBalancers, wantedTargets } from './targets.ts';

@@ -128,8 +128,9 @@ function takePoolInput(draft: Draft, input: Exclude<Input, { owner: string } | {
 /** Throws a `PoolError` when it refuses a request. */
 export function step(state: PoolState, input: Input, now: Now): Step {
   const draft = beginStep(aged(state, now), now);
+  if (state.origin === 'removed' && input.type !== 'request') return draft;
   if (input.type === 'tick') {
-    if (state.origin !== 'removed') tick(draft);
+    tick(draft);
     return draft;
   }
   const node = 'owner' in input ? state.nodes.find(({ owner }) => owner === input.owner) : undefined;

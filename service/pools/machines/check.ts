@@ -1,20 +1,16 @@
 /** What can be known of a template before a node is made from it. It only reads. */
-import {
-  CheckError,
-  defaultOptions,
-  nameSuffixLength,
-  type OptionName,
-  type Problem,
-} from '../../../driver/internal.ts';
+import { CheckError, defaultOptions, nameSuffixLength, type Problem } from '../../../driver/internal.ts';
 import { withDeadline } from '../../../support/deadline.ts';
 import { messageOf } from '../../../support/errors.ts';
 import { quote, sameWords, suggestFromCatalog } from '../../../support/text.ts';
 import type { PoolTemplate } from '../../template/index.ts';
+import type { PoolState } from '../model/pool.ts';
 import type { PoolRecord } from '../model/record.ts';
 import { PoolError } from '../model/views.ts';
 import { type CloudContext, connect, type MachineContext } from './context.ts';
 import { defineNode, isWithdrawn } from './define.ts';
 import { describeProblem, isAboutCredential } from './failure.ts';
+import { excusedOptions } from './inherited.ts';
 
 const checkMs = 60_000;
 
@@ -34,18 +30,20 @@ export function within<Value>(
   return withDeadline({ clock: runtime.clock, ms: checkMs, what, signal: halt }, work);
 }
 
-/** The checks of a node's create. `hasNodes` excuses a fixed address that is in use. */
+/** The checks of a node's create. A fixed address may be in use if the pool has nodes, or `adopts` some. */
 export function checkTemplate(
   context: MachineContext,
+  pool: PoolState,
   template: PoolTemplate,
-  { pinned, excused, hasNodes }: { pinned?: string; excused: OptionName[]; hasNodes: boolean },
+  pinned: string | undefined,
+  adopts = false,
 ): Promise<TemplateCheck> {
   // The name and the pool's id are stand-ins.
   const choices = {
     name: `${template.name}-${'x'.repeat(nameSuffixLength)}`,
     pool: 'x',
     zone: template.zones?.[0],
-    excused,
+    excused: excusedOptions(pool, template),
   };
   return within(context, 'checking the template', async (signal) => {
     const withdrawn = pinned !== undefined && (await isWithdrawn(context, pinned, signal));
@@ -62,7 +60,7 @@ export function checkTemplate(
       if (refusal) throw new Error(refusal.message, { cause: new CheckError([refusal]) });
       // A quota may have room by the time that the node is made.
       const isPassing = ({ quota, option }: Problem): boolean =>
-        quota === true || (hasNodes && option === 'nicIps');
+        quota === true || ((pool.nodes.length > 0 || adopts) && option === 'nicIps');
       return {
         problems: error.problems.filter((problem) => !isPassing(problem)).map(describeProblem),
         warnings: error.problems.filter(({ quota }) => quota).map(describeProblem),

@@ -13,7 +13,7 @@ import {
 } from '../core/index.ts';
 import type { Costs } from '../cost/index.ts';
 import { checkTemplate, shapeOf } from '../machines/check.ts';
-import { excusedOptions, withDhcpSettled } from '../machines/inherited.ts';
+import { withDhcpSettled } from '../machines/inherited.ts';
 import type { Step } from '../model/messages.ts';
 import type { PoolState } from '../model/pool.ts';
 import type { CheckedRequest, RequestOf, RequestOptions } from '../model/requests.ts';
@@ -110,11 +110,13 @@ async function apply(asking: Asking, request: RequestOf<'apply'>): Promise<Reply
   const shape = same ? stored.shape : await shapeOf(context, template);
   const { problems, warnings, withdrawn } = skipsChecks
     ? { problems: [], warnings: [], withdrawn: false }
-    : await checkTemplate(context, template, {
-        pinned: same ? stored.images[stored.revision]?.id : undefined,
-        hasNodes: pool.state.nodes.length > 0 || adopt === true,
-        excused: excusedOptions(pool.state, template),
-      });
+    : await checkTemplate(
+        context,
+        pool.state,
+        template,
+        same ? stored.images[stored.revision]?.id : undefined,
+        adopt,
+      );
   const checked = { ...request, template, checked: { shape, withdrawn } };
 
   // A pool that makes no node now may change its size or policies although, say, its join token is not at hand.
@@ -148,11 +150,12 @@ async function undo(asking: Asking, request: RequestOf<'roll'>): Promise<Reply> 
     refuse('invalid', prefix, error.problems);
   }
   await readPool(asking, recentMs);
-  const { problems, warnings, withdrawn } = await checkTemplate(context, template, {
-    pinned: images[revision]?.id,
-    hasNodes: pool.state.nodes.length > 0,
-    excused: excusedOptions(pool.state, template),
-  });
+  const { problems, warnings, withdrawn } = await checkTemplate(
+    context,
+    pool.state,
+    template,
+    images[revision]?.id,
+  );
   refuse('invalid', prefix, [...problems, ...(await balancerProblems(asking, template))]);
   const answer = await submit(asking, { ...request, checked: { shape, withdrawn } });
   return { ...answer, warnings: [...answer.warnings, ...warnings] };
@@ -164,14 +167,10 @@ async function perform(asking: Asking, request: CheckedRequest): Promise<Reply> 
   const answer = await submit(asking, request);
   if (!dryRun || !answer.plan.makesNodes) return answer;
   // A real run checks the template when it makes a node, so a dry run that would make one checks it too.
-  const { record, nodes } = answer.after;
+  const { record } = answer.after;
   const { template } = record;
   const pinned = record.images[record.revision]?.id;
-  const { problems, warnings, withdrawn } = await checkTemplate(context, template, {
-    pinned,
-    hasNodes: nodes.length > 0,
-    excused: excusedOptions(answer.after, template),
-  });
+  const { problems, warnings, withdrawn } = await checkTemplate(context, answer.after, template, pinned);
   const isStuck = pinned && withdrawn && !template.maxAge;
   refuse('invalid', pool.name, isStuck ? [withdrawnImage(template, pinned), ...problems] : problems);
   return { ...answer, warnings: [...answer.warnings, ...warnings] };

@@ -19,8 +19,10 @@ export interface RunnerContext extends CloudContext {
   publish(pool: PoolRunner, step: Step): void;
 }
 
-/** A tick visits every node. So a large pool makes one for all that happens to its nodes within a millisecond a node. */
+/** A tick visits every node. So a large pool makes one for all that happens to its nodes within a short time. */
 const gathering = { aboveNodes: 100, longestMs: 500 };
+
+class UnstoredTick extends Error {}
 
 export function nowOf({ runtime: { clock } }: CloudContext): Now {
   return { date: clock.now(), monotonic: monotonicNow(clock) };
@@ -56,13 +58,10 @@ export class PoolRunner {
     });
   }
 
-  /** For an input whose step nobody waits for. */
+  /** For an input whose step nobody waits for. Only a tick can store anything, so any other failure is a mistake in the core. */
   notify(input: Input): void {
     this.send(input).catch((error: unknown) => {
-      if (this.#context.halt.aborted) return;
-      // Any other input stores nothing, so its failure is a mistake in the core.
-      if (input.type !== 'tick' || error instanceof TypeError) throw error;
-      this.notify({ type: 'record not stored', error: messageOf(error) });
+      if (!this.#context.halt.aborted && !(error instanceof UnstoredTick)) throw error;
     });
   }
 
@@ -74,7 +73,7 @@ export class PoolRunner {
         if (this.#context.halt.aborted)
           throw new PoolError('conflict', 'this process no longer runs the pools');
         const result = step(this.#state, input, nowOf(this.#context));
-        if (result.store) await this.#store(result);
+        if (result.store) await this.#store(input, result);
         this.#state = result.state;
         this.#scheduleTick(input, result);
         this.#context.publish(this, result);
@@ -86,7 +85,7 @@ export class PoolRunner {
     this.#isRunning = false;
   }
 
-  #store({ store, state: { record } }: Step): Promise<void> {
+  async #store(input: Input, { store, state: { record } }: Step): Promise<void> {
     const { documents, history, track } = this.#context;
     const stored =
       store === 'write record'
@@ -95,7 +94,11 @@ export class PoolRunner {
             .set(this.name, { removed: true, lastTemplate: templateDigest(record.template) })
             .then(() => documents.delete('pool', this.name));
     track(stored.catch(() => {}));
-    return stored;
+    await stored.catch((error: unknown) => {
+      if (input.type !== 'tick') throw error;
+      this.notify({ type: 'record not stored', error: messageOf(error) });
+      throw new UnstoredTick();
+    });
   }
 
   #scheduleTick(input: Input, { tickAt, state }: Step): void {

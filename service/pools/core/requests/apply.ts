@@ -8,8 +8,8 @@ import type { CheckedRequest } from '../../model/requests.ts';
 import { canonical, makesSameNodes, revisionOf } from '../../model/revision.ts';
 import type { Change } from '../../model/views.ts';
 import { withNodesTakenBack } from '../take-back.ts';
-import { type Outcome, resized } from './commands.ts';
 import { difference } from './difference.ts';
+import { type Outcome, resized } from './outcome.ts';
 
 export interface Changed {
   record: PoolRecord;

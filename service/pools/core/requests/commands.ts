@@ -1,63 +1,21 @@
-/** What each request on a pool's size, power and nodes means for its record. */
+/** What each request on a pool's size, power and nodes means for its record. Each function is named after its request. */
 import { plural, quote } from '../../../../support/text.ts';
-import {
-  departureOf,
-  idsOf,
-  isEstablished,
-  isFailed,
-  isIn,
-  isProtected,
-  mayStay,
-  type Node,
-  stateOf,
-} from '../../model/node.ts';
+import { departureOf, idsOf, isEstablished, isFailed, isIn, isProtected, stateOf } from '../../model/node.ts';
 import type { PoolState } from '../../model/pool.ts';
-import type { PoolRecord } from '../../model/record.ts';
 import type { RequestOf } from '../../model/requests.ts';
 import { digest } from '../../model/revision.ts';
-import { type Change, PoolError } from '../../model/views.ts';
+import { PoolError } from '../../model/views.ts';
 import { dueForReplacement } from '../rollout.ts';
-
-export interface Outcome {
-  /** Absent when there is nothing to store. */
-  record?: PoolRecord;
-  /** What the request itself changes. What follows from that is for core/plan.ts to say. */
-  changes: Change[];
-  warnings?: string[];
-  /** If one of these is kept for diagnosis, its server goes now. */
-  released?: Node[];
-  /** The user has asked for another attempt, so back-offs end. */
-  retry?: boolean;
-  /** It repeats a request that is to take effect once, so it reports no change even while that is under way. */
-  isRepeat?: boolean;
-}
-
-/** How many finished removals and keyed size changes a pool remembers. */
-const remembered = 200;
-
-export function resized(from: number, to: number): Change[] {
-  return from === to ? [] : [{ action: 'resize', detail: `target ${from} to ${to}` }];
-}
-
-export function requireCount(value: number, least: number, what: string): void {
-  if (!Number.isSafeInteger(value) || value < least)
-    throw new PoolError('invalid', `${what} must be a whole number of at least ${least}, not ${value}`);
-}
-
-export function nodeNamed({ record, nodes }: PoolState, id: string): Node {
-  const node = nodes.find((candidate) => idsOf(candidate).includes(id));
-  if (!node) throw new PoolError('unknown-node', `${record.template.name} has no node ${quote(id)}`);
-  return node;
-}
-
-export function isGoingForGood(node: Node, { removed }: PoolRecord): boolean {
-  return !mayStay(node) || removed.some(({ owner }) => owner === node.owner);
-}
-
-export function requireUnprotected(node: Node, record: PoolRecord): void {
-  if (isProtected(node, record))
-    throw new PoolError('conflict', `${node.name} is protected; lift that with pool node unprotect`);
-}
+import {
+  isGoingForGood,
+  nodeNamed,
+  type Outcome,
+  remembered,
+  requireCount,
+  requireUnprotected,
+  resized,
+  withRemoved,
+} from './outcome.ts';
 
 export function scale({ record }: PoolState, { size: target }: { size: number }): Outcome {
   const { name, min, max } = record.template;
@@ -94,13 +52,6 @@ export function cancel(pool: PoolState, { count }: RequestOf<'cancel'>): Outcome
       `cannot cancel ${count}: ${template.name} has ${plural(unfulfilled, 'unbuilt node')}`,
     );
   return scale(pool, { size: target - count });
-}
-
-/** The record's list of removed nodes, with these too. One is forgotten only once its own record says `deleting`. */
-export function withRemoved({ record, nodes }: PoolState, removed: Node[]): PoolRecord['removed'] {
-  const needed = new Set(nodes.filter((node) => !isIn(node, 'deleting')).map((node) => node.owner));
-  const all = [...record.removed, ...removed.map(({ owner, name, serverId }) => ({ owner, name, serverId }))];
-  return all.filter(({ owner }, index) => index >= all.length - remembered || needed.has(owner));
 }
 
 export function removeNodes(pool: PoolState, { nodes: ids, keepFailed }: RequestOf<'removeNodes'>): Outcome {

@@ -11,23 +11,13 @@ import { addEffect, addEvent, type Draft, endBackOff, update, writeRecord } from
 import { takeBackStrays } from '../take-back.ts';
 import { syncAgain } from '../targets.ts';
 import { apply } from './apply.ts';
-import { cancel, type Outcome, power, protectNode, remove, removeNodes, resize, scale } from './commands.ts';
+import * as commands from './commands.ts';
+import type { Outcome } from './outcome.ts';
 import { replaceNode, roll } from './roll.ts';
 
 type Handler<Type> = (pool: PoolState, request: CheckedRequest & { type: Type }, by?: string) => Outcome;
 
-const handlers: { [Type in PoolRequest['type']]: Handler<Type> } = {
-  apply,
-  remove,
-  scale,
-  resize,
-  cancel,
-  power,
-  roll,
-  removeNodes,
-  replaceNode,
-  protectNode,
-};
+const handlers: { [Type in PoolRequest['type']]: Handler<Type> } = { ...commands, apply, roll, replaceNode };
 
 function requireAnswerable({ origin, record }: PoolState, { type }: PoolRequest): void {
   const { name } = record.template;

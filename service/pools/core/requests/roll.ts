@@ -17,7 +17,7 @@ import {
   requireCount,
   requireUnprotected,
   withRemoved,
-} from './commands.ts';
+} from './outcome.ts';
 
 type Rollout = NonNullable<PoolRecord['rollout']>;
 
