@@ -33,7 +33,7 @@ export async function runSchedules(simulate: Simulate) {
       failed.push(seed);
       console.log(`Schedule ${seed}: ${violations.join('; ')}`);
     }
-    if ((seed + 1) % 250 === 0)
+    if ((seed + 1) % (count > 10_000 ? 10_000 : 250) === 0)
       console.log(`Reached ${seed} after ${Math.round(process.cpuUsage().user / 1e6)} s of CPU`);
   }
   console.log(
