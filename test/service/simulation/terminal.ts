@@ -13,6 +13,7 @@ import {
   judgeSuccess,
 } from './judge/answers.ts';
 import type { Request } from './judge/wishes.ts';
+import { judgePlanExactly } from './plans.ts';
 import type { Stage } from './schedule.ts';
 import { poolName, second } from './site.ts';
 
@@ -101,7 +102,10 @@ export function createTerminal({ site, host, judge }: Stage) {
         judgePlanWithoutToken(facts, await inOwnProcess('reader', dryRun, { hasToken: false }));
       const outcome = await run(command, patienceMs);
       if (command.isMistake || isQuiet()) judgeRefusal(facts, plan, outcome);
-      if (isQuiet() && !(plan instanceof Error) && outcome.succeeded) judgePlan(facts, plan.changes, since);
+      if (isQuiet() && !(plan instanceof Error) && outcome.succeeded) {
+        judgePlan(facts, plan.changes, since);
+        judgePlanExactly(facts, plan.changes, since);
+      }
       return outcome;
     },
 
