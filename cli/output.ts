@@ -32,8 +32,3 @@ export function formatAge(ms: number): string {
   if (seconds < 2 * 3600) return `${Math.floor(seconds / 60)}m`;
   return seconds < 48 * 3600 ? `${Math.floor(seconds / 3600)}h` : `${Math.floor(seconds / 86_400)}d`;
 }
-
-/** Quotes text as one word for a POSIX shell. */
-export function shellWord(text: string): string {
-  return `'${text.replaceAll("'", `'\\''`)}'`;
-}

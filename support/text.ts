@@ -81,3 +81,8 @@ export function abbreviateList(items: readonly string[]): string {
   const named = items.slice(0, mostNamed).join(', ');
   return items.length > mostNamed ? `${named} and ${items.length - mostNamed} more` : named;
 }
+
+/** Quotes text as one word for a POSIX shell. */
+export function shellWord(text: string): string {
+  return `'${text.replaceAll("'", `'\\''`)}'`;
+}

@@ -3,8 +3,8 @@ import { mkdir, realpath, rm } from 'node:fs/promises';
 import { delimiter, join } from 'node:path';
 import { isSea } from 'node:sea';
 import { writeDurably } from '../../support/files.ts';
+import { shellWord } from '../../support/text.ts';
 import { CliError, exitCodes } from '../exit.ts';
-import { shellWord } from '../output.ts';
 
 export interface SandboxFolder {
   root: string;

@@ -1,9 +1,9 @@
 /** Serving a sandbox whose state lasts, for a shell or for one command. */
 import { once } from 'node:events';
 import { join } from 'node:path';
+import { shellWord } from '../../support/text.ts';
 import { runChild } from '../child.ts';
 import { CliError, exitCodes } from '../exit.ts';
-import { shellWord } from '../output.ts';
 import type { Session } from '../session.ts';
 import { applyVariables, sandboxVariables, type Variables } from './environment.ts';
 import { prepareFolder, resetFolder } from './folder.ts';

@@ -1,4 +1,5 @@
 import { Document, isMap, isScalar, isSeq, Scalar, visit, YAMLMap } from 'yaml';
+import { afterTheirCommands } from './after-theirs.ts';
 import { editCloudConfig, type Mapping, readCloudConfig } from './cloud-config.ts';
 import { tidy } from './decode.ts';
 import { UserDataError } from './error.ts';
@@ -27,6 +28,11 @@ export function writeOurs(input: UserDataInput, theirs: Theirs): { text: string;
   if (input.csiConfig && !theirFiles.some((file) => file?.path === csiConfigPath)) {
     const content = `${JSON.stringify({ 'datacenter-id': input.datacenterId })}\n`;
     addTo(ours, quoted({ write_files: [{ path: csiConfigPath, content }] }));
+  }
+  const commands = ours.get('runcmd');
+  if (theirs.entity && isSeq(commands) && commands.items.length > 0) {
+    ours.delete('runcmd');
+    addTo(ours, quoted(afterTheirCommands(commands.toJS(document))));
   }
   if (input.gatewayIps?.length) addTo(ours, quoted({ bootcmd: [routeCommand(input.gatewayIps)] }));
   // Rancher's file repeats the machine's name, whether or not that is a valid hostname.

@@ -36,6 +36,15 @@ function consume(...blobs) {
   return results;
 }
 
+const OURS = ['sh', '/var/lib/cloud/instance/scripts/zz-ionos-machine'];
+
+/** `runcmd`, with the commands of the driver's script in place of its call. */
+function commandsOf({ runcmd, write_files }) {
+  expect(runcmd.at(-1)).toEqual(OURS);
+  const { content } = write_files.find(({ path }) => path === OURS[1]);
+  return [...runcmd.slice(0, -1), .../^\(\n(.*)\n\)$/ms.exec(content)[1].split('\n')];
+}
+
 const guest = (cloudInit, input = base) => consume(buildUserData({ ...input, cloudInit }).data)[0];
 
 test.each(['cloud-config.yaml', 'script.sh', 'template.yaml.j2', 'archive.mime'])(
@@ -55,10 +64,12 @@ test.each(['cloud-config.yaml', 'script.sh', 'template.yaml.j2', 'archive.mime']
       const { runcmd, write_files, ...untouched } = alone.exact;
       expect(exact).toMatchObject(untouched);
       expect(scripts).toEqual(alone.scripts);
-      expect(config.runcmd).toEqual([...(alone.config.runcmd ?? []), INSTALL, 'join']);
+      expect(commandsOf(config)).toEqual([...(alone.config.runcmd ?? []), INSTALL, 'join']);
       expect(config.write_files).toEqual([
         ...(alone.config.write_files ?? []),
         expect.objectContaining({ path: '/usr/local/custom_script/install.sh', permissions: '0644' }),
+        expect.objectContaining({ path: OURS[1] }),
+        expect.objectContaining({ path: '/var/lib/cloud/scripts/per-boot/ionos-machine' }),
       ]);
       expect(users.debian).toEqual(alone.users.debian);
       expect(users.deploy).toMatchObject({ ssh_authorized_keys: [KEY], sudo: 'ALL=(ALL) NOPASSWD:ALL' });
@@ -89,14 +100,14 @@ test("values in Rancher's file keep their types", () => {
 test('an included file is fetched and added to', () => {
   const url = pathToFileURL(resolve('fixtures/user-data/cloud-config.yaml'));
   const { config, users } = guest(`#include\n${url}\n`, everything);
-  expect(config.runcmd).toEqual(['echo theirs', ['sh', '-c', "echo 'a: b'"], INSTALL, 'join']);
+  expect(commandsOf(config)).toEqual(['echo theirs', ['sh', '-c', "echo 'a: b'"], INSTALL, 'join']);
   expect(Object.keys(users).sort()).toEqual(['debian', 'deploy']);
 });
 
 test('a boothook, a cloud-config archive and a bare mapping arrive', () => {
   expect(guest('#cloud-boothook\n#!/bin/sh\necho early\n').boothooks).toEqual(['#!/bin/sh\necho early\n']);
   const archive = '#cloud-config-archive\n- type: text/cloud-config\n  content: "runcmd: [a]"\n';
-  expect(guest(archive, everything).config.runcmd).toEqual(['a', INSTALL, 'join']);
+  expect(commandsOf(guest(archive, everything).config)).toEqual(['a', INSTALL, 'join']);
   expect(guest('packages: [jq]').config.packages).toEqual(['jq']);
 });
 
@@ -156,8 +167,8 @@ test.each(['runcmd:\nwrite_files:', 'runcmd: []', `runcmd: [${INSTALL}]`, sample
   "Rancher's script runs exactly once after %j",
   (text) => {
     const { config } = guest(`#cloud-config\n${text}`, everything);
-    expect(config.runcmd).toEqual([INSTALL, 'join']);
-    expect(config.write_files.at(-1).path).toBe('/usr/local/custom_script/install.sh');
+    expect(commandsOf(config)).toEqual([INSTALL, 'join']);
+    expect(config.write_files.at(-3).path).toBe('/usr/local/custom_script/install.sh');
   },
 );
 
@@ -167,5 +178,5 @@ test.each(['', 'bootcmd: [mine]\n', 'bootcmd:\n'])('the route to a gateway is ad
     ...(cloudInit.includes('mine') ? ['mine'] : []),
     routeCommand(['10.7.2.1']),
   ]);
-  expect(config.write_files.at(-1)).toEqual({ path: '/etc/ionos-machine/datacenter-id', content: 'id' });
+  expect(config.write_files).toContainEqual({ path: '/etc/ionos-machine/datacenter-id', content: 'id' });
 });

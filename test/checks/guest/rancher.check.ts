@@ -48,3 +48,18 @@ test('each script runs once, with the hostname and the default route set, and bo
   await guest.booted(2);
   await expectConfigured('after a reboot');
 });
+
+test("Rancher's script runs once after a reboot in the user's runcmd", async () => {
+  const sandbox = await startCloud();
+  const rancherFile = join(sandbox.home, 'rancher.yaml');
+  writeFileSync(rancherFile, rancherUserData('web1', 'echo rancher >> /var/log/runs'));
+  const { code, stderr } = await sandbox.ionosMachine([
+    ...['create', 'web1', '--append-rke-cloud-init', `--rancher-provision-user-data=${rancherFile}`],
+    '--cloud-init=#cloud-config\nruncmd: [echo user >> /var/log/runs, reboot, sleep 600]\n',
+  ]).ended;
+  expect(code, stderr).toBe(0);
+
+  const guest = await sandbox.boot(await sandbox.server(), { options: [] });
+  const readRuns = () => guest.run('cloud-init status --wait > /dev/null; cat /var/log/runs').catch(String);
+  await expect.poll(readRuns, { timeout: 20 * 60_000, interval: 10_000 }).toBe('user\nrancher');
+});
