@@ -28,15 +28,25 @@ export type Conflicts = (option: OptionName, conflict: Conflict) => boolean;
  */
 const excuseKey = (option: OptionName): string => `${labelPrefix}excuse${option.toLowerCase()}`;
 
+/** `labels` are the datacenter's. */
+export function isExcused(
+  { host, excused = [] }: Caller,
+  option: OptionName,
+  labels: readonly Label[],
+): boolean {
+  return (
+    excused.includes(option) || (host !== undefined && findLabel(labels, excuseKey(option))?.value === 'true')
+  );
+}
+
 export function conflictsIn(
   findings: Findings,
-  { caller: { host, excused = [] }, datacenter: wanted }: MachineSpec,
+  { caller, datacenter: wanted }: MachineSpec,
   datacenter: Datacenter | undefined,
   labels: readonly Label[],
 ): Conflicts {
   return (option, { fact, remedy, otherwise }) => {
-    const key = excuseKey(option);
-    if (excused.includes(option) || (host && findLabel(labels, key)?.value === 'true')) {
+    if (isExcused(caller, option, labels)) {
       findings.warn(option, `${fact}, so ${otherwise}`);
       return true;
     }
@@ -44,8 +54,8 @@ export function conflictsIn(
     const subject = datacenter
       ? `label datacenter ${datacenter.id}`
       : `make datacenter ${quote(wanted.name)} in ${wanted.location} and label it`;
-    const withoutEdit = host
-      ? `. Or, with no change of options, ${subject} with ${key}=true, and ${otherwise}`
+    const withoutEdit = caller.host
+      ? `. Or, with no change of options, ${subject} with ${excuseKey(option)}=true, and ${otherwise}`
       : '';
     findings.problem(option, `${fact}; ${remedy}${withoutEdit}`);
     return false;

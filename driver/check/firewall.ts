@@ -125,12 +125,12 @@ export function checkFirewall(
     return spec;
   }
   const missing = closed.map((port) => `TCP:${port}:SOURCE`).join(' and ');
-  const isExcused = conflict(option, {
+  const mayGoOn = conflict(option, {
     fact,
     remedy: `add ${missing}, with the address or subnet that connects as SOURCE, ${orLockOut}`,
     otherwise: forHost.length > 0 ? 'the driver opens them to everyone' : 'the create does not wait',
   });
-  if (!isExcused) return spec;
+  if (!mayGoOn) return spec;
   if (forHost.length === 0) return { ...spec, userData: { ...userData, waitForCloudInit: false } };
   const opened = closed.map((port) => ({
     name: `host ${port}`,

@@ -1,5 +1,6 @@
 /** Finds the datacenter, LANs and gateway that exist already. Create looks again, since other machines may change them. */
 import type { Cloud, Datacenter, Label, Lan, NatGateway } from '../../cloud-client/index.ts';
+import { allEnded } from '../../support/promises.ts';
 import { quote, suggest } from '../../support/text.ts';
 import { closings } from '../ledger/labels.ts';
 import { unmarked } from '../ledger/marks.ts';
@@ -18,7 +19,7 @@ import type { MachineSpec } from '../options/spec.ts';
 import { defaultOptions, type OptionName } from '../options/table.ts';
 import { ignoreErrors, unlessForbidden } from '../run/cloud-errors.ts';
 import { chooseAdditionalLans } from './additional-lans.ts';
-import { type Conflicts, conflictsIn, narrowsLookUp } from './conflict.ts';
+import { type Conflicts, conflictsIn, isExcused, narrowsLookUp } from './conflict.ts';
 import { checkGateway } from './gateway.ts';
 
 export interface ExistingNetwork {
@@ -64,36 +65,54 @@ function isLatecomer(datacenter: Candidate<Datacenter>, namesakes: Candidate<Dat
   );
 }
 
+async function labelsOf(cloud: Cloud, { id }: Datacenter): Promise<Label[]> {
+  return (await ignoreErrors(['absent', 'forbidden'], cloud.labels.list({ kind: 'datacenter', id }))) ?? [];
+}
+
+/** The namesakes in the machine's location, less any that would part it from the machines that were built elsewhere. */
+async function namesakesHere(
+  cloud: Cloud,
+  { datacenter: { location }, caller }: MachineSpec,
+  namesakes: Candidate<Datacenter>[],
+): Promise<Candidate<Datacenter>[]> {
+  const here = namesakes.filter((datacenter) => datacenter.location === location);
+  const earlier = here.filter((datacenter) => !isLatecomer(datacenter, namesakes));
+  if (!caller.statesLocation || earlier.length === here.length) return earlier;
+  const elsewhere = caller.host ? namesakes.filter((datacenter) => !here.includes(datacenter)) : [];
+  const labels = await allEnded(elsewhere.map((datacenter) => labelsOf(cloud, datacenter)));
+  return isExcused(caller, 'location', labels.flat()) ? earlier : here;
+}
+
 export async function findDatacenter(
   findings: Findings,
   cloud: Cloud,
   spec: MachineSpec,
 ): Promise<Datacenter | undefined> {
-  const { id, name, location } = spec.datacenter;
+  const { id, name } = spec.datacenter;
   let found: Datacenter | undefined;
   if (id) {
     found = await unlessForbidden(cloud.datacenters.get(id));
     if (!found) findings.problem('datacenterId', `this account can see no datacenter ${id}`);
   } else {
     const all = (await cloud.datacenters.list({ name, depth: 2 })).map(asDatacenter);
-    const { statesLocation, excused } = spec.caller;
     const namesakes = all.filter((datacenter) => hasName(datacenter, name));
-    const here = namesakes
-      .filter((datacenter) => datacenter.location === location)
-      .filter(
-        (datacenter) =>
-          (statesLocation && !excused?.includes('location')) || !isLatecomer(datacenter, namesakes),
-      );
+    const here = await namesakesHere(cloud, spec, namesakes);
     const isOnlyHere =
-      statesLocation && name === defaultOptions.datacenterName && narrowsLookUp(spec.caller, 'location');
+      spec.caller.statesLocation &&
+      name === defaultOptions.datacenterName &&
+      narrowsLookUp(spec.caller, 'location');
     found = pickNamed(findings, 'datacenterName', name, isOnlyHere || here.length > 0 ? here : all);
   }
   return found;
 }
 
 /** A public and a private LAN may share a name. Under a host too, a private machine takes the private one. */
-function lansToChooseFrom({ lan: wanted, caller }: MachineSpec, lans: Candidate<Lan>[]): Candidate<Lan>[] {
-  if (caller.excused?.includes('privateLan')) return lans;
+function lansToChooseFrom(
+  { lan: wanted, caller }: MachineSpec,
+  lans: Candidate<Lan>[],
+  labels: Label[],
+): Candidate<Lan>[] {
+  if (isExcused(caller, 'privateLan', labels)) return lans;
   const ofKind = lans.filter((lan) => lan.public !== wanted.private);
   const narrows = narrowsLookUp(caller, 'privateLan');
   if (narrows && wanted.name === defaultOptions.lanName) return ofKind;
@@ -110,7 +129,7 @@ function findLan(
   const { id, name, ipv6 } = spec.lan;
   const lan = id
     ? lans.find((known) => known.id === id)
-    : pickNamed(findings, 'lanName', name, lansToChooseFrom(spec, lans), labels);
+    : pickNamed(findings, 'lanName', name, lansToChooseFrom(spec, lans, labels), labels);
   if (id && !lan) {
     const ids = lans.map((known) => known.id);
     findings.problem('lanId', `the datacenter has no LAN ${id}; ${suggest(id, ids)}`);
@@ -155,7 +174,7 @@ export async function findNetwork(
   const [listed = [], labels = []] = datacenter
     ? await Promise.all([
         ignoreErrors(['absent'], cloud.lans.list(datacenter.id)),
-        ignoreErrors(['absent', 'forbidden'], cloud.labels.list({ kind: 'datacenter', id: datacenter.id })),
+        labelsOf(cloud, datacenter),
       ])
     : [];
   const lans = listed.map(asLan);

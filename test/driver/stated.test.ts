@@ -1,6 +1,8 @@
 /** What is stated gets built, or is refused before any write. */
 import { describe, expect, test } from 'vitest';
+import { Machine } from '../../driver/index.ts';
 import { createStage, type Stage, tempFile } from '../helpers/features.ts';
+import { endpoint } from '../helpers/world.ts';
 
 const nat = { privateLan: true, createNat: true, hostAddress: 'private' };
 const rancher = () => ({ rancherProvisionUserData: tempFile('#cloud-config\n') });
@@ -90,6 +92,29 @@ describe('under a host', () => {
       );
     }
   });
+
+  test.each([
+    ['location', { location: 'de/fra' }, { Location: 'us/las' }],
+    ['privatelan', { privateLan: true }, { IsLanPrivate: false }],
+  ])(
+    'a cluster with the label for %s stays together when a fitting namesake appears',
+    async (key, options, built) => {
+      const stage = createStage({ underHost: true });
+      const { config } = await stage.make();
+      await stage.run(stage.clock.sleep(3_600_000));
+      const given = { token: stage.cloud.token, endpoint, ...options };
+      await stage.run(
+        Machine.define({ name: 'direct', storePath: '/store', options: given }, stage.process()).create(),
+      );
+      expect((await stage.make(options)).config).not.toMatchObject(built);
+
+      stage.person.create(`/datacenters/${config.DatacenterId}/labels`, {
+        key: `im1excuse${key}`,
+        value: 'true',
+      });
+      expect((await stage.make(options)).config).toMatchObject(built);
+    },
+  );
 
   test('a datacenter that is gone can be made again with the label', async () => {
     const stage = createStage({ underHost: true });
