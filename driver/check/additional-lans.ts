@@ -3,6 +3,7 @@ import type { Lan } from '../../cloud-client/index.ts';
 import { suggest } from '../../support/text.ts';
 import type { Findings } from '../options/problems.ts';
 import type { MachineSpec } from '../options/spec.ts';
+import { reportUnused } from '../options/unused.ts';
 
 /** The order decides the guest's interface names. The Go driver's is the ids as given, then the API's list. */
 export function chooseAdditionalLans(
@@ -21,13 +22,10 @@ export function chooseAdditionalLans(
     ({ id }) => id !== first?.id,
   );
   for (const id of Object.keys(spec.additionalDhcp)) {
-    if (id === first?.id)
-      findings.warn(
-        'additionalNicsDhcp',
-        `LAN ${id} is the first NIC's, so ${findings.nameOf('nicDhcp')} decides`,
-      );
-    else if (!chosen.some((lan) => lan.id === id))
-      findings.warn('additionalNicsDhcp', `has no effect for LAN ${id}, on which the machine has no NIC`);
+    if (chosen.some((lan) => lan.id === id)) continue;
+    const why =
+      id === first?.id ? `where ${findings.nameOf('nicDhcp')} decides` : 'on which the machine has no NIC';
+    reportUnused(findings, spec.caller, 'additionalNicsDhcp', `has no effect for LAN ${id}, ${why}`);
   }
   return chosen;
 }

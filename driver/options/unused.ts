@@ -58,12 +58,21 @@ export function isSentUnasked(option: OptionName, options: Options): boolean {
 const notWorthAWarning: OptionName[] = ['datacenterName', 'lanName', 'natName', 'waitForIpChangeTimeout'];
 
 /** Rancher's form keeps the values of the fields that it hides, so under a host an unused option only warns. */
-export function checkUnused(findings: Findings, options: Options, { host, excused }: Caller): void {
+export function reportUnused(
+  findings: Findings,
+  { host, excused }: Caller,
+  option: OptionName,
+  reason: string,
+): void {
+  if (host || excused?.includes(option)) findings.warn(option, reason);
+  else findings.problem(option, `${reason}; leave it out`);
+}
+
+export function checkUnused(findings: Findings, options: Options, caller: Caller): void {
   for (const [option, reason] of unusedOptions(options, findings.wording)) {
     const value = items([options[option]].flat().map(String)).join();
     const isSet = value !== '' && value !== String(defaultOptions[option]);
     if (!isSet || notWorthAWarning.includes(option) || isSentUnasked(option, options)) continue;
-    if (host || excused?.includes(option)) findings.warn(option, reason);
-    else findings.problem(option, `${reason}; leave it out`);
+    reportUnused(findings, caller, option, reason);
   }
 }

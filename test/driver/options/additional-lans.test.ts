@@ -1,8 +1,8 @@
 import { expect, test } from 'vitest';
 import { createStage } from '../../helpers/features.ts';
 
-function check(options) {
-  const stage = createStage();
+function check(options, settings = {}) {
+  const stage = createStage(settings);
   const datacenter = stage.datacenter();
   for (const name of ['docker-machine-lan', 'storage'])
     stage.lan(datacenter, name, { public: name !== 'storage' });
@@ -15,6 +15,7 @@ test.each([
     '"storage" is not a number; for a name, use --ionoscloud-additional-lans',
   ],
   [{ additionalLansIds: ['2,7'] }, 'the datacenter has no LAN 7'],
+  [{ additionalLansIds: ['2'], additionalNicsDhcp: ['3=false'] }, 'has no effect for LAN 3'],
   ...['2', 'storage=false', '2=maybe', '2=', '2=true=false'].map((item) => [
     { additionalLansIds: ['2'], additionalNicsDhcp: [item] },
     `"${item}" is not a LAN's id and a switch`,
@@ -23,13 +24,16 @@ test.each([
   await expect(check(options)).rejects.toThrow(message);
 });
 
-test('DHCP for a LAN that has no further NIC is a warning, as with the Go driver', async () => {
-  const { warnings } = await check({
-    additionalLansIds: ['2'],
-    additionalNicsDhcp: ['1=true', '2=0', '9=F'],
-  });
+test('under a host, DHCP for a LAN that has no further NIC is a warning, as with the Go driver', async () => {
+  const { warnings } = await check(
+    {
+      additionalLansIds: ['2'],
+      additionalNicsDhcp: ['1=true', '2=0', '9=F'],
+    },
+    { underHost: true },
+  );
   expect(warnings.filter((warning) => warning.includes('nics-dhcp'))).toEqual([
-    expect.stringContaining("LAN 1 is the first NIC's"),
+    expect.stringContaining('for LAN 1, where --ionoscloud-nic-dhcp decides'),
     expect.stringContaining('has no effect for LAN 9'),
   ]);
 });
