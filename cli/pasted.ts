@@ -1,5 +1,5 @@
 /** A command that was pasted from a web page or a word processor. */
-import { nameOptions, pastedInto, quote } from '../support/text.ts';
+import { hasLostLineBreaks, nameOptions, pastedInto, quote } from '../support/text.ts';
 import { CliError, exitCodes } from './exit.ts';
 
 const namesAThing = (flag = ''): boolean =>
@@ -15,11 +15,18 @@ export function refusePasted(args: readonly string[]): void {
       const remedy = 'type it again with plain hyphens and spaces';
       throw new CliError(`${quote(flag)} has a character that pasting left; ${remedy}`, exitCodes.usage);
     }
-    const name = namesAThing(flag) ? value || args[at + 1] : undefined;
-    const pasted = name && pastedInto(name);
+    const given = value || args[at + 1] || '';
+    if (/^--(ionoscloud-)?(cloud-init|user-data)$/.test(flag ?? '') && hasLostLineBreaks(given)) {
+      const remedy = `keep it in a file, and give ${flag} "$(cat FILE)"`;
+      throw new CliError(
+        `${flag} has no line breaks, so the machine would ignore it; ${remedy}`,
+        exitCodes.usage,
+      );
+    }
+    const pasted = namesAThing(flag) && pastedInto(given);
     if (pasted) {
       const remedy = 'type it again or, if that is meant, give it in its IONOSCLOUD_ variable';
-      throw new CliError(`${flag}: ${quote(name)} has ${pasted}; ${remedy}`, exitCodes.usage);
+      throw new CliError(`${flag}: ${quote(given)} has ${pasted}; ${remedy}`, exitCodes.usage);
     }
   }
 }

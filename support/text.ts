@@ -31,6 +31,12 @@ export function pastedInto(name: string): string | undefined {
   return pasted.find(([pattern]) => pattern.test(name.trim()))?.[1];
 }
 
+/** User data on one line, perhaps with `\n` typed out, that has more than its header. The guest reads it as a comment. */
+export function hasLostLineBreaks(userData: string): boolean {
+  const line = userData.trim();
+  return !/[\r\n]/.test(line) && /^#(?!include).*\\n|^#cloud-config\s+[\w-]+:|^#!.*sh +[a-z#]/.test(line);
+}
+
 /** The end of a sentence that refuses `typed`: the nearest choice, all of them when they are few, or both. */
 export function suggest(typed: string, choices: readonly string[]): string {
   if (choices.length === 0) return 'there are none to choose from';

@@ -1,6 +1,6 @@
 /** Values of a pool file that are valid YAML, and would silently mean something else than they seem to. */
 import { type Document, isPair, isScalar, type Scalar, visit } from 'yaml';
-import { nameOptions, pastedInto } from '../../support/text.ts';
+import { hasLostLineBreaks, nameOptions, pastedInto } from '../../support/text.ts';
 
 const header = /^#(include|!\/|cloud-config|cloud-boothook|part-handler|# *template: *jinja)/i;
 const asBlock = 'write "cloudInit: |", and the user data indented below it';
@@ -23,6 +23,7 @@ function userDataProblem({ value }: Scalar, written: string, fromKey: string): s
   const first = /^(?:>.*\n|["'])\s*(#(?!include)[^\\\n]*)\n/i.exec(written)?.[1]?.trimEnd();
   if (first && /^ +\S/.test(text.slice(first.length)))
     return `YAML joins these lines into one, which is then a comment; ${asBlock}`;
+  if (hasLostLineBreaks(text)) return `this has no line breaks, so the machine would ignore it; ${asBlock}`;
   return undefined;
 }
 

@@ -170,6 +170,8 @@ test.each([
   ['cloudInit: #cloud-config\n  packages: [jq]', 'cloudInit: must be text'],
   ['cloudInit: >\n  #cloud-config\n  packages: [jq]', 'joins these lines'],
   ['cloudInit: "#!/bin/sh\n  reboot"', 'joins these lines'],
+  ["cloudInit: '#cloud-config\\npackages: [jq]'", 'has no line breaks'],
+  ['cloudInit: "#cloud-config packages: [jq]"', 'has no line breaks'],
   ['datacenterName: #1', 'reads this value as a comment'],
   ['additionalLans:\n  - #storage', 'reads this value as a comment'],
   ['datacenterName: team #1', 'the end of this name as a comment'],
@@ -185,6 +187,8 @@ test.each([
 test.each([
   ['ram: 4096 #4GB', { ram: 4096 }],
   ['lanName: # not yet', {}],
+  ['cloudInit: "#cloud-config"', { cloudInit: '#cloud-config' }],
+  ['cloudInit: "#!/bin/sh\\nreboot"', { cloudInit: '#!/bin/sh\nreboot' }],
   ['cloudInit:\n# packages: [jq]', {}],
   ['datacenterName: "team #1"', { datacenterName: 'team #1' }],
   ['datacenterName: Köln – Süd #main', { datacenterName: 'Köln – Süd' }],
