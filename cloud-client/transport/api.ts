@@ -47,10 +47,10 @@ export class Api {
     return unlessAbsent(this.read(path, { depth }, (json) => schema.parse(json)));
   }
 
-  /** For a collection that declares no `limit` and `offset`. They are sent only if its reply links to a next page. */
+  /** For a collection that declares no `limit` and `offset`. They are sent only if its reply may be one page of several. */
   async listUnpaged<T>(path: string, query: Query, item: z.ZodType<T>): Promise<T[]> {
     const page = await this.read(path, query, (json) => readPage(json, item));
-    return page.more === 'yes' ? this.list(path, query, item) : [...page.items.values()];
+    return page.more === 'no' ? [...page.items.values()] : this.list(path, query, item);
   }
 
   /** A `limit` in the query sets the size of a page. */

@@ -45,11 +45,11 @@ test('a list that may not be read confirms nothing', async () => {
   expect((await failure(cloud.servers.get(DC, SERVER))).kind).toBe('forbidden');
 });
 
-test('a later page of the list counts', async () => {
+test.each([{ _links: { next: 'more' } }, { limit: 2 }])('a page after one with %j counts', async (paging) => {
   const { cloud, failure } = scripted(({ path, query }) => {
     if (path !== servers) return missing;
     if (Number(query.offset) > 0) return listOf('b', SERVER);
-    return ok({ items: [{ id: 'a' }, { id: 'b' }], _links: { next: 'more' } });
+    return ok({ items: [{ id: 'a' }, { id: 'b' }], ...paging });
   });
   expect((await failure(cloud.servers.get(DC, SERVER))).message).toMatch(/yet lists/);
 });
