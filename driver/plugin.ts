@@ -44,8 +44,10 @@ function deservesSecondLook(error: unknown): boolean {
 }
 
 /**
- * A host passes its variables on as flags. A credential that came that way is not stored, except under Rancher: its
- * removal job has no cloud credential once the Machine object is gone, and it keeps the config in a Secret.
+ * A host passes its variables on as flags. A credential that came that way is not stored, except under Rancher, which
+ * forgets a machine whose removal fails. Without the stored one it would fail after going back to IONOS's driver, or
+ * after the cloud credential is changed to another contract's. Rancher keeps the config in a Secret, beside its own
+ * copy of the credential.
  */
 function withoutVariableCredentials(options: Options, env: Runtime['env']): Options {
   if (options.rancherProvisionUserData) return options;
