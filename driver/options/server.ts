@@ -2,6 +2,7 @@
 
 import { quote, sameWords } from '../../support/text.ts';
 import { labelPrefix } from '../ledger/labels.ts';
+import type { Caller } from './caller.ts';
 import { choose, type Findings } from './problems.ts';
 import { defaultOptions, type OptionName, type Options } from './table.ts';
 import { commaItems } from './values.ts';
@@ -55,7 +56,23 @@ function readLabels(findings: Findings, typed: string[]): ServerSpec['labels'] {
   return [...labels].map(([key, value]) => ({ key, value }));
 }
 
-export function readServer(findings: Findings, options: Options): ServerSpec {
+/** The Go driver's default up to 6.1.3, which Rancher's machine configs from then still hold. */
+const publishedPassword = 'abcde12345';
+
+function readImagePassword(findings: Findings, { imagePassword }: Options, { host }: Caller): string {
+  if (host && imagePassword === publishedPassword) {
+    findings.warn(
+      'imagePassword',
+      "is the former default of IONOS's driver, which anyone can look up, so it is not set",
+    );
+    return '';
+  }
+  if (imagePassword && !/^[a-zA-Z0-9]{8,50}$/.test(imagePassword))
+    findings.problem('imagePassword', 'must be 8 to 50 of a-z, A-Z and 0-9');
+  return imagePassword;
+}
+
+export function readServer(findings: Findings, options: Options, caller: Caller = {}): ServerSpec {
   const typed = (option: OptionName): string =>
     String(options[option]).trim() || String(defaultOptions[option]);
   const type =
@@ -73,9 +90,7 @@ export function readServer(findings: Findings, options: Options): ServerSpec {
       `${options.ram} MB is not a multiple of 256; did you mean ${Math.max(256, meant)}?`,
     );
   }
-  if (options.imagePassword && !/^[a-zA-Z0-9]{8,50}$/.test(options.imagePassword)) {
-    findings.problem('imagePassword', 'must be 8 to 50 of a-z, A-Z and 0-9');
-  }
+  const imagePassword = readImagePassword(findings, options, caller);
 
   const zones = cube
     ? ['AUTO']
@@ -100,7 +115,7 @@ export function readServer(findings: Findings, options: Options): ServerSpec {
     multiQueue: options.nicMultiQueue && !cube,
     labels: readLabels(findings, options.labels),
     image: typed('image'),
-    imagePassword: options.imagePassword,
+    imagePassword,
     bootDisk: {
       type: cube ? 'DAS' : (choose(findings, 'diskType', typed('diskType'), diskTypes) ?? 'HDD'),
       size: options.diskSize,

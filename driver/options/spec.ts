@@ -115,7 +115,7 @@ export function readSpec(
   const spec: MachineSpec = {
     name,
     caller,
-    server: readServer(findings, options),
+    server: readServer(findings, options, caller),
     datacenter: {
       id: datacenterId.safeParse(typedDatacenter).data,
       name: readName(findings, options, 'datacenterName'),

@@ -150,6 +150,18 @@ describe('under a host', () => {
     }
   });
 
+  test.each([
+    ['abcde12345', undefined],
+    ['chosen12345', 'chosen12345'],
+  ])(
+    "the root password %s is set only if it is not the Go driver's former default",
+    async (imagePassword, set) => {
+      const stage = createStage({ underHost: true });
+      await stage.make({ imagePassword, sshInCloudInit: true });
+      expect(stage.cloud.resources('volume')[0].hidden.imagePassword).toBe(set);
+    },
+  );
+
   test('a gateway that the host would dial, or that would cut off a Rancher node, is refused', async () => {
     const stage = createStage({ underHost: true });
     const behind = { privateLan: true, createNat: true };
