@@ -145,7 +145,7 @@ export class PoolFiles {
       const { changes, warnings } = await pools.request(
         pool,
         { type: 'apply', template },
-        { unattended: true, by: 'pool file' },
+        { unattended: true, by: 'pool file', withoutPlan: true },
       );
       this.#handled?.set(pool, { template });
       this.#logger.info({ pool, changes }, 'applied the pool file');

@@ -24,6 +24,9 @@ const answers = (description: string, schema: z.ZodType) => ({
 });
 
 const { apply, remove, scale, resize, power, roll, removeNodes, replaceNode, protectNode } = requestSchemas;
+// A POST may be sent twice, so here the key is required.
+const keyedResize = resize.required({ key: true }).describe(resize.description ?? '');
+const otherRequests = Object.values(requestSchemas).filter((one) => one !== resize);
 const poolParams = z.object({ name: z.string() });
 const nodeParams = poolParams.extend({ node: replaceNode.shape.node });
 const paramsOf = (path: string): z.ZodObject => (path.includes('{node}') ? nodeParams : poolParams);
@@ -72,10 +75,7 @@ const writeRoutes: WriteRoute[] = [
     method: 'post',
     path: '/requests',
     summary: 'Make any request. The other routes that change a pool are short for this one',
-    body: z.discriminatedUnion('type', [
-      apply,
-      ...Object.values(requestSchemas).filter((one) => one !== apply),
-    ]),
+    body: z.discriminatedUnion('type', [keyedResize, ...otherRequests]),
     request: ({ body }) => body,
   },
   {
@@ -86,8 +86,7 @@ const writeRoutes: WriteRoute[] = [
   },
   routeFor('delete', '', remove),
   routeFor('put', '/size', scale),
-  // A POST may be sent twice, so here the key is required.
-  routeFor('post', '/size-changes', resize.required({ key: true }).describe(resize.description ?? '')),
+  routeFor('post', '/size-changes', keyedResize),
   routeFor('put', '/power', power),
   routeFor('put', '/rollout', roll),
   {

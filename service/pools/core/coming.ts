@@ -68,13 +68,13 @@ export const coming: Gate[] = [
     name: 'ledger stored',
     phases: ['interrupted', 'joining', 'serving'],
     blocks: ({ takenBack }) => takenBack === true,
-    open: () => 'restore ledger',
+    act: () => 'restore ledger',
     done: (draft, node) => update(draft, node, { takenBack: false }),
   }),
   gate({
     name: 'outcome known',
     phases: ['interrupted'],
-    open: () => 'resolve interrupted create',
+    act: () => 'resolve interrupted create',
     done(draft, node, { machine, isStopped }) {
       if (machine) markBuilt(draft, node, machine, isStopped);
       else retire(draft, [[node, { cause: 'failed', reason: 'its create was interrupted' }]]);
@@ -84,7 +84,7 @@ export const coming: Gate[] = [
     name: 'image pinned',
     phases: ['checking'],
     blocks: (_, { record }) => !record.images[record.revision],
-    open: (draft, node) => takeTemplate(draft, node, 'pin image'),
+    act: (draft, node) => takeTemplate(draft, node, 'pin image'),
     done(draft, { revision }, { image: id = '' }) {
       const { record } = draft.state;
       writeRecord(draft, { ...record, images: { [revision]: { id }, ...record.images } });
@@ -94,7 +94,7 @@ export const coming: Gate[] = [
   gate({
     name: 'checked',
     phases: ['checking'],
-    open: (draft, node) => takeTemplate(draft, node, 'check'),
+    act: (draft, node) => takeTemplate(draft, node, 'check'),
     // It is stored only with its machine: a backup without that would have a second server made under its owner id.
     done(draft, node, { machine, image = '' }) {
       if (machine) enter(draft, node, { name: 'creating', leads: node.phase.leads, machine });
@@ -105,7 +105,7 @@ export const coming: Gate[] = [
   gate({
     name: 'built',
     phases: ['creating'],
-    open: () => 'create',
+    act: () => 'create',
     done: (draft, node, { machine = node.phase.machine }) => markBuilt(draft, node, machine),
     failed: createFailed,
   }),

@@ -1,7 +1,7 @@
 /** Runs the core forward in a world where every effect succeeds at once, and nothing else changes. */
 import type { MachineSummary } from '../../../driver/internal.ts';
 import type { Effect, Input, ServerSeen } from '../model/messages.ts';
-import { departureOf, isBuilt, type Node } from '../model/node.ts';
+import { departureOf, isBuilt, isIn, machineOf, type Node } from '../model/node.ts';
 import { policyOf } from '../model/policy.ts';
 import type { Now, PoolState } from '../model/pool.ts';
 import type { NodeStatus } from '../model/ports.ts';
@@ -19,14 +19,15 @@ export interface Forecast {
   done: { work: Work; node: Node }[];
   /** Each node that has been on its way out, as it was last, in the order in which they were chosen. */
   departed: Map<string, Node>;
-  /** The first hold of each reason. */
+  /** The holds that it ends with, by reason. While the pool has trouble that may last, also those that pass. */
   holds: Map<string, Condition>;
+  hasTrouble: boolean;
 }
 
 const waitMs = 30_000;
 /** Ends the forecast of a pool that waits for something that never happens in it. */
 const mostTicks = 2000;
-/** A tick visits every node. So a large pool replaces a tenth at a time, which changes when nodes go and not which. */
+/** A tick visits every node. So a large pool replaces a quarter at a time, which changes when nodes go and not which. */
 const largePool = 50;
 
 const standIn: MachineSummary = {
@@ -105,9 +106,12 @@ export function settle(forecast: Forecast, afterMs = 0): void {
   for (let ticks = 0; ticks < mostTicks; ticks++) {
     const effects = send(forecast, { type: 'tick' }).filter(({ type }) => type !== 'log');
     const { conditions, origin, record } = forecast.state;
-    for (const held of conditions.filter(({ type }) => type === 'HeldUp'))
+    const isSettled = origin === 'removed' || !conditions.some(({ type }) => type === 'Reconciling');
+    for (const held of conditions.filter(
+      ({ type }) => type === 'HeldUp' && (isSettled || forecast.hasTrouble),
+    ))
       if (!forecast.holds.has(held.reason)) forecast.holds.set(held.reason, held);
-    if (origin === 'removed' || !conditions.some(({ type }) => type === 'Reconciling')) return;
+    if (isSettled) return;
     for (const effect of effects) succeed(forecast, effect);
     read(forecast, effects.length > 0 ? 0 : Math.max(waitMs, policyOf(record).minReadyMs));
   }
@@ -117,7 +121,7 @@ export function settle(forecast: Forecast, afterMs = 0): void {
 export function beginForecast(pool: PoolState, now: Now): Forecast {
   const { record, nodes, role, syncs } = pool;
   const size = Math.max(nodes.length, record.target);
-  const surge = Math.max(policyOf(record).surge, Math.ceil(size / 10));
+  const surge = Math.max(policyOf(record).surge, Math.ceil(size / 4));
   const isHurried = size > largePool && !record.rollout?.paused;
   const template = {
     ...record.template,
@@ -138,7 +142,10 @@ export function beginForecast(pool: PoolState, now: Now): Forecast {
       Object.entries(syncs).map(([key, sync]) => [key, { ...sync, inputs: '', problems: [] }]),
     ),
   };
-  const forecast: Forecast = { state, now, done: [], departed: new Map(), holds: new Map() };
+  const hasTrouble = nodes.some(
+    (node) => node.retry || (machineOf(node) && isIn(node, 'failed', 'discarded', 'deleting')),
+  );
+  const forecast: Forecast = { state, now, done: [], departed: new Map(), holds: new Map(), hasTrouble };
   for (const node of nodes) {
     const { task, owner } = node;
     if (task?.isCancelled) send(forecast, { type: 'work done', owner, result: {} });

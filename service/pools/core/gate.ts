@@ -12,7 +12,7 @@ export interface Gate<Name extends PhaseName = PhaseName> {
   /** By default it blocks every node of its phases, until its work has succeeded. */
   blocks?(node: NodeIn<NoInfer<Name>>, pool: PoolState): boolean;
   /** Returns the work to start, or a phase to store and then enter, or nothing while the node only waits. */
-  open(draft: Draft, node: NodeIn<NoInfer<Name>>): Work | Phase | undefined;
+  act(draft: Draft, node: NodeIn<NoInfer<Name>>): Work | Phase | undefined;
   /** Called at each tick while its work runs. */
   watch?(draft: Draft, node: NodeIn<NoInfer<Name>>): void;
   /** By default the node has passed the gate. */

@@ -9,8 +9,8 @@ import { retryLater } from './failures.ts';
 import { type Gate, gate, withPassed } from './gate.ts';
 import { wantedOf } from './targets.ts';
 
-/** After this long the node shows what holds its drain up, so that a command can end, and the drain begins again. */
-const drainAttemptMs = 10 * 60_000;
+/** After this long the node shows what holds its drain up, so that a command can end. The drain goes on. */
+const drainPatienceMs = 10 * 60_000;
 /** When the whole pool goes, its pods may have nowhere to go, so they only get the time to shut down. */
 const poolRemovalDrainMs = 60_000;
 
@@ -38,7 +38,7 @@ function syncOf(node: Node, { syncs }: PoolState): PoolState['syncs'][string] | 
 /** IONOS gives a server's address to another one later, so the node waits while a rule may still hold it. */
 export const outOfBalancers = {
   blocks: (node: Node, pool: PoolState): boolean => syncOf(node, pool) !== undefined,
-  open: () => 'sync targets' as const,
+  act: () => 'sync targets' as const,
   done(draft: Draft, node: Node): void {
     const { state } = draft;
     const { gate: name = '' } = node.task ?? {};
@@ -55,27 +55,28 @@ export const outOfBalancers = {
 function limitDrain(draft: Draft, node: Node): void {
   const { state, now } = draft;
   const { record } = state;
-  const beganAt = node.task?.beganAt;
+  const { beganAt, lastLine } = node.task ?? {};
   if (beganAt === undefined) return;
   const { waitingSinceMs = observedNowMs(state, now) } = node;
   if (node.waitingSinceMs === undefined) update(draft, node, { waitingSinceMs });
-  const endsAt = beganAt + (record.removing ? poolRemovalDrainMs : drainAttemptMs);
+  const endsAt = beganAt + (record.removing ? poolRemovalDrainMs : drainPatienceMs);
   const isOverdue = state.observedMs - waitingSinceMs >= policyOf(record).drainTimeoutMs;
-  tickBy(draft, endsAt);
-  if (now.monotonic < endsAt && !isOverdue) return;
-
-  cancelTask(draft, node, 'the drain has ended');
-  const heldBy = node.task?.lastLine?.replace(/^Draining: /, '') ?? 'the cluster has not answered';
-  if (isOverdue || record.removing) {
+  const heldBy = lastLine?.replace(/^Draining: /, '') ?? 'the cluster has not answered';
+  if (now.monotonic < endsAt && !isOverdue) tickBy(draft, endsAt);
+  else if (isOverdue || record.removing) {
     const why = isOverdue
       ? `drainTimeout (${record.template.drainTimeout}) has passed`
       : 'its pool is being removed';
     const detail = `the drain is given up, since ${why}: ${heldBy}`;
     addEvent(draft, { action: 'force', node: node.name, detail, isWarning: true });
-    update(draft, node, withPassed(node, 'drained'));
+    cancelTask(draft, node, 'the drain is given up');
+    update(draft, node, { ...withPassed(node, 'drained'), retry: undefined });
   } else {
-    // The back-off does not grow, since a disruption budget may allow an eviction at any moment.
-    retryLater(draft, node, 'drained', { kind: 'other', message: `draining is held up: ${heldBy}` }, 1);
+    const error = { kind: 'other', message: `draining is held up: ${heldBy}` } as const;
+    if (node.retry?.error.message !== error.message)
+      update(draft, node, {
+        retry: { gate: 'drained', failures: 0, at: now.monotonic, error, isRunning: true },
+      });
   }
 }
 
@@ -84,7 +85,7 @@ export const going: Gate[] = [
     name: 'judged on fresh readings',
     phases: ['leaving'],
     blocks: (node, pool) => mayBeCalledOff(node) && !isFresh(pool),
-    open(draft, node) {
+    act(draft, node) {
       if (node.passed.length > 0) update(draft, node, { passed: [] });
       return undefined;
     },
@@ -92,7 +93,7 @@ export const going: Gate[] = [
   gate({
     name: turn,
     phases: ['leaving'],
-    open(draft, node) {
+    act(draft, node) {
       if (draft.freeTurns-- > 0) update(draft, node, withPassed(node, turn));
       return undefined;
     },
@@ -102,7 +103,7 @@ export const going: Gate[] = [
     phases: ['failed', 'discarded', 'deleting'],
     blocks: (node, { cluster, record }) =>
       Boolean(cluster) && hasMachine(node) && !node.serverId && joinsCluster(node, record),
-    open: () => 'find server',
+    act: () => 'find server',
     done: (draft, node, { serverId }) =>
       update(draft, node, { serverId, ...withPassed(node, 'server known') }),
   }),
@@ -115,7 +116,7 @@ export const going: Gate[] = [
     name: 'drained',
     phases: ['leaving', 'failed', 'discarded'],
     blocks: (node, pool) => mayHaveNode(node, pool) && departureOf(node)?.cause !== 'vanished',
-    open(draft, node) {
+    act(draft, node) {
       update(draft, node, { cordoned: true, progress: 'Draining' });
       return 'drain';
     },
@@ -131,38 +132,38 @@ export const going: Gate[] = [
     name: 'read again',
     phases: ['leaving'],
     blocks: mayBeCalledOff,
-    open: (_, { phase }) => (phase.departure.cause === 'surplus' ? 'read unless recent' : 'read'),
+    act: (_, { phase }) => (phase.departure.cause === 'surplus' ? 'read unless recent' : 'read'),
   }),
   gate({
     name: 'server confirmed gone',
     phases: ['leaving'],
     blocks: ({ phase }) => phase.departure.cause === 'vanished',
-    open: () => 'confirm gone',
+    act: () => 'confirm gone',
   }),
   gate({
     name: 'final',
     phases: ['leaving', 'discarded'],
     blocks: hasMachine,
-    open: (_, { phase: { machine, departure } }) => ({ name: 'deleting', machine, departure }),
+    act: (_, { phase: { machine, departure } }) => ({ name: 'deleting', machine, departure }),
   }),
   gate({
     name: 'machine deleted',
     phases: ['failed', 'deleting'],
     blocks: hasMachine,
-    open: () => 'delete machine',
+    act: () => 'delete machine',
   }),
   // After the server, or its kubelet would register the Node again.
   gate({
     name: 'Node deleted',
     phases: ['failed', 'deleting'],
     blocks: mayHaveNode,
-    open: () => 'delete Node',
+    act: () => 'delete Node',
   }),
   gate({
     name: 'only its error left',
     phases: ['failed'],
     blocks: hasMachine,
-    open(draft, node) {
+    act(draft, node) {
       enter(draft, node, { name: 'failed', error: node.phase.error });
       return undefined;
     },
@@ -171,12 +172,12 @@ export const going: Gate[] = [
     name: 'record deleted',
     phases: ['discarded', 'deleting'],
     blocks: ({ stored }) => stored !== 'never',
-    open: () => 'delete record',
+    act: () => 'delete record',
   }),
   gate({
     name: 'gone',
     phases: ['discarded', 'deleting'],
-    open(draft, node) {
+    act(draft, node) {
       drop(draft, node);
       addEffect(draft, {
         type: 'log',

@@ -94,6 +94,7 @@ function runOnAsService(forecast: Forecast): Forecast {
     state: { ...state, role: 'service', cluster: itsCluster, record: { ...record, template } },
     done: [],
     departed: new Map(),
+    holds: new Map(),
   };
   settle(later, Math.max(longestBackOffMs, Number.isFinite(repairAfterMs) ? repairAfterMs : 0));
   return later;

@@ -11,7 +11,6 @@ import { outOfBalancers } from './going.ts';
 
 /** In a rollout a node has joined once it has stayed ready, so that one which keeps falling over fails in time. */
 function hasJoined(node: Node, pool: PoolState): boolean {
-  if (!node.joins || !pool.cluster) return true;
   const leastMs = pool.record.rollout ? policyOf(pool.record).minReadyMs : 0;
   return node.kubernetes?.state === 'ready' && unchangedForMs(node, pool) >= leastMs;
 }
@@ -36,14 +35,14 @@ export const staying: Gate[] = [
     name: 'uncordoned',
     phases: ['joining', 'serving'],
     blocks: ({ cordoned }) => cordoned === true,
-    open: () => 'uncordon',
+    act: () => 'uncordon',
     done: (draft, node) => update(draft, node, { cordoned: false }),
   }),
   gate({
     name: 'has a server',
     phases: ['joining', 'serving'],
     blocks: ({ server }) => server?.found === false,
-    open: () => undefined,
+    act: () => undefined,
   }),
   gate({
     ...outOfBalancers,
@@ -58,7 +57,7 @@ export const staying: Gate[] = [
     name: 'powered as asked',
     phases: ['joining', 'serving'],
     blocks: ({ phase }, { record }) => phase.power !== record.power,
-    open({ state }, { phase }) {
+    act({ state }, { phase }) {
       // Stored first, so that after a crash the node is not taken to be as it was.
       const power = state.record.power === 'on' ? 'starting' : 'stopping';
       if (phase.power !== power) return { ...phase, power };
@@ -77,8 +76,8 @@ export const staying: Gate[] = [
   gate({
     name: 'joined',
     phases: ['joining'],
-    blocks: (node, pool) => node.phase.power === 'off' || !hasJoined(node, pool),
-    open(draft, node) {
+    blocks: (node, pool) => Boolean(node.joins && pool.cluster) && !hasJoined(node, pool),
+    act(draft, node) {
       const { state, now } = draft;
       if (node.phase.power === 'off') return undefined;
       if (node.waitingSinceMs === undefined) {
@@ -96,7 +95,7 @@ export const staying: Gate[] = [
   gate({
     name: 'ready',
     phases: ['joining'],
-    open: (_, { phase: { machine, power } }) => ({ name: 'serving', machine, power }),
+    act: (_, { phase: { machine, power } }) => ({ name: 'serving', machine, power }),
     done(draft, { name, round }) {
       const { state } = draft;
       if (round === state.backOff.round) state.backOff = { ...state.backOff, failures: 0 };
@@ -106,7 +105,7 @@ export const staying: Gate[] = [
   gate({
     name: 'no longer kept',
     phases: ['kept'],
-    open(draft, node) {
+    act(draft, node) {
       const { state, now } = draft;
       if (state.record.removing || Date.parse(node.phase.until) <= now.date) release(draft, node);
       return undefined;

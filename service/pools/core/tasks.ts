@@ -43,7 +43,7 @@ export function advance(draft: Draft, node: Node): void {
   const { task, retry, passed, phase } = node;
   if (task) {
     if (!task.isCancelled && task.work !== 'store') gateNamed.get(task.gate)?.watch?.(draft, node);
-    draft.isBusy = true;
+    draft.isBusy ||= !current(draft, node).retry?.isRunning;
     return;
   }
   const gate = gatesOf
@@ -58,11 +58,11 @@ export function advance(draft: Draft, node: Node): void {
     tickBy(draft, retry.at);
     return;
   }
-  const next = gate?.open(draft, node);
-  const opened = current(draft, node);
-  if (opened.phase !== phase || !draft.state.nodes.includes(opened)) return;
-  if (opened.passed === passed) startNext(draft, opened, gate, next);
-  else advance(draft, opened);
+  const next = gate?.act(draft, node);
+  const acted = current(draft, node);
+  if (acted.phase !== phase || !draft.state.nodes.includes(acted)) return;
+  if (acted.passed === passed) startNext(draft, acted, gate, next);
+  else advance(draft, acted);
 }
 
 function workDone(draft: Draft, node: Node, task: Task, result: WorkResult): void {

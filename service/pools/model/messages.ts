@@ -19,7 +19,7 @@ export interface ServerSeen {
   powerBefore?: ServerPower;
 }
 
-/** Only `tick` decides anything. The others record a fact, and ask for a tick. */
+/** A `tick` decides for the pool as a whole. The others record a fact and what follows for its node, and ask for a tick. */
 export type Input =
   | { type: 'tick' }
   | { type: 'request'; request: CheckedRequest; by?: string }

@@ -66,11 +66,12 @@ export interface Task {
 
 /** How far a node has got within its phase. */
 export interface NodeProgress {
+  /** Gates by name. This is not stored, so a gate's work must be safe to repeat. */
   passed: readonly string[];
   /** The pool's observed time when it began to wait for its join or its drain. */
   waitingSinceMs?: number;
-  /** Its work at this gate has failed this many times in a row, and is due again at `at`. */
-  retry?: { gate: string; failures: number; at: number; error: NodeError };
+  /** Its work at this gate has failed this many times in a row, and is due again at `at`. With `isRunning` it is only stuck. */
+  retry?: { gate: string; failures: number; at: number; error: NodeError; isRunning?: boolean };
   progress?: string;
 }
 

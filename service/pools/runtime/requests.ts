@@ -70,7 +70,10 @@ function answerTo({ context, costs, withoutPlan }: Asking, { state, reply }: Ste
 
 function rehearse(asking: Asking, request: CheckedRequest): Answer {
   const { context, pool, by } = asking;
-  return answerTo(asking, step(pool.state, { type: 'request', request, by }, nowOf(context)));
+  return answerTo(
+    { ...asking, withoutPlan: false },
+    step(pool.state, { type: 'request', request, by }, nowOf(context)),
+  );
 }
 
 async function submit(asking: Asking, request: CheckedRequest): Promise<Answer> {

@@ -26,7 +26,22 @@ const migrations = {
       return { ...pool, excused: Object.fromEntries(excusable.map((name) => [name, machine[name] ?? null])) };
     },
   ],
-  node: [(node) => ({ joins: node.awaitsJoin || undefined, ...node })],
+  node: [
+    (node) => node,
+    (node) => {
+      const { state, drain, deletingSince, createdAt, awaitsJoin } = node;
+      const begun = {
+        cause: drain ? 'replaced' : 'asked',
+        reason: 'its removal had begun',
+        since: deletingSince ?? createdAt,
+      };
+      return {
+        joins: awaitsJoin || undefined,
+        retirement: state === 'deleting' ? begun : undefined,
+        ...node,
+      };
+    },
+  ],
   history: [],
 } satisfies Record<string, ((document: Document) => Document)[]>;
 

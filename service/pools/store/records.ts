@@ -28,11 +28,10 @@ const nodeRecord = z.object({
   config: z.looseObject({}).optional(),
   serverId: z.string().optional(),
   address: z.string().optional(),
-  /** It has yet to be seen ready in its cluster. */
+  /** It has yet to be ready for the first time. */
   awaitsJoin: z.boolean().optional(),
   error: z.object({ kind: z.enum(['quota', 'capacity', 'other']), message: z.string() }).optional(),
   failedAt: z.iso.datetime().optional(),
-  deletingSince: z.iso.datetime().optional(),
   /** With `deleting`: it has yet to be drained. */
   drain: z.boolean().optional(),
   /** Why it is to go. Until `state` is `deleting`, its Node may be cordoned. */
@@ -73,20 +72,13 @@ export function poolDocument(record: PoolRecord): object {
 
 /** Undefined when the record's fields do not go together. */
 function phaseOf(record: NodeRecord): Phase | undefined {
-  const { state, config, retirement, keptUntil, drain, deletingSince, createdAt, failedAt } = record;
+  const { state, config, retirement, keptUntil, drain, createdAt, failedAt } = record;
   const machine = config && summarize(config);
   const { error = { kind: 'other', message: 'it failed' } } = record;
   if (machine && machine.owner !== record.owner) return undefined;
   if (state === 'creating') return machine ? { name: 'interrupted', machine } : { name: 'queued' };
-  if (state === 'deleting') {
-    const cause = drain ? 'replaced' : 'asked';
-    const departure = retirement ?? {
-      cause,
-      reason: 'its removal had begun',
-      since: deletingSince ?? createdAt,
-    };
-    return { name: drain ? 'discarded' : 'deleting', machine, departure };
-  }
+  if (state === 'deleting')
+    return retirement && { name: drain ? 'discarded' : 'deleting', machine, departure: retirement };
   if (state === 'failed') {
     if (keptUntil && machine)
       return { name: 'kept', error, machine, until: keptUntil, departure: retirement };
@@ -108,8 +100,7 @@ export function parseNode(key: string, stored: unknown): Node | undefined {
   const { data } = nodeRecord.safeParse(migrated('node', stored));
   const phase = data?.owner === key ? phaseOf(data) : undefined;
   if (!data || !phase) return undefined;
-  const { pool, name, createdAt, revision, serverId, zone, poolSerial, awaitsJoin, retirement, error } = data;
-  const joins = data.joins ?? (awaitsJoin || undefined);
+  const { pool, name, createdAt, revision, serverId, zone, joins, poolSerial, retirement, error } = data;
   const node = newNode(
     { pool, name, owner: key, createdAt, revision, serverId, zone, joins, poolSerial },
     phase,
@@ -141,10 +132,9 @@ export function nodeDocument(node: Node): NodeRecord & { version: number } {
     },
     config: machine && JSON.parse(machine.config),
     address: machine?.address,
-    awaitsJoin: joins && isPending(node),
+    awaitsJoin: isPending(node),
     error: isFailed(node) ? node.phase.error : undefined,
     failedAt: phase.name === 'failed' ? phase.removingSince : undefined,
-    deletingSince: state === 'deleting' ? retirement?.since : undefined,
     drain: isIn(node, 'discarded') || undefined,
     keptUntil: phase.name === 'kept' ? phase.until : undefined,
   };

@@ -117,6 +117,7 @@ test('a bad request is refused with its cause, and changes nothing', async () =>
     [400, 'from 0 to 5', 'PUT', '/v1/pools/web/size', { size: 6 }],
     [400, 'JSON', 'PUT', '/v1/pools/web/size', '{'],
     [400, 'key', 'POST', '/v1/pools/web/size-changes', { delta: 1 }],
+    [400, 'key', 'POST', '/v1/pools/web/requests', { type: 'resize', delta: 1 }],
     [400, 'did you mean "cores"', 'PUT', '/v1/pools/web', { max: 1, machine: { coers: 1 } }],
     [404, 'no pool', 'GET', '/v1/pools/other'],
     [415, 'Content-Type', 'PUT', '/v1/pools/web/size', { size: 1 }, { 'content-type': 'text/plain' }],

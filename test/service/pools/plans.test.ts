@@ -218,3 +218,60 @@ describe.each([true, false])('an undo, with dryRun %s,', (dryRun) => {
     expect(cores(site)).toEqual([dryRun ? 4 : 2]);
   });
 });
+
+describe('a command comes to an end', () => {
+  it('while two drains that began apart are blocked, and both go on', async () => {
+    const cluster = fakeCluster();
+    const site = await withPool({ size: 3, join }, { cluster });
+    let isBlocked = true;
+    cluster.onDrain = async (_id, signal) => {
+      while (isBlocked) await site.clock.sleep(minute, signal);
+    };
+    await site.run(site.pools.setSize('web', 2));
+    await site.wait(minute);
+    await site.run(site.pools.setSize('web', 1));
+    await site.until(() => site.view().settled, 11 * minute);
+    expect(verdictOn(site)).toThrow(/web-\w+, web-\w+: draining is held up/);
+    isBlocked = false;
+    await site.wait(5 * minute);
+    site.expectExactly(1);
+  });
+
+  it('with its nodes started, although their stop had been failing', async () => {
+    const site = await withPool({ size: 1 });
+    site.cloud.inject({ when: { path: /stop$/ }, kind: 'refused', times: Number.POSITIVE_INFINITY });
+    await site.do(site.pools.setPower('web', 'off'));
+    await site.wait(5 * minute);
+    await site.do(site.pools.setPower('web', 'on'));
+    expect(verdictOn(site)).not.toThrow();
+  });
+});
+
+it('takes a node that joins nothing for established, although it was stopped as soon as it was built', async () => {
+  const site = await withPool();
+  await site.run(site.pools.setSize('web', 1));
+  await site.until(() => site.servers().length === 1);
+  await site.do(site.pools.setPower('web', 'off'));
+  await site.do(site.pools.protectNode('web', site.nodes()[0].name, true));
+  expect(site.nodes()).toMatchObject([{ state: 'stopped', protected: true }]);
+});
+
+describe('a plan warns', () => {
+  it('of no hold that passes by itself', async () => {
+    const site = await withPool({ size: 3, min: 3, max: 3 });
+    const two = site
+      .nodes()
+      .slice(1)
+      .map(({ name }) => name);
+    expect((await site.run(site.pools.removeNodes('web', two, { dryRun }))).warnings).toEqual([]);
+  });
+
+  it('that a scale-down waits for a cluster that cannot be read', async () => {
+    const cluster = fakeCluster();
+    const site = await withPool({ size: 2, join }, { cluster });
+    cluster.outage = 'connection refused';
+    await site.wait(minute);
+    const { warnings } = await site.run(site.pools.setSize('web', 1));
+    expect(warnings).toEqual([expect.stringMatching(/connection refused.*until it answers/)]);
+  });
+});

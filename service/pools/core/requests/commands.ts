@@ -118,7 +118,11 @@ export function protectNode(
 
 export function power({ record }: PoolState, { power }: RequestOf<'power'>): Outcome {
   if (power === record.power) return { changes: [] };
-  return { record: { ...record, power }, changes: [{ action: 'power', detail: `power ${power}` }] };
+  return {
+    record: { ...record, power },
+    changes: [{ action: 'power', detail: `power ${power}` }],
+    retry: true,
+  };
 }
 
 export function remove({ record, nodes, strays = [] }: PoolState): Outcome {

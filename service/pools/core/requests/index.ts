@@ -1,7 +1,7 @@
 /** The one path of every request: what it means for the pool's record, and what then happens at once. */
 import { abbreviateList } from '../../../../support/text.ts';
 import type { Input } from '../../model/messages.ts';
-import { isBuilt, isIn } from '../../model/node.ts';
+import { isIn } from '../../model/node.ts';
 import type { PoolState } from '../../model/pool.ts';
 import type { CheckedRequest, PoolRequest } from '../../model/requests.ts';
 import { PoolError } from '../../model/views.ts';
@@ -36,10 +36,13 @@ function warningsOf({
   freshness,
   cluster,
 }: PoolState): string[] {
-  const unread = removing && freshness.cluster === 'stale' && cluster?.error;
+  const effect = removing
+    ? 'the nodes may go without a drain, and the removal cannot end'
+    : 'no node is judged, drained or seen to join';
   return [
-    unread &&
-      `the cluster cannot be read (${unread}), so the nodes may go without a drain, and the removal cannot end until it answers`,
+    freshness.cluster === 'stale' &&
+      cluster?.error &&
+      `the cluster cannot be read (${cluster.error}), so ${effect} until it answers`,
     ...strayWarnings(strays).map(({ message }) => message),
     target > template.max &&
       `with the nodes that it took back, it has ${target}, more than max; pool scale brings it down`,
@@ -57,10 +60,9 @@ export function takeRequest(draft: Draft, { request, by }: Input & { type: 'requ
   if (retry) endBackOff(draft);
   for (const node of state.nodes) {
     if (isIn(node, 'kept') && released?.includes(node)) release(draft, node);
-    else if (retry && node.retry)
-      update(draft, node, { retry: { ...node.retry, at: Number.NEGATIVE_INFINITY } });
+    else if (retry && node.retry) update(draft, node, { retry: { ...node.retry, at: draft.now.monotonic } });
     // A node may return to its balancers before it is stopped after all.
-    else if (state.record.power !== before.power && isBuilt(node) && !isIn(node, 'leaving'))
+    if (state.record.power !== before.power && isIn(node, 'joining', 'serving'))
       update(draft, node, { passed: [] });
   }
   syncAgain(draft);
