@@ -194,8 +194,17 @@ export function decide(pool: PoolState, retries: number): Decision {
   }
   const due = dueForReplacement(record, staying);
   const budget = budgetOf(pool, staying, due);
-  const undecided = { callOff: [], add: 0, holds: [], awaitsReadings: false };
-  const deciding: Deciding = { ...undecided, retire: retiring, pool, staying, due, budget };
+  const deciding: Deciding = {
+    retire: retiring,
+    callOff: [],
+    add: 0,
+    holds: [],
+    awaitsReadings: false,
+    pool,
+    staying,
+    due,
+    budget,
+  };
 
   if (budget.massFailure && nodes.some((node) => isLateToJoin(node, pool))) holdForMassFailure(deciding);
   if (fresh) retireVanished(deciding);

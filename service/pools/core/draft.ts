@@ -1,7 +1,7 @@
 /** A step while it is being worked out. It changes its own copy of the state, and nothing else. */
 import type { Effect, NewEvent, Step } from '../model/messages.ts';
 import type { Node, NodeProgress } from '../model/node.ts';
-import { type Phase, transitions } from '../model/phase.ts';
+import { mayBeRunning, type Phase, transitions } from '../model/phase.ts';
 import type { Now, PoolState } from '../model/pool.ts';
 import type { PoolRecord } from '../model/record.ts';
 import type { Condition } from '../model/views.ts';
@@ -21,8 +21,17 @@ export interface Draft extends Step {
 }
 
 export function beginStep(state: PoolState, now: Now): Draft {
-  const empty = { effects: [], events: [], changedNodes: new Map(), holds: [] };
-  return { state: { ...state }, now, ...empty, isBusy: false, hasMoved: false, freeTurns: 0 };
+  return {
+    state: { ...state },
+    now,
+    effects: [],
+    events: [],
+    changedNodes: new Map(),
+    holds: [],
+    isBusy: false,
+    hasMoved: false,
+    freeTurns: 0,
+  };
 }
 
 export function tickBy(draft: Draft, at: number): void {
@@ -85,7 +94,6 @@ export function enter(draft: Draft, given: Node, phase: Phase, kept: Partial<Nod
   const from = node.phase.name;
   if (from !== phase.name && !transitions[from].includes(phase.name))
     throw new TypeError(`a node cannot go from ${from} to ${phase.name}`);
-  const isOn = 'power' in phase && phase.power === 'on';
   draft.hasMoved = true;
   return update(draft, node, {
     ...noProgress,
@@ -93,7 +101,7 @@ export function enter(draft: Draft, given: Node, phase: Phase, kept: Partial<Nod
     stored: node.stored === 'never' && !('machine' in phase && phase.machine) ? 'never' : 'behind',
     // A phase that was being stored for it has been overtaken.
     task: node.task?.next ? { ...node.task, next: undefined } : node.task,
-    kubernetes: isOn ? node.kubernetes : undefined,
+    kubernetes: mayBeRunning(phase) ? node.kubernetes : undefined,
     ...kept,
   });
 }

@@ -96,7 +96,8 @@ function runOnAsService(forecast: Forecast): Forecast {
     departed: new Map(),
     holds: new Map(),
   };
-  settle(later, Math.max(longestBackOffMs, Number.isFinite(repairAfterMs) ? repairAfterMs : 0));
+  if (Number.isFinite(repairAfterMs)) settle(later, repairAfterMs);
+  settle(later, longestBackOffMs);
   return later;
 }
 

@@ -2,7 +2,8 @@
 import { isDeepStrictEqual } from 'node:util';
 import { observedNowMs } from '../model/health.ts';
 import type { Input, ServerSeen } from '../model/messages.ts';
-import { isBuilt, isProtected, joinsCluster, type Node, powerOf } from '../model/node.ts';
+import { isBuilt, isProtected, joinsCluster, type Node } from '../model/node.ts';
+import { mayBeRunning } from '../model/phase.ts';
 import { type Now, type PoolState, timestamp } from '../model/pool.ts';
 import type { NodeStatus } from '../model/ports.ts';
 import { addEffect, addEvent, type Draft, enter, update } from './draft.ts';
@@ -55,7 +56,7 @@ export function nodeSeen(draft: Draft, node: Node, status: NodeStatus | undefine
   const isFresh = state.cluster?.isFresh;
   if (isFresh && node.cordoned === undefined) update(draft, node, { cordoned: status?.cordoned === true });
   const seen = status ? (status.ready ? 'ready' : 'not ready') : 'missing';
-  if (!isFresh || powerOf(node) !== 'on') {
+  if (!isFresh || !mayBeRunning(node.phase)) {
     if (node.kubernetes) update(draft, node, { kubernetes: undefined });
   } else if (afterGap || seen !== node.kubernetes?.state)
     update(draft, node, { kubernetes: { state: seen, sinceMs: observedNowMs(state, now) } });

@@ -43,7 +43,7 @@ export interface NodeIdentity {
 /** What the cloud and the cluster have shown of a node. */
 interface NodeReadings {
   server?: FoundServer | MissingServer;
-  /** Only while its power is on and the cluster can be read. `sinceMs` is in the pool's observed time. */
+  /** Only while its server may be running and the cluster can be read. `sinceMs` is in the pool's observed time. */
   kubernetes?: { state: 'ready' | 'not ready' | 'missing'; sinceMs: number };
   /** A drain of ours may have cordoned its Node. Unset until the cluster has been read. */
   cordoned?: boolean;

@@ -297,3 +297,12 @@ it('makes no more servers than max and the surge while failed ones cannot be del
   expect(site.nodes().filter(({ deletingSince }) => deletingSince)).toHaveLength(3);
   expect(site.view().holds).toEqual([expect.stringMatching(/^no node is made while 3 servers/)]);
 });
+
+it('keeps a denied server whose Node is ready while its stop is failing', async () => {
+  const site = await withPool({ size: 1, join }, { cluster: fakeCluster() });
+  site.cloud.inject({ when: { path: /stop$/ }, kind: 'refused', times: Number.POSITIVE_INFINITY });
+  await site.do(site.pools.setPower('web', 'off'));
+  site.wrongReply = denial({ volumes: true });
+  await site.wait(3 * minute);
+  expect([deletes(site), site.states()]).toEqual([[], ['stopping']]);
+});

@@ -67,7 +67,13 @@ function begin(pool: PoolState, base: PoolRecord, rollout: Rollout, changes: Cha
   const warnings = rollout.chosenOnly
     ? []
     : protectedWarnings({ record: base, nodes: members }).map(({ message }) => message);
-  if (due.size === 0) return { record: changes.length > 0 ? base : undefined, changes, warnings };
+  if (due.size === 0)
+    return {
+      record: changes.length > 0 ? base : undefined,
+      changes,
+      warnings,
+      retry: base.rollout !== undefined,
+    };
   if (base.power === 'off')
     throw new PoolError('conflict', `${base.template.name} is stopped; start it first`);
   requireRoomForAddress(rolling, due.keys());
