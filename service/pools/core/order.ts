@@ -17,6 +17,7 @@ function usefulness(node: Node, pool: PoolState, isMassFailure: boolean): number
   const outdated = isOutdated(node, pool.record);
   // It has lost some of its pods already.
   const isDrained = isIn(node, 'leaving') || node.cordoned;
+  const isUnjoined = isPending(node) && node.kubernetes?.state !== 'ready';
   const firstToGo = [
     isFailed(node),
     isIn(node, 'queued'),
@@ -24,9 +25,10 @@ function usefulness(node: Node, pool: PoolState, isMassFailure: boolean): number
     node.server?.found === false && node.kubernetes?.state !== 'ready',
     isUnbuilt(node),
     // When many look broken they may all be well, so a node that has yet to join goes before them.
-    isMassFailure && isPending(node) && node.kubernetes?.state !== 'ready',
+    isMassFailure && isUnjoined,
     problemOf(node, pool),
     pool.record.power === 'on' && powerOf(node) !== 'on',
+    isUnjoined,
     isPending(node),
     outdated && isDrained,
     outdated,

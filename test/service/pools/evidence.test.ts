@@ -306,3 +306,18 @@ it('keeps a denied server whose Node is ready while its stop is failing', async 
   await site.wait(3 * minute);
   expect([deletes(site), site.states()]).toEqual([[], ['stopping']]);
 });
+
+it('scales down a joining node whose Node is not ready before a newer one whose Node is', async () => {
+  const cluster = Object.assign(fakeCluster(), { joins: () => false });
+  const site = createSite({ cluster });
+  await site.start();
+  await site.run(site.pools.apply(template({ size: 2, join })));
+  await site.until(() => site.states().join() === 'joining,joining');
+  const [, newer] = site.nodes();
+  cluster.outage = 'connection refused';
+  await site.wait(10_000);
+  await site.run(site.pools.setSize('web', 1));
+  Object.assign(cluster, { outage: undefined, joins: (id) => id === newer.providerId });
+  await site.wait(2 * minute);
+  expect(site.nodes()).toMatchObject([{ name: newer.name }]);
+});
