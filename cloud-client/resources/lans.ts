@@ -41,10 +41,24 @@ export interface Lans {
   delete(datacenter: DatacenterId, id: LanId): Promise<RequestId>;
 }
 
-const member = z.object({ id: nicId, href: text }).transform(({ id, href }) => ({
-  id,
-  serverId: serverId.safeParse(/\/servers\/([^/]+)\/nics\//.exec(href)?.[1]).data,
-}));
+type Member = Lan['nics'][number];
+
+/**
+ * By link. Each of a hundred creates holds several readings of one LAN, which may have a thousand NICs, so readings
+ * share their members.
+ */
+const knownMembers = new Map<string, Member>();
+const mostKnownMembers = 10_000;
+
+const member = z.object({ id: nicId, href: text }).transform(({ id, href }): Member => {
+  const known = knownMembers.get(href);
+  if (known?.id === id) return known;
+  if (knownMembers.size >= mostKnownMembers) knownMembers.clear();
+  const server = serverId.safeParse(/\/servers\/([^/]+)\/nics\//.exec(href)?.[1]).data;
+  const found = Object.freeze({ id, serverId: server });
+  knownMembers.set(href, found);
+  return found;
+});
 
 const properties = z.object({
   name: text,

@@ -72,6 +72,7 @@ test('a network and a server are made, read back and deleted in the sandbox', as
   expect(await cloud.volumes.list(dc)).toEqual(server.volumes);
   expect(await cloud.lans.list(dc)).toEqual([await cloud.lans.get(dc, lan.id)]);
   expect((await cloud.lans.list(dc))[0].nics).toEqual([{ id: server.nics[0].id, serverId: id }]);
+  expect((await cloud.lans.get(dc, lan.id)).nics[0]).toBe((await cloud.lans.list(dc))[0].nics[0]);
   expect(await cloud.natGateways.list(dc)).toMatchObject([{ ruleCount: 1, lans: [{ id: lan.id }] }]);
   expect((await cloud.datacenters.list({ depth: 2 }))[0].contents).toMatchObject({
     servers: [id],
