@@ -77,6 +77,21 @@ describe.each(['alone', 'through a service'])('%s', (mode) => {
     expect(servers().map(({ properties }) => properties.vmState)).toEqual(['RUNNING', 'RUNNING']);
   });
 
+  test('a server that was resized by hand is drift: exit code 5, and neither outdated nor replaced', async () => {
+    const { run, json, file, cloud, servers } = await setUp(web);
+    const ids = servers().map(({ id }) => id);
+    const check = `pool apply ${file(web)} --dry-run --exit-code`;
+    expect((await run(check)).code).toBe(0);
+    cloud.outsider().call('PATCH', servers()[0].path, { cores: 6 });
+    expect((await run('pool roll web')).code).toBe(0);
+    expect(await run(check)).toMatchObject({
+      code: 5,
+      stdout: expect.stringMatching(/resized by hand to 6 cores/),
+    });
+    expect((await json('pool status web')).nodes.map(({ outdated }) => outdated)).toEqual([false, false]);
+    expect(servers().map(({ id }) => id)).toEqual(ids);
+  });
+
   test('no command succeeds while the cloud cannot be read', async () => {
     const { run, cloud } = await setUp(web);
     cloud.inject({ when: { method: 'GET' }, kind: 'refused', times: Number.POSITIVE_INFINITY });

@@ -1,6 +1,7 @@
 /** A dry run names what the real run does, and a request that is repeated does its work once. */
 import { describe, expect, it } from 'vitest';
 import { requireAsAsked } from '../../../cli/pool/verdict.ts';
+import { deedsIn } from '../../helpers/deeds.ts';
 import { createSite, fakeCluster, join, minute, template, withPool } from './harness.ts';
 
 const cores = (site) => site.servers().map(({ properties }) => properties.cores);
@@ -120,6 +121,43 @@ describe('a dry run', () => {
     await site.restart({ cluster: undefined, passive: true });
     const { warnings } = await site.run(site.pools.setSize('web', 1, { dryRun }));
     expect(warnings).toContainEqual(expect.stringMatching(/will stay cordoned/));
+  });
+
+  it('with a new maxAge names the nodes that the service then replaces', async () => {
+    const site = await withPool({ size: 1 });
+    await site.wait(61 * minute);
+    const [{ name }] = site.nodes();
+    const aging = template({ size: 1, maxAge: '1h' });
+    const planned = await site.ask(site.pools.apply(aging, { dryRun }));
+    expect(deedsIn(planned)).toEqual({ deleted: [name], stopped: [], started: [], made: 1 });
+    await site.do(site.pools.apply(aging));
+    expect(site.nodes().map((node) => node.name === name)).toEqual([false]);
+    expect(site.serversEverMade()).toHaveLength(2);
+  });
+
+  it('of a command marks as deferred what only a service does about a new maxAge', async () => {
+    const site = await withPool({ size: 1 });
+    await site.wait(61 * minute);
+    await site.restart({ only: 'web' });
+    const [{ name }] = site.nodes();
+    const aging = template({ size: 1, maxAge: '1h' });
+    const planned = await site.ask(site.pools.apply(aging, { dryRun }));
+    expect(planned.filter(({ node }) => node)).toMatchObject([
+      { action: 'replace', node: name, deferred: true },
+    ]);
+    await site.do(site.pools.apply(aging));
+    expect(site.serversEverMade()).toHaveLength(1);
+  });
+
+  it('warns that the spending bound holds a new node back', async () => {
+    const site = await withPool({ size: 1, max: 1, rollout: { surge: 0 } });
+    site.cloud.inject({ when: { method: 'DELETE' }, kind: 'refused', times: Number.POSITIVE_INFINITY });
+    await site.do(site.pools.setSize('web', 0));
+    const { warnings } = await site.run(site.pools.setSize('web', 1, { dryRun }));
+    expect(warnings).toEqual([expect.stringMatching(/no node is made while 1 server may exist/)]);
+    await site.do(site.pools.setSize('web', 1));
+    expect(site.view().holds).toEqual(warnings);
+    expect(site.serversEverMade()).toHaveLength(1);
   });
 
   it('checks the create that a missing server will need', async () => {
