@@ -26,6 +26,7 @@ export function machineOf(owner: string, cores: number, serverId?: string) {
     fixedAddresses: [],
     hasReservedAddress: false,
     usesGateway: false,
+    isOnPublicLan: false,
   };
 }
 

@@ -1,0 +1,139 @@
+/** Which nodes go, and how many come. Each row is a pool, and what one tick decides. */
+import { describe, expect, test } from 'vitest';
+import { balanced, cloudDown, clusterDown, poolOf } from './rig.ts';
+
+const decided = (nodes, given) => poolOf(nodes, given).decide();
+
+describe('a scale-down takes the least useful', () => {
+  const order = [
+    'failed',
+    'queued',
+    'just missing, just unready',
+    'creating',
+    'just unready',
+    'stopped',
+    'joining, just unready',
+    'outdated, cordoned',
+    'outdated',
+    'cordoned',
+    'serving',
+  ];
+  test.each(order.slice(1).map((later, index) => [order[index], later]))('%s before %s', (first, later) => {
+    expect(decided([first, later], { target: 1 })).toBe('a surplus');
+    expect(decided([later, first], { target: 1 })).toBe('b surplus');
+  });
+
+  const zoned = { target: 2, template: { zones: ['ZONE_1', 'ZONE_2'] } };
+  test.each([
+    ['the newest among equals', ['serving', 'serving'], { target: 1 }, 'b surplus'],
+    ['from the fullest zone', ['zone 1', 'zone 1', 'zone 2'], zoned, 'b surplus'],
+    ['no protected node', ['serving', 'protected, unready'], { target: 0 }, 'a surplus'],
+    [
+      'only unbuilt nodes while the cloud is unread',
+      ['serving', 'queued'],
+      { target: 0, ...cloudDown },
+      'b surplus',
+    ],
+    ['no built node while many are missing', ['just missing', 'just missing'], { target: 1 }, ''],
+  ])('and %s', (_, nodes, given, expected) => expect(decided(nodes, given)).toBe(expected));
+});
+
+describe('a broken node', () => {
+  const repair = (more = {}) => ({ template: { repair: { after: '10m', ...more } } });
+  test.each([
+    ['is left alone without repair', ['unready'], {}, ''],
+    ['is left alone until repair.after', ['just unready'], repair(), ''],
+    ['is replaced after it', ['unready'], repair(), 'a unhealthy, add 1'],
+    ['stays if it is protected', ['unready, protected'], repair(), ''],
+    ['stays while the cloud is unread', ['unready'], { ...repair(), ...cloudDown }, ''],
+    ['stays while the cluster is unread', ['unready'], { ...repair(), ...clusterDown }, ''],
+    ['stays if too many look broken', ['unready', 'just unready', 'serving'], repair(), ''],
+    [
+      'goes if that many may',
+      ['unready', 'just unready'],
+      repair({ maxUnhealthy: '2' }),
+      'a unhealthy, add 1',
+    ],
+    ['has not vanished after one reading', ['just missing, unready'], {}, ''],
+    ['has vanished after three', ['missing, unready'], {}, 'a vanished, add 1'],
+    ['has not vanished while its Node is ready', ['long missing'], {}, ''],
+    ['has not vanished yet if many are missing', ['missing, unready', 'missing, unready'], {}, ''],
+    ['has after five minutes', ['long missing, unready', 'missing, unready'], {}, 'a vanished, add 1'],
+  ])('%s', (_, nodes, given, expected) => expect(decided(nodes, given)).toBe(expected));
+});
+
+describe('a rollout to a target of 2', () => {
+  const two = ['outdated', 'outdated'];
+  const pace = (rollout) => ({ template: { rollout } });
+  test.each([
+    ['begins only when asked', two, { rollout: undefined }, ''],
+    ['makes the new node first', two, {}, 'add 1'],
+    ['makes as many as its surge', two, pace({ surge: 2 }), 'add 2'],
+    ['makes as many as its batch', two, { rollout: { batch: 2 } }, 'add 2'],
+    ['deletes first without a surge', two, pace({ surge: 0 }), 'a replaced'],
+    ['does both with both', two, pace({ surge: 1, unavailable: 1 }), 'a replaced, add 1'],
+    ['waits for the new node to join', [...two, 'joining, just unready'], {}, ''],
+    ['waits for rollout.minReady', [...two, 'just ready'], {}, ''],
+    ['waits while the new node is not ready', [...two, 'just unready'], {}, ''],
+    ['waits for the load balancer', [...two, 'serving'], { template: balanced, balancers: undefined }, ''],
+    ['then lets one old node go', [...two, 'serving'], {}, 'a replaced'],
+    ['lets a broken one go first', ['outdated', 'outdated, unready', 'serving'], {}, 'b replaced'],
+    ['passes over a protected node', ['outdated, protected', 'outdated', 'serving'], {}, 'b replaced'],
+    ['begins nothing while paused', two, { rollout: { paused: 'why not' }, ...pace({ surge: 0 }) }, ''],
+    [
+      'finishes what is begun while paused',
+      [...two, 'serving'],
+      { rollout: { paused: 'why not' } },
+      'a replaced',
+    ],
+    [
+      'spends nothing while many look broken',
+      ['outdated, unready', 'outdated, unready'],
+      pace({ surge: 0 }),
+      '',
+    ],
+    [
+      'shares its budget with repair',
+      ['outdated, unready', 'outdated'],
+      { template: { rollout: { surge: 0 }, repair: {} } },
+      'a unhealthy, add 1',
+    ],
+  ])('%s', (_, nodes, given, expected) =>
+    expect(decided(nodes, { target: 2, rollout: {}, ...given })).toBe(expected),
+  );
+});
+
+test.each([
+  ['a service', 'service', 'add 1'],
+  ['no command', 'command', ''],
+])('%s replaces a node past maxAge', (_, role, expected) => {
+  expect(decided(['old'], { template: { maxAge: '1d' }, state: { role } })).toBe(expected);
+});
+
+test.each([
+  ['there is room', ['serving', 'queued'], {}, 'checking'],
+  [
+    'max and the surge are spent, on servers that cannot be deleted',
+    ['deleting', 'deleting', 'queued'],
+    { template: { max: 1 }, target: 1 },
+    'queued',
+  ],
+  ['parallel is spent', ['creating', 'queued'], { template: { parallel: 1 } }, 'queued'],
+  ['the account has not been searched', ['queued'], { state: { strays: undefined } }, 'queued'],
+  [
+    'the pool is backing off',
+    ['queued'],
+    { state: { backOff: { failures: 1, round: 1, until: 1 } } },
+    'queued',
+  ],
+  ['the pool is stopped', ['queued'], { power: 'off' }, 'queued'],
+])('whether a queued node begins when %s', (_, nodes, given, expected) => {
+  const pool = poolOf(nodes, given);
+  pool.decide();
+  expect(pool.state.nodes.at(-1).phase.name).toBe(expected);
+});
+
+test('200 nodes are drained at a time', () => {
+  const pool = poolOf(Array(205).fill('serving'), { target: 0 }).run({ drain: 'hangs' });
+  expect(pool.state.nodes.filter(({ task }) => task?.work === 'drain')).toHaveLength(200);
+});
