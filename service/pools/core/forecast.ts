@@ -22,6 +22,8 @@ export interface Forecast {
   /** The holds that it ends with, by reason. While the pool has trouble that may last, also those that pass. */
   holds: Map<string, Condition>;
   hasTrouble: boolean;
+  /** Work that was running when the forecast began. It ends after the first tick, which may cancel it. */
+  underWay: Effect[];
 }
 
 const waitMs = 30_000;
@@ -59,8 +61,9 @@ function succeed(forecast: Forecast, effect: Effect): void {
   const { state } = forecast;
   if (effect.type === 'work') {
     const { work, node } = effect;
-    forecast.done.push({ work, node });
-    send(forecast, { type: 'work done', owner: node.owner, result: resultOf(work, node) });
+    const isCancelled = state.nodes.find(({ owner }) => owner === node.owner)?.task?.isCancelled;
+    if (!isCancelled) forecast.done.push({ work, node });
+    send(forecast, { type: 'work done', owner: node.owner, result: isCancelled ? {} : resultOf(work, node) });
     if (work === 'check') send(forecast, { type: 'network ready', owner: node.owner });
   } else if (effect.type === 'last search') send(forecast, { type: 'last search ended' });
   else if (effect.type === 'sync targets') {
@@ -105,6 +108,7 @@ export function settle(forecast: Forecast, afterMs = 0): void {
   read(forecast, afterMs);
   for (let ticks = 0; ticks < mostTicks; ticks++) {
     const effects = send(forecast, { type: 'tick' }).filter(({ type }) => type !== 'log');
+    effects.push(...forecast.underWay.splice(0));
     const { conditions, origin, record } = forecast.state;
     const isSettled = origin === 'removed' || !conditions.some(({ type }) => type === 'Reconciling');
     for (const held of conditions.filter(
@@ -145,11 +149,8 @@ export function beginForecast(pool: PoolState, now: Now): Forecast {
   const hasTrouble = nodes.some(
     (node) => node.retry || (machineOf(node) && isIn(node, 'failed', 'discarded', 'deleting')),
   );
-  const forecast: Forecast = { state, now, done: [], departed: new Map(), holds: new Map(), hasTrouble };
-  for (const node of nodes) {
-    const { task, owner } = node;
-    if (task?.isCancelled) send(forecast, { type: 'work done', owner, result: {} });
-    else if (task) succeed(forecast, { type: 'work', work: task.work, node, record });
-  }
-  return forecast;
+  const underWay = nodes.flatMap((node): Effect[] =>
+    node.task ? [{ type: 'work', work: node.task.work, node, record }] : [],
+  );
+  return { state, now, done: [], departed: new Map(), holds: new Map(), hasTrouble, underWay };
 }
