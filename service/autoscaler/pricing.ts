@@ -77,7 +77,7 @@ export function podPrice(pools: Pools, request: PodPriceRequest): { price: numbe
   const pod = request.podBytes.length > 0 ? request.podBytes : request.pod;
   if (pod.length > largestPodMiB * 2 ** 20)
     throw new PoolError('invalid', `a pod may take at most ${largestPodMiB} MiB`);
-  const prices = pools.unitPrices?.() ?? 'the pools have no prices';
+  const prices = pools.unitPrices();
   if (typeof prices === 'string') throw new PoolError('conflict', `the price of a pod is unknown: ${prices}`);
   const rates = new Map([
     ['cpu', prices.core],

@@ -17,7 +17,7 @@ export interface Pools {
   /** Oldest first. A removed pool keeps its events. */
   events(name: string): PoolEvent[];
   /** Or why they are not known. */
-  unitPrices?(): UnitPrices | string;
+  unitPrices(): UnitPrices | string;
   ledger(pool: string, node: string): Promise<LedgerData>;
   /** Resolves once the request is stored, and the work follows. */
   request(name: string, request: PoolRequest, options?: RequestOptions): Promise<Reply>;

@@ -1,5 +1,5 @@
 /** The gates of a node on its way out, in order. A failed node's machine passes them too, and the node then stays. */
-import { isFresh, observedNowMs } from '../model/health.ts';
+import { isFresh, observedNowMs, reliedOn } from '../model/health.ts';
 import { departureOf, joinsCluster, machineOf, mayBeCalledOff, type Node } from '../model/node.ts';
 import { policyOf } from '../model/policy.ts';
 import type { PoolState } from '../model/pool.ts';
@@ -125,6 +125,13 @@ export const going: Gate[] = [
       if (draft.state.record.removing && work === 'drain') update(draft, node, withPassed(node, 'drained'));
       else retryLater(draft, node, 'drained', error);
     },
+  }),
+  gate({
+    name: 'others confirmed',
+    phases: ['leaving'],
+    blocks: (node, pool) =>
+      ['replaced', 'surplus'].includes(node.phase.departure.cause) && reliedOn(pool).length > 0,
+    act: () => 'confirm others',
   }),
   // Each tick decides on a leaving node anew, before it comes to its gates. So new readings are all that the last
   // check needs. A scale-down was asked for, and readings only choose its nodes, so it may use a recent one.

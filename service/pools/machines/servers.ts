@@ -1,6 +1,7 @@
 /** Reads the nodes' servers, with one list for each datacenter. */
 import { type Cloud, datacenterId, type Server, serverId } from '../../../cloud-client/index.ts';
 import { ignoreErrors, Machine, powerState, ServerGoneError, serverMark } from '../../../driver/internal.ts';
+import { messageOf } from '../../../support/errors.ts';
 import type { ServerSeen } from '../model/messages.ts';
 import { machineOf, type Node, powerOf } from '../model/node.ts';
 import type { Place } from '../model/targets.ts';
@@ -32,6 +33,16 @@ export async function confirmGone(context: CloudContext, node: Node, signal: Abo
     throw error;
   }
   throw new Error(`the API lists no server for ${node.name}, yet has one under its id`);
+}
+
+export async function confirmRunning(context: CloudContext, node: Node, signal: AbortSignal): Promise<void> {
+  const state = await openMachine(context, node)
+    .state({ signal })
+    .catch((error: unknown) => {
+      throw new Error(`cannot check that ${node.name} still works: ${messageOf(error)}`, { cause: error });
+    });
+  if (state === 'Stopped' || state === 'Error')
+    throw new Error(`${node.name}, which is to stay, is not running`);
 }
 
 /** A list alone is weak evidence that a server is gone, so the disks must agree with it. */

@@ -10,6 +10,7 @@ import {
   summarize,
 } from '../../../driver/internal.ts';
 import { messageOf } from '../../../support/errors.ts';
+import { reliedOn } from '../model/health.ts';
 import { machineOf, type Node, providerIdOf } from '../model/node.ts';
 import type { PoolState } from '../model/pool.ts';
 import type { PoolRecord } from '../model/record.ts';
@@ -17,7 +18,7 @@ import type { Work, WorkResult } from '../model/work.ts';
 import type { MachineContext } from './context.ts';
 import { defineNode, isWithdrawn } from './define.ts';
 import { excusedOptions } from './inherited.ts';
-import { confirmGone, openMachine } from './servers.ts';
+import { confirmGone, confirmRunning, openMachine } from './servers.ts';
 
 /** The pool that a job is for, and the work that it shares with other nodes. */
 export interface JobHost {
@@ -149,6 +150,9 @@ export const works: Record<Work, (job: Job) => Promise<WorkResult | void> | unde
   read: ({ host }) => host.read(0),
   'read unless recent': ({ host }) => host.read(recentReadingMs),
   'confirm gone': ({ context, node, signal }) => confirmGone(context, node, signal),
+  async 'confirm others'({ context, pool, signal }) {
+    await Promise.all(reliedOn(pool).map((other) => confirmRunning(context, other, signal)));
+  },
   'find server': async (job) => ({ serverId: await serverLeftBy(open(job), job.context.holdings) }),
   'sync targets'({ host, node, record, signal, say }) {
     if (record.balancers) say('Leaving its load balancers');

@@ -47,6 +47,15 @@ export function isWorking(node: Node, pool: PoolState): boolean {
   return healthOf(node, pool) === 'healthy';
 }
 
+/** In a larger pool one more lost node matters less, and asking for each server would cost too many calls. */
+const smallPool = 10;
+
+/** The working nodes of a small pool that are to stay. A list may lag, so each is asked for by id before another goes. */
+export function reliedOn(pool: PoolState): Node[] {
+  const working = pool.nodes.filter((node) => node.phase.name === 'serving' && isWorking(node, pool));
+  return working.length > smallPool ? [] : working;
+}
+
 /** How long its Node has been seen in its present state. */
 export function unchangedForMs({ kubernetes }: Node, { observedMs }: PoolState): number {
   return kubernetes ? Math.max(0, observedMs - kubernetes.sinceMs) : 0;

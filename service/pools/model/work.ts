@@ -15,6 +15,7 @@ export const needsStoredRecord = {
   read: false,
   'read unless recent': false,
   'confirm gone': false,
+  'confirm others': false,
   'find server': false,
   'sync targets': false,
   drain: true,

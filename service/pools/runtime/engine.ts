@@ -185,7 +185,7 @@ export async function startPools(options: EngineOptions): Promise<RunningPools> 
       throw new PoolError('conflict', `${node.name} has no ledger, since it has nothing in the cloud`);
     },
     request: createRequests(context, directory, costs),
-    unitPrices: costs?.unitPrices,
+    unitPrices: () => costs?.unitPrices() ?? 'the pools have no prices',
     pricesLoaded: async () => costs?.loaded(),
     newlyRemoved: () => newlyRemoved(history, directory),
     noteFiles: (names, templates) => context.inBackground(noteFiles(history, directory, names, templates)),

@@ -321,3 +321,19 @@ it('scales down a joining node whose Node is not ready before a newer one whose 
   await site.wait(2 * minute);
   expect(site.nodes()).toMatchObject([{ name: newer.name }]);
 });
+
+it('keeps a surplus node while an old list hides that the other server is stopped', async () => {
+  const site = await withPool({ size: 2 });
+  const [older, newer] = site.nodes();
+  const { path } = site.cloud.resources('datacenter')[0];
+  const body = JSON.stringify(site.cloud.as().get(`${path}/servers?depth=3`));
+  site.wrongReply = ({ url }) => (/\/servers\?/.test(url) ? { status: 200, headers: {}, body } : undefined);
+  site.powerOff(older);
+  await site.run(site.pools.setSize('web', 1));
+  await site.wait(minute);
+  expect(deletes(site)).toEqual([]);
+  site.wrongReply = undefined;
+  await site.wait(5 * minute);
+  expect([site.states(), site.servers().length]).toEqual([['running'], 1]);
+  expect(site.serversEverMade().map(({ name }) => name)).toEqual([older.name, newer.name]);
+});

@@ -50,6 +50,7 @@ const works: Record<string, ['store' | 'cloud' | 'cluster', (job: Job) => object
   start: ['cloud', (job) => setPower(job, 'running')],
   stop: ['cloud', (job) => setPower(job, 'stopped')],
   'confirm gone': ['cloud', ({ server }) => server.looksMissing && {}],
+  'confirm others': ['cloud', () => ({})],
   'delete machine': [
     'cloud',
     ({ world, server }) => {
