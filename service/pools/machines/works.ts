@@ -11,7 +11,7 @@ import {
 } from '../../../driver/internal.ts';
 import { messageOf } from '../../../support/errors.ts';
 import { reliedOn } from '../model/health.ts';
-import { machineOf, type Node, providerIdOf } from '../model/node.ts';
+import { isIn, machineOf, type Node, providerIdOf } from '../model/node.ts';
 import type { PoolState } from '../model/pool.ts';
 import type { PoolRecord } from '../model/record.ts';
 import type { Work, WorkResult } from '../model/work.ts';
@@ -83,7 +83,7 @@ async function create({ context, host, node, signal }: Job): Promise<WorkResult>
   const { machine, makes = [] } = (summary && checked.get(summary)) ?? {};
   if (!machine) throw new TypeError(`${node.name} has not been checked`);
   // Other creates may follow once its server is posted or, with a new gateway, once it is built.
-  let isAwaited = !makes.includes('natGateway');
+  let isAwaited = isIn(node, 'creating') && node.phase.leads && !makes.includes('natGateway');
   const letOthersStart = (): void => {
     if (isAwaited) host.networkReady(node);
     isAwaited = false;

@@ -105,7 +105,8 @@ export class PoolRunner {
     const { length } = state.nodes;
     if (input.type === 'tick') this.#tickAt = tickAt;
     else if (tickAt === undefined) return;
-    else if ('owner' in input && length > gathering.aboveNodes) {
+    // A create that leads could end before a gathered tick, and the next one would then have to lead again.
+    else if ('owner' in input && input.type !== 'network ready' && length > gathering.aboveNodes) {
       const at = tickAt + Math.min(length, gathering.longestMs);
       this.#tickAt = Math.min(this.#tickAt ?? at, at);
     } else if (input.type === 'request' || input.type === 'take charge') this.notify({ type: 'tick' });

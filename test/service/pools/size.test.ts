@@ -34,6 +34,14 @@ describe('a large pool', () => {
     expect(checks.length).toBeLessThan(size / 3);
   });
 
+  it('starts the other creates beside the first, however soon that one ends', async () => {
+    const size = 101;
+    const site = await withPool({ max: size }, { delays: {}, latencyMs: 0 });
+    await site.run(site.pools.setSize('web', size));
+    await site.wait(5000);
+    expect(site.servers()).toHaveLength(size);
+  });
+
   it('times nothing out when the cloud queues a whole datacenter for longer than one create may take', async () => {
     const delays = { 'server.create': 330_000 };
     const site = await withPool(
