@@ -18,6 +18,17 @@ interface Flags {
   grpcClientCa?: string;
 }
 
+/** The service is idle for most of its life, and otherwise waits for the API, so V8 is told to spare memory. */
+const memoryFlags = [
+  // On a large computer V8 lets garbage grow to several times the live heap.
+  '--heap-growing-percent=20',
+  '--semi-space-growth-factor=1',
+  // Each full collection then compacts the heap, and gives the free pages back.
+  '--optimize-for-size',
+  // The C library keeps whatever memory the optimizing compiler's threads have once used.
+  '--no-turbofan',
+];
+
 const usage = (message: string): CliError => new CliError(message, exitCodes.usage);
 
 function readAddress(flag: string, typed: string): ServeOptions['listen'] {
@@ -60,10 +71,8 @@ function readFlags(
 
 async function run(session: Session, files: string[], flags: Flags): Promise<void> {
   const settings = readFlags(session, flags);
-  // On a large computer V8 lets garbage grow to several times the live heap, and the service is idle for most of its life.
   const { setFlagsFromString } = await import('node:v8');
-  setFlagsFromString('--heap-growing-percent=20');
-  setFlagsFromString('--semi-space-growth-factor=1');
+  for (const flag of memoryFlags) setFlagsFromString(flag);
   const { signal } = session.interruptions();
   const [
     { createServiceLog },

@@ -162,7 +162,7 @@ export async function service(bench: Bench) {
     record('calls a minute', (calls * 60_000) / ms, '', { atMost: 30 }, { calls, ms });
     const quartiles = [0.25, 0.5, 0.75].map((share) => quantile(result.memory, share));
     const most = Math.max(...result.memory);
-    record('most memory', most, 'MiB', { atMost: 200 }, { quartiles, round: result.memory.indexOf(most) });
+    record('most memory', most, 'MiB', { atMost: 130 }, { quartiles, round: result.memory.indexOf(most) });
     const slowest = Math.max(...p99.map(([, value]) => value));
     const detail = { rounds: result.memory.length, ...Object.fromEntries(p99) };
     record('p99 of the slowest autoscaler call', slowest, 'ms', { under: 20 }, detail);
