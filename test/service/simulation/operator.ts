@@ -28,7 +28,7 @@ export function createOperator(stage: Stage, troubles: ReturnType<typeof planTro
     const isQuiet = () => wasResting !== undefined && troubles.noneSince(wasResting - minute);
     const outcome = await (command.isMistake || chance(isQuiet() || site.focus === 'size' ? 0.3 : 0.05)
       ? terminal.runAfterDryRun(command, patienceMs, isQuiet)
-      : terminal.run(command, patienceMs));
+      : terminal.run(command, patienceMs, isQuiet));
     restingSince = outcome.succeeded ? now() : undefined;
     return outcome;
   }

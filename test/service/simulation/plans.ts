@@ -1,9 +1,9 @@
-/** Promise 8: when nothing fails, a dry run names exactly what the real run then does to the sandbox's servers. */
+/** Promise 8: when nothing fails, a plan names exactly what the real run then does to the sandbox's servers. */
 import type { Change } from '../../../service/pools/types.ts';
 import { type Deeds, deedsIn } from '../../helpers/deeds.ts';
 import type { Facts } from './judge/facts.ts';
 
-/** `since` is when the dry run began. */
+/** `since` is when the plan was asked for. */
 export function judgePlanExactly({ servers, site, check }: Facts, plan: Change[], since: number) {
   const before = servers.all.filter(({ state }) => state.at(since) !== 'absent');
   const changedTo = (wanted: string) =>
@@ -26,9 +26,5 @@ export function judgePlanExactly({ servers, site, check }: Facts, plan: Change[]
   // A service may have got to what is deferred by the time that the command ends.
   const allowed = [said(plan.filter(({ deferred }) => !deferred)), ...(site.hasService ? [said(plan)] : [])];
   const did = JSON.stringify(done);
-  check(
-    '8, a dry run names exactly what is done',
-    allowed.includes(did),
-    `it said ${allowed[0]}, not ${did}`,
-  );
+  check('8, a plan names exactly what is done', allowed.includes(did), `it said ${allowed[0]}, not ${did}`);
 }

@@ -75,14 +75,20 @@ export function createTerminal({ site, host, judge }: Stage) {
     return { succeeded: false };
   }
 
-  /** Waits for the pool to settle for `patienceMs`, and then presses Ctrl-C. */
-  async function run({ request, send }: Command, patienceMs: number) {
+  /** Waits for the pool to settle for `patienceMs`, and then presses Ctrl-C. The reply is a plan too. */
+  async function run({ request, send }: Command, patienceMs: number, isQuiet = () => false) {
     async function perform(process: Process) {
       const askedAt = now();
-      await judge.hear(request, () => unlessAborted(send(process.pools, {}), process.alive));
+      let reply: Reply;
+      await judge.hear(request, async () => {
+        reply = await unlessAborted(send(process.pools, {}), process.alive);
+        return reply;
+      });
       if (request.kind === 'power') process.alive.addEventListener('abort', judge.takeBackMayFollow);
       if (!host.keepsServiceUp) process.pools.drive(poolName);
-      return follow(process, askedAt, patienceMs);
+      const outcome = await follow(process, askedAt, patienceMs);
+      if (outcome.succeeded && isQuiet()) judgePlanExactly(facts, reply.changes, askedAt);
+      return outcome;
     }
     if (!host.keepsServiceUp) return inOwnProcess('command', perform);
     while (!host.writer) await sleep(second);
