@@ -13,7 +13,10 @@ export function deedsIn(changes: Change[]): Deeds {
   const named = (...actions: string[]) =>
     [...new Set(changes.filter(({ action }) => actions.includes(action)).map(({ node }) => node))].sort();
   const deleted = named('delete', 'replace');
-  const staying = (action: string) => named(action).filter((name) => !deleted.includes(name));
+  const lastAction = (name: string) =>
+    changes.findLast(({ node, action }) => node === name && ['start', 'stop'].includes(action)).action;
+  const staying = (action: string) =>
+    named(action).filter((name) => !deleted.includes(name) && lastAction(name) === action);
   const created = changes.filter(({ action }) => action === 'create');
   return {
     deleted,

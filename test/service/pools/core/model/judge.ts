@@ -149,8 +149,8 @@ export class Judge {
     const world = this.#world;
     // Two spells of denial may look like one, so this is the time since the first.
     const missingMs = world.now - server.firstMissingAt;
-    const isOn = this.#storedPhase(server.owner)?.power === 'on';
-    const isContradicted = isOn && server.node === 'ready' && this.#isSteady(server, lagMs);
+    const mayRun = ['on', 'stopping'].includes(this.#storedPhase(server.owner)?.power);
+    const isContradicted = mayRun && server.node === 'ready' && this.#isSteady(server, lagMs);
     const isBelievable = server.looksMissing && missingMs >= 30 * second && !isContradicted;
     world.check('1, only a server that stays missing has vanished', isBelievable, server.name);
     if (this.#looksLikeMassFailure())

@@ -57,7 +57,7 @@ function mend(host: Host) {
 function runTroubled(host: Host, nodes) {
   const { world } = host;
   const { between, oneOf, chance } = world.dice;
-  const spanMs = oneOf([30, 60, 60, 120, 120, chance(0.1) ? 400 : 150]) * second;
+  const spanMs = oneOf([30, 60, 60, 120, 120, chance(0.1) ? 900 : 150]) * second;
   for (let left = oneOf([0, 1, 1, 1, 2, 2, 3]); left > 0; left--)
     world.after(oneOf([5, between(0, spanMs / 10_000) * 5]) * second, () => {
       if (host.process) for (const request of drawRequests(host.process)) ask(host.process, request);

@@ -90,7 +90,7 @@ export function planTroubles(host: Host, spanMs: number) {
   for (let left = between(1, 4); left > 0; left--) {
     const name = oneOf(names);
     const beginsMs = oneOf([0, between(0, spanMs / 10_000) * 5 * second]);
-    const lastsMs = Math.min(oneOf([10, 45, 100, 400]) * second, spanMs - beginsMs);
+    const lastsMs = Math.min(oneOf([10, 45, 100, 700]) * second, spanMs - beginsMs);
     world.after(beginsMs, () => {
       const end = begin(host, name);
       if (!end) return;
