@@ -145,8 +145,10 @@ function retireSurplus(deciding: Deciding, allowed: number): void {
   if (surplus <= 0) return;
   const newestFirst = [...staying].reverse();
   const unprotected = newestFirst.filter((node) => !isProtected(node, pool.record));
-  const isInDoubt =
-    budget.massFailure && allowed > 0 && newestFirst.some(({ server }) => server?.found === false);
+  // A protected node without its server cannot be chosen, and must not be the reason for which a working one is.
+  const isDoubted = (node: Node): boolean =>
+    node.server?.found === false && (budget.massFailure !== undefined || isProtected(node, pool.record));
+  const isInDoubt = allowed > 0 && newestFirst.some(isDoubted);
   // Without fresh readings, or with ones that may be false, nobody can tell which built node is the least useful.
   const candidates = isFresh(pool) && !isInDoubt ? unprotected : unprotected.filter((node) => !isBuilt(node));
   for (const node of leastUsefulFirst(new Set(candidates), newestFirst, pool).slice(0, surplus))

@@ -337,3 +337,13 @@ it('keeps a surplus node while an old list hides that the other server is stoppe
   expect([site.states(), site.servers().length]).toEqual([['running'], 1]);
   expect(site.serversEverMade().map(({ name }) => name)).toEqual([older.name, newer.name]);
 });
+
+it('scales down no working node for a protected one whose server has just vanished', async () => {
+  const site = await withPool({ size: 2 });
+  const [guarded, other] = site.nodes();
+  await site.do(site.pools.protectNode('web', guarded.name, true));
+  site.vanish(guarded);
+  await site.run(site.pools.readAll());
+  await site.do(site.pools.setSize('web', 1));
+  expect(site.nodes()).toMatchObject([{ name: other.name }]);
+});
