@@ -3,6 +3,7 @@ import { createReadStream, readFileSync, statSync } from 'node:fs';
 import { mkdir, open, readdir, readFile, writeFile } from 'node:fs/promises';
 import { dirname } from 'node:path';
 import type { Readable } from 'node:stream';
+import { getBOMEncoding } from '@exodus/bytes/encoding-lite.js';
 import { errorCode, messageOf } from './errors.ts';
 
 /** A problem is in words that follow the file's name. It quotes neither the content nor the path, as either may be a secret. */
@@ -11,11 +12,9 @@ export type UserText = { text: string } | { problem: string };
 export const missing = 'does not exist';
 export const notText = 'is not UTF-8 text; save it as UTF-8';
 
-/** Windows PowerShell's `>` writes UTF-16, with one of these byte order marks. */
-const encodings: Record<string, string> = { fffe: 'utf-16le', feff: 'utf-16be' };
-
+/** Windows PowerShell's `>` writes UTF-16, with a byte order mark. */
 const decode = (bytes: Buffer, fatal: boolean): string =>
-  new TextDecoder(encodings[bytes.toString('hex', 0, 2)], { fatal }).decode(bytes);
+  new TextDecoder(getBOMEncoding(bytes) ?? 'utf-8', { fatal }).decode(bytes);
 
 export function decodeUserText(bytes: Buffer): UserText {
   try {
