@@ -114,6 +114,13 @@ export function cancelTask(draft: Draft, given: Node, reason: string): void {
   addEffect(draft, { type: 'cancel', owner: node.owner, reason });
 }
 
+/** The pool does not settle until a reading that begins now has ended. */
+export function awaitReading(draft: Draft): void {
+  if (draft.state.role === 'observer' || draft.effects.some(({ type }) => type === 'read')) return;
+  draft.state.awaitedReadings++;
+  addEffect(draft, { type: 'read' });
+}
+
 export function endBackOff({ state }: Draft): void {
   state.backOff = { failures: 0, round: state.backOff.round + 1 };
 }

@@ -6,7 +6,7 @@ import { isBuilt, isProtected, joinsCluster, type Node } from '../model/node.ts'
 import { mayBeRunning } from '../model/phase.ts';
 import { type Now, type PoolState, timestamp } from '../model/pool.ts';
 import type { NodeStatus } from '../model/ports.ts';
-import { addEffect, addEvent, type Draft, enter, update } from './draft.ts';
+import { addEffect, addEvent, awaitReading, type Draft, enter, update } from './draft.ts';
 
 /** Once the view of the cluster is older than this, the Nodes' health counts as unknown. */
 const staleAfterMs = 30_000;
@@ -42,9 +42,12 @@ export function serverSeen(draft: Draft, node: Node, seen: ServerSeen): void {
   if (server !== node.server) update(draft, node, { server });
   const { phase, task, name, passed, waitingSinceMs } = node;
   const { power, powerBefore } = seen;
-  // If work has changed the node since the reading began, the reading's power may be out of date.
-  if (!power || phase.power !== powerBefore || phase.power !== (power === 'on' ? 'off' : 'on') || task?.next)
+  if (!power || phase.power !== (power === 'on' ? 'off' : 'on')) return;
+  // If the node has changed since the reading began, either may be out of date, and only a new reading can tell.
+  if (phase.power !== powerBefore || task?.next) {
+    awaitReading(draft);
     return;
+  }
   enter(draft, node, { ...phase, power }, phase.name === 'leaving' ? { passed, waitingSinceMs } : {});
   const detail = `its server is ${power === 'off' ? 'stopped' : 'running'}, which the pool did not ask for`;
   addEvent(draft, { action: 'notice', node: name, detail, isWarning: true });

@@ -29,6 +29,8 @@ function start(draft: Draft, node: Node, task: Task): void {
   const subject = task.next ? { ...started, phase: task.next } : started;
   addEffect(draft, { type: 'work', work: task.work, node: subject, record: draft.state.record });
   draft.isBusy = true;
+  // Decisions already count on the phase that is being stored.
+  if (task.next) draft.hasMoved = true;
 }
 
 function startNext(draft: Draft, node: Node, gate: Gate | undefined, next: Work | Phase | undefined): void {

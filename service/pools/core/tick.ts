@@ -50,7 +50,6 @@ function carryOut(draft: Draft, decision: Decision): void {
   retire(draft, verdicts);
   for (const node of decision.callOff) callOff(draft, node);
   if (decision.add > 0) enqueue(draft, decision.add);
-  admit(draft);
 }
 
 function pass(draft: Draft): void {
@@ -75,6 +74,8 @@ function pass(draft: Draft): void {
   draft.freeTurns = freeTurns(state);
   if (mayAct) for (const node of state.nodes) advance(draft, node);
   else draft.isBusy ||= state.nodes.some(({ task }) => task);
+  // Last, since a node that has just moved may end the rollout, and with it the room for extra servers.
+  if (mayAct && !draft.hasMoved) admit(draft);
   if (!recordUpdate || !recordRetry) return;
   hold(draft, 'StoreFailing', recordRetry.message);
   tickBy(draft, recordRetry.at);
@@ -95,11 +96,12 @@ export function tick(draft: Draft): void {
     // An observer acts on a copy, and keeps only what that shows of the pool.
     const acting = state.role === 'observer' ? beginStep(state, now) : draft;
     act(acting);
-    const isFirstReading =
-      !(state.strays || state.searchError) || !(state.cloud.checkedAt || state.cloud.error);
+    const isUnsearched = !state.strays && !state.searchError;
+    // The first reading, or one that is overdue, will end in an answer or an error.
+    const isUnread = !state.freshness.cloud && !state.cloud.error;
     const wouldAct = acting !== draft && (acting.store !== undefined || acting.events.length > 0);
     draft.holds = acting.holds;
-    draft.isBusy = acting.isBusy || wouldAct || isFirstReading || state.awaitedReadings > 0;
+    draft.isBusy = acting.isBusy || wouldAct || isUnsearched || isUnread || state.awaitedReadings > 0;
   }
   updateConditions(draft);
 }

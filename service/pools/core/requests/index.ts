@@ -7,7 +7,7 @@ import type { CheckedRequest, PoolRequest } from '../../model/requests.ts';
 import { PoolError } from '../../model/views.ts';
 import { strayWarnings, updateConditions } from '../conditions.ts';
 import { release } from '../departures.ts';
-import { addEffect, addEvent, type Draft, endBackOff, update, writeRecord } from '../draft.ts';
+import { addEvent, awaitReading, type Draft, endBackOff, update, writeRecord } from '../draft.ts';
 import { takeBackStrays } from '../take-back.ts';
 import { syncAgain } from '../targets.ts';
 import { apply } from './apply.ts';
@@ -74,10 +74,7 @@ export function takeRequest(draft: Draft, { request, by }: Input & { type: 'requ
     addEvent(draft, { action: 'remove', detail: `asked to remove ${abbreviateList(removed)}`, by });
 
   // Whoever waits for the pool to settle is told of the cloud as it is after the request.
-  if (state.role !== 'observer') {
-    state.awaitedReadings++;
-    addEffect(draft, { type: 'read' });
-  }
+  awaitReading(draft);
   draft.isBusy = true;
   draft.holds = state.conditions.filter(({ type }) => type === 'HeldUp');
   updateConditions(draft);

@@ -17,6 +17,16 @@ test(`${count} schedules of the core alone keep every promise of a pool`, () => 
   expect([...applied]).toEqual(expect.arrayContaining([...'12345678', 'the pool recovers']));
 });
 
+// Too rare for the first schedules to meet. A change to the draws needs new numbers.
+test.each([
+  [145631, 'no create begins in the step that ends a rollout and its surge'],
+  [277461, 'a node that is leaving as surplus does not count as a replacement'],
+  [109410, 'a power reading that came too late is followed by another'],
+  [133372, 'a pool is not ready while its reading of the cloud is overdue'],
+])('schedule %i: %s', (seed) => {
+  expect(simulate(seed).violations).toEqual([]);
+});
+
 test('a schedule tells the same story each time', () => {
   const [first, second]: string[][] = [[], []];
   simulate(7, (line) => first.push(line));

@@ -93,6 +93,7 @@ export function ask(process: Process, given) {
   const owner = name && process.state.nodes.find((node) => node.name === name)?.owner;
   const server = owner && world.serverOf(owner);
   const isSurelyServing = server && judge.surelyServes(server, 2 * minute);
+  const failed = process.state.nodes.filter(({ phase }) => phase.name === 'failed');
   world.tell?.(`> ${JSON.stringify(request)}`);
   try {
     process.send({ type: 'request', request, by: 'operator' });
@@ -116,6 +117,9 @@ export function ask(process: Process, given) {
   asked.at = world.now;
   if (after.template.machine.cores !== before.template.machine.cores) asked.toRoll = false;
   if (type === 'roll' && !request.pause) asked.toRoll = true;
+  // A rollout begins by removing the nodes that the status shows as failed.
+  if ((type === 'roll' && !request.pause) || type === 'replaceNode')
+    for (const node of failed) asked.givenUp.add(node.owner);
   if (request.all) for (const node of process.state.nodes) asked.replaced.add(node.owner);
   if (type === 'removeNodes') asked.removed.add(owner);
   if (type === 'replaceNode') asked.replaced.add(owner);
