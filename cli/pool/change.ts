@@ -1,6 +1,7 @@
 /** The one path of every command that changes a pool: ask, follow the work, judge the outcome. */
 import { hostname } from 'node:os';
 import type { NodeView, PoolRequest, PoolView, Reply, RequestOptions } from '../../service/pools/types.ts';
+import { withUserDataHidden } from '../../service/template/hidden.ts';
 import { unlessAborted } from '../../support/abort.ts';
 import { systemClock } from '../../support/clock.ts';
 import { CliError, exitCodes } from '../exit.ts';
@@ -148,7 +149,11 @@ async function perform(
       : 'servers may be half made or half removed; run the same command again, or ionos-machine serve, to resume';
     throw new CliError(`interrupted: ${next}`, exitCodes.interrupted);
   }
-  session.result({ dryRun, pools: outcomes }, () => {});
+  const pools = outcomes.map((outcome) => ({
+    ...outcome,
+    pool: outcome.pool && withUserDataHidden(outcome.pool),
+  }));
+  session.result({ dryRun, pools }, () => {});
   requireAsAsked(
     awaited.flatMap(({ pool }) => pool ?? []),
     control.continuesInBackground,

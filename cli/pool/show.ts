@@ -1,6 +1,8 @@
 /** The pool commands that only read. */
+
 import { createLogUpdate } from 'log-update';
 import { PoolError, type PoolView } from '../../service/pools/types.ts';
+import { withUserDataHidden } from '../../service/template/hidden.ts';
 import { systemClock } from '../../support/clock.ts';
 import { quote, suggest } from '../../support/text.ts';
 import { printableLines } from '../output.ts';
@@ -38,7 +40,7 @@ export async function listPools(session: Session, flags: ShowFlags): Promise<voi
     return [name, min, max, target, countRunning(pool), failing, outdated, state, revision];
   });
   const headings = ['NAME', 'MIN', 'MAX', 'TARGET', 'RUNNING', 'FAILING', 'OUTDATED', 'POWER', 'REVISION'];
-  session.result(pools, () => session.table(headings, rows));
+  session.result(pools.map(withUserDataHidden), () => session.table(headings, rows));
   const unchecked = pools.find(({ cloud }) => cloud && (cloud.error || !cloud.checkedAt));
   if (unchecked)
     session.say(
@@ -77,7 +79,9 @@ async function watchPool(session: Session, flags: ShowFlags, name: string): Prom
     const facts = JSON.stringify(pool, (key, value) => (key === 'checkedAt' ? undefined : value));
     if (redraw) redraw(printableLines(describeStatus(pool, nowOf(session))));
     else if (facts !== shown)
-      session.print(session.json ? JSON.stringify(pool) : `${describeStatus(pool, nowOf(session))}\n`);
+      session.print(
+        session.json ? JSON.stringify(withUserDataHidden(pool)) : `${describeStatus(pool, nowOf(session))}\n`,
+      );
     shown = facts;
     await systemClock
       .sleep(pollMs ?? watchEveryMs[continuesInBackground ? 'service' : 'alone'], signal)
@@ -88,7 +92,7 @@ async function watchPool(session: Session, flags: ShowFlags, name: string): Prom
 export async function showPool(session: Session, flags: ShowFlags, name: string): Promise<void> {
   if (flags.watch) return watchPool(session, flags, name);
   const pool = poolNamed(await reading(session, flags, 'show', (control) => control.list()), name);
-  session.result(pool, () => session.print(describeStatus(pool, nowOf(session))));
+  session.result(withUserDataHidden(pool), () => session.print(describeStatus(pool, nowOf(session))));
 }
 
 export async function showEvents(session: Session, flags: ShowFlags, name: string): Promise<void> {

@@ -10,6 +10,7 @@ import {
   type Reply,
   requestSchemas,
 } from '../pools/types.ts';
+import { withUserDataHidden } from '../template/hidden.ts';
 import { type PoolTemplate, readTemplate } from '../template/index.ts';
 import { changesSchema, eventSchema, failureSchema, nodeSchema, poolSchema } from './schemas.ts';
 
@@ -105,7 +106,7 @@ export function addPoolRoutes(
   function poolNamed(name: string): PoolView {
     const pool = pools().get(name);
     if (!pool) throw new PoolError('unknown-pool', `there is no pool ${quote(name)}`);
-    return pool;
+    return withUserDataHidden(pool);
   }
 
   function addRead(
@@ -132,7 +133,9 @@ export function addPoolRoutes(
     return { ...reply, warnings: [...warnings, ...reply.warnings] };
   }
 
-  addRead('', 'List the pools', answers('Every pool', z.array(poolSchema)), () => pools().list());
+  addRead('', 'List the pools', answers('Every pool', z.array(poolSchema)), () =>
+    pools().list().map(withUserDataHidden),
+  );
   addRead('/{name}', 'Read a pool', answers('The pool', poolSchema), poolNamed);
   addRead(
     '/{name}/nodes',

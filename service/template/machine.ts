@@ -15,6 +15,7 @@ import {
   withCurrentNames,
 } from '../../driver/internal.ts';
 import { sameWords } from '../../support/text.ts';
+import { isPlaceholder } from './hidden.ts';
 import { readExport } from './rancher.ts';
 import {
   check,
@@ -95,6 +96,9 @@ function readFields(
     } else if (isForRancherOnly(option)) {
       if (!exported)
         report.problems.push({ path, atKey: true, message: 'works only under Rancher; use join' });
+    } else if (isPlaceholder(key, value)) {
+      const message = 'is the placeholder that is shown for user data; put the user data itself in its place';
+      report.problems.push({ path, message });
     } else if (value !== undefined && value !== null && value !== '') {
       const read = check(fieldSchema(option), value, path, report.problems);
       if (read !== undefined) given.set(option, read);

@@ -4,6 +4,7 @@ import { mkdirSync, readdirSync, readFileSync } from 'node:fs';
 import { connect, createServer } from 'node:net';
 import { beforeAll, describe, expect, test } from 'vitest';
 import { openFileBackend } from '../../service/pools/index.ts';
+import { withUserDataHidden } from '../../service/template/hidden.ts';
 import { createCli, scratch } from '../helpers/cli.ts';
 import { startPools } from '../helpers/pools.ts';
 import { createCluster } from '../service/kubernetes/fake-api.ts';
@@ -23,7 +24,7 @@ describe.each(releases)('$version', (release) => {
     test('in files', async () => {
       const env = { MACHINE_STORAGE_PATH: copyOfStore('pools'), IONOSCLOUD_TOKEN: '' };
       const { stdout, stderr } = await createCli().run('pool ls --json', { env });
-      expect(JSON.parse(stdout)).toMatchObject(views);
+      expect(JSON.parse(stdout)).toMatchObject(views.map(withUserDataHidden));
       expect(stderr).not.toContain('damaged');
     });
 
@@ -179,7 +180,9 @@ describe('what 0.2.0 was the first to store', () => {
   test('a backup gives the same pools, with their history and keys', async () => {
     const { run, json, store } = createCli();
     expect((await run(`store restore ${fixturePath('pools/pools.backup')}`)).code).toBe(0);
-    expect(await json('pool ls', { env: { IONOSCLOUD_TOKEN: '' } })).toMatchObject(views);
+    expect(await json('pool ls', { env: { IONOSCLOUD_TOKEN: '' } })).toMatchObject(
+      views.map(withUserDataHidden),
+    );
     expect(await json('pool events removed')).toMatchObject(fixture('pools/events.json').removed);
     const keys = 'ionoscloud/pools/machines';
     for (const name of readdirSync(fixturePath(`pools/store/${keys}`))) {

@@ -116,7 +116,7 @@ test('a change to a cloudInitFile is applied, a lost one is reported, and no req
   await says('keeping the last good ones');
   expect((await call('GET', '/metrics')).body).toContain('ionos_machine_pool_files_valid 0');
   expect((await call('GET', '/v1/pools')).body).toMatchObject([
-    { template: { machine: { cloudInit: '#!/bin/sh\necho two\n' } } },
+    { template: { machine: { cloudInit: '(2 lines, digest 51d5ca)' } } },
   ]);
 });
 
