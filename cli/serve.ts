@@ -16,6 +16,7 @@ interface Flags {
   grpcCert?: string;
   grpcKey?: string;
   grpcClientCa?: string;
+  grpcInsecure?: boolean;
 }
 
 /** The service is idle for most of its life, and otherwise waits for the API, so V8 is told to spare memory. */
@@ -58,6 +59,13 @@ function readFlags(
   const tls = cert && key && clientCa ? { cert, key, clientCa } : undefined;
   if ((cert || key || clientCa) && !(tls && address)) {
     throw usage('--grpc-cert, --grpc-key and --grpc-client-ca go together, and with --grpc-listen');
+  }
+  if (flags.grpcInsecure && (tls || address === undefined))
+    throw usage('--grpc-insecure goes with --grpc-listen, in place of the certificates');
+  if (address !== undefined && !tls && !flags.grpcInsecure) {
+    throw usage(
+      'without certificates, any process that reaches --grpc-listen could create and delete servers: pass --grpc-cert, --grpc-key and --grpc-client-ca, or on loopback --grpc-insecure',
+    );
   }
   return {
     listen: readAddress('--listen', flags.listen),
@@ -136,5 +144,9 @@ export function addServeCommand(program: Command): void {
     .option('--grpc-cert <file>', "The provider's certificate")
     .option('--grpc-key <file>', "The provider's private key")
     .option('--grpc-client-ca <file>', "The CA of the autoscaler's certificate")
+    .option(
+      '--grpc-insecure',
+      'Do without certificates, on loopback only: any local process can delete nodes',
+    )
     .action((files: string[], flags: Flags, command: Command) => run(sessionOf(command), files, flags));
 }

@@ -76,7 +76,15 @@ async function startService(bench: Bench, sandbox, size: number, poolsOf) {
   writeFileSync(file, JSON.stringify(pools));
   const balanced = pools.find(({ loadBalancers }) => loadBalancers)?.size ?? 0;
   const port = await freePort();
-  const args = ['serve', file, '--listen', '127.0.0.1:0', '--grpc-listen', `127.0.0.1:${port}`];
+  const args = [
+    'serve',
+    file,
+    '--listen',
+    '127.0.0.1:0',
+    '--grpc-listen',
+    `127.0.0.1:${port}`,
+    '--grpc-insecure',
+  ];
   const output = openSync(log, 'a');
   const child = spawn(bench.cli, args, {
     env: { ...environment(sandbox, home), IONOS_MACHINE_API_TOKEN: randomUUID() },

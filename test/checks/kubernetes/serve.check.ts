@@ -62,6 +62,7 @@ async function deploy(given = {}, prepare = async (_site) => {}) {
       `--kubeconfig=${kubeconfigs.service}`,
       `--listen=127.0.0.1:${port}`,
       `--grpc-listen=127.0.0.1:${grpcPort}`,
+      '--grpc-insecure',
     ];
     const running = start(process.execPath, [bundle, 'serve', poolFile, ...flags], {
       HOME: join(folder, `home${replicas.length}`),

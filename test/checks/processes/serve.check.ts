@@ -58,7 +58,7 @@ test('a second service is refused, and --service reaches the first from another 
 });
 
 test("the autoscaler's provider listens when asked for, and ends with the service", async () => {
-  const { stop } = await createPoolCli().serve('--grpc-listen 127.0.0.1:0');
+  const { stop } = await createPoolCli().serve('--grpc-listen 127.0.0.1:0 --grpc-insecure');
   expect(await stop()).toMatchObject({
     code: 0,
     stdout: expect.stringContaining('listening for the autoscaler'),
