@@ -13,6 +13,8 @@ import type { PoolTemplate } from './template/index.ts';
 export const rereadMs = 10_000;
 /** A change counts once a second reading agrees, since half of a file that is being written may be a valid pool. */
 export const settleMs = 2000;
+/** Files that keep changing must not keep the stored pools waiting for their service. */
+const mostRereadsAtStart = 5;
 const applyBackOff = { firstMs: 1000, longestMs: 45_000 };
 
 export type ReadPoolFiles = (warn: (warning: string) => void) => Promise<PoolTemplate[]>;
@@ -59,6 +61,18 @@ export class PoolFiles {
       pool: template.name,
       applied: this.#isHandled(template) && !this.#handled?.get(template.name)?.invalid,
     }));
+  }
+
+  /** Confirms the first reading, or replaces it with one that a second agrees with. Failing that, `follow` finds one. */
+  async settle(read: ReadPoolFiles, signal: AbortSignal): Promise<void> {
+    let previous = this.templates;
+    for (let count = 0; count < mostRereadsAtStart && !signal.aborted; count++) {
+      await this.#clock.sleep(settleMs, signal).catch(() => {});
+      this.templates = await read(() => {});
+      if (isDeepStrictEqual(this.templates, previous)) return;
+      previous = this.templates;
+    }
+    this.templates = [];
   }
 
   /** Runs until the signal aborts. A replica that stands by reads too, so that it takes over with today's files. */

@@ -47,6 +47,10 @@ export async function serve(options: ServeOptions): Promise<void> {
   const { clock = systemClock, env = process.env } = options.runtime ?? {};
   const cloud = watchCloud(storePath, options.runtime, logger);
   const files = new PoolFiles(options.templates, clock, logger);
+  // Before the lock, so that commands do not meet a service that holds the store and cannot be reached.
+  if (options.reread) await files.settle(options.reread, signal);
+  if (signal.aborted) return logger.info('stopped');
+  const firstTemplates = files.templates;
   const closers: (() => unknown)[] = [];
   let leader: { pools: Pools; isReady: boolean; term: AbortSignal } | undefined;
   let hasBeenReady = false;
@@ -69,7 +73,7 @@ export async function serve(options: ServeOptions): Promise<void> {
       // An invalid file fails the start, where someone is watching. It never ends a service that is running, and a
       // replica that takes over pools is part of one: each of the others would end in turn for the same reason.
       const takesOver = kubernetes?.store && running.list().length > 0;
-      if (invalid && !hasBeenReady && !takesOver && files.templates === options.templates) throw invalid;
+      if (invalid && !hasBeenReady && !takesOver && files.templates === firstTemplates) throw invalid;
       becomeReady();
     });
     unwatch();

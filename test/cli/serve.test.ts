@@ -1,4 +1,6 @@
+import { writeFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
+import { settleMs } from '../../service/pool-files.ts';
 import { createPoolCli } from './pool-support.ts';
 
 test.each([
@@ -20,4 +22,36 @@ test.each([
 test('--grpc-insecure lets the provider listen on loopback', async () => {
   const { output } = await createPoolCli().serve('--grpc-listen 127.0.0.1:0 --grpc-insecure');
   expect(output.stdout).toContain('listening for the autoscaler');
+});
+
+/** Has `write` run whenever the service pauses between two readings of its files. */
+function betweenReadings(clock, write) {
+  const { sleep } = clock;
+  clock.sleep = (ms, signal) => {
+    if (ms === settleMs) write();
+    return sleep(ms, signal);
+  };
+}
+
+test('a file that is half written at the start is not applied', async () => {
+  const { run, serve, file, clock, servers } = createPoolCli();
+  const whole = 'name: web\nmax: 12';
+  const path = file(whole);
+  await run(`pool apply ${path}`);
+  await run('pool scale web 2');
+  writeFileSync(path, whole.slice(0, -1));
+  betweenReadings(clock, () => writeFileSync(path, whole));
+  const { call } = await serve(path);
+  expect((await call('GET', '/v1/pools/web')).body).toMatchObject({ max: 12, target: 2 });
+  expect(servers()).toHaveLength(2);
+});
+
+test('a file that keeps changing is not applied, and does not keep the service from starting', async () => {
+  const { run, serve, file, clock } = createPoolCli();
+  let max = 1;
+  const write = () => file(`name: web\nmax: ${max++}`);
+  await run(`pool apply ${write()}`);
+  betweenReadings(clock, write);
+  const { call } = await serve(write());
+  expect((await call('GET', '/v1/pools/web')).body.max).toBe(1);
 });
