@@ -86,7 +86,7 @@ async function run(session: Session, files: string[], flags: Flags): Promise<voi
     { createServiceLog },
     { serve },
     { accessOf, requireAccess, asCliError },
-    { canReread, readPoolFiles },
+    { canReread, rereadPoolFiles, surveyPoolFiles },
   ] = await Promise.all([
     import('../support/log.ts'),
     import('../service/serve.ts'),
@@ -94,14 +94,14 @@ async function run(session: Session, files: string[], flags: Flags): Promise<voi
     import('../service/template/files.ts'),
   ]);
   const logger = createServiceLog(session.debug ? 'debug' : 'info', session.surroundings.stdout);
-  const templates = await readPoolFiles(files, (warning) => logger.warn(warning));
+  const poolFiles = await surveyPoolFiles(files);
   await requireAccess(session);
   const runtime = { ...session.surroundings.runtime, env: session.env };
   await serve({
     ...settings,
     storePath: session.storePath,
-    templates,
-    reread: (await canReread(files)) ? (warn) => readPoolFiles(files, warn) : undefined,
+    poolFiles,
+    reread: (await canReread(files)) ? () => rereadPoolFiles(files) : undefined,
     access: accessOf(session),
     runtime,
     logger,

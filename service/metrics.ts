@@ -13,7 +13,7 @@ export interface MetricSources {
   /** Undefined while this replica does not lead. */
   pools(): Pools | undefined;
   cloud: CloudHealth;
-  files: Pick<PoolFiles, 'error' | 'status'>;
+  files: Pick<PoolFiles, 'faults' | 'status'>;
   now(): number;
 }
 
@@ -105,10 +105,9 @@ function addServiceGauges(gauge: AddGauge, { pools, cloud, files }: MetricSource
     const expiry = pools() && cloud.expiry();
     return expiry && expiry / 1000;
   });
-  single(
-    'pool_files_valid',
-    '0 while the pool files cannot be used, and the last good ones stand in',
-    () => !files.error,
+  single('pool_files_valid', '0 while a pool file cannot be used', () => files.faults.length === 0);
+  gauge('pool_file_invalid', '1 for each file or folder that cannot be used', ['file'], () =>
+    files.faults.map(({ file }) => [{ file }, 1]),
   );
   gauge('pool_file_applied', '1 once the pool is applied as its file now has it', ['pool'], () =>
     files.status().map(({ pool, applied }) => [{ pool }, applied]),

@@ -7,6 +7,7 @@ import { backOffMs } from '../support/back-off.ts';
 import type { Clock } from '../support/clock.ts';
 import { messageOf } from '../support/errors.ts';
 import { PoolError, type Pools } from './pools/types.ts';
+import { errorOf, type PoolFilesReading } from './template/files.ts';
 import type { PoolTemplate } from './template/index.ts';
 
 /** Reading the files, unlike watching them, follows every kind of change: renames, swapped links, network disks. */
@@ -17,28 +18,33 @@ export const settleMs = 2000;
 const mostRereadsAtStart = 5;
 const applyBackOff = { firstMs: 1000, longestMs: 45_000 };
 
-export type ReadPoolFiles = (warn: (warning: string) => void) => Promise<PoolTemplate[]>;
-
-type Contents = { templates: PoolTemplate[]; warnings: string[] } | { error: string };
+export type ReadPoolFiles = () => Promise<PoolFilesReading>;
 
 /** Trying again cannot help until the file changes. */
 const isInvalid = (error: unknown): boolean =>
   error instanceof CheckError || (error instanceof PoolError && error.kind === 'invalid');
 
-async function readContents(read: ReadPoolFiles): Promise<Contents> {
-  const warnings: string[] = [];
-  try {
-    return { templates: await read((warning) => warnings.push(warning)), warnings };
-  } catch (error) {
-    return { error: messageOf(error) };
-  }
+const meaningOf = ({ templates, faults }: PoolFilesReading): unknown => [
+  templates,
+  faults.map(({ file, error }) => [file, error.message]),
+];
+
+function agree(one: PoolFilesReading, other: PoolFilesReading | undefined): boolean {
+  return other !== undefined && isDeepStrictEqual(meaningOf(one), meaningOf(other));
+}
+
+/** A removed pool that no usable file names may be in one that has a fault, so nothing is noted for it yet. */
+function noteFiles(pools: Pools, removed: string[], { templates, faults }: PoolFilesReading): Promise<void> {
+  const isKnown = (pool: string): boolean =>
+    faults.length === 0 || templates.some(({ name }) => name === pool);
+  return pools.noteFiles(removed.filter(isKnown), templates);
 }
 
 export class PoolFiles {
-  /** From the last reading that succeeded. */
-  templates: PoolTemplate[];
-  /** Why the files cannot be used as they are now. */
-  error: string | undefined;
+  /** The last reading that counted. */
+  #reading: PoolFilesReading = { templates: [], warnings: [], faults: [] };
+  /** The pools of the files, with those that may be in a file that has a fault. */
+  #named = new Set<string>();
   /** What this leader has applied, or found invalid, by pool. Undefined while standing by. */
   #handled: Map<string, { template: PoolTemplate; invalid?: unknown }> | undefined;
   /** Undefined while standing by. */
@@ -48,10 +54,18 @@ export class PoolFiles {
   readonly #clock: Clock;
   readonly #logger: Logger;
 
-  constructor(templates: PoolTemplate[], clock: Clock, logger: Logger) {
-    this.templates = templates;
+  constructor(clock: Clock, logger: Logger) {
     this.#clock = clock;
     this.#logger = logger;
+  }
+
+  /** Those of the files that can be used. */
+  get templates(): PoolTemplate[] {
+    return this.#reading.templates;
+  }
+
+  get faults(): PoolFilesReading['faults'] {
+    return this.#reading.faults;
   }
 
   /** For each pool of the files, whether the leader has applied it as it is written now. */
@@ -63,48 +77,55 @@ export class PoolFiles {
     }));
   }
 
-  /** Confirms the first reading, or replaces it with one that a second agrees with. Failing that, `follow` finds one. */
-  async settle(read: ReadPoolFiles, signal: AbortSignal): Promise<void> {
-    let previous = this.templates;
-    for (let count = 0; count < mostRereadsAtStart && !signal.aborted; count++) {
+  /** Takes the first reading that a second agrees with, or leaves that to `follow`. A pipe has no `reread`. */
+  async start(
+    first: PoolFilesReading,
+    reread: ReadPoolFiles | undefined,
+    signal: AbortSignal,
+  ): Promise<void> {
+    if (!reread) return this.#accept(first);
+    let previous = first;
+    for (let count = 0; count < mostRereadsAtStart; count++) {
       await this.#clock.sleep(settleMs, signal).catch(() => {});
-      this.templates = await read(() => {});
-      if (isDeepStrictEqual(this.templates, previous)) return;
-      previous = this.templates;
+      if (signal.aborted) return;
+      const reading = await reread();
+      if (agree(reading, previous)) return this.#accept(reading);
+      previous = reading;
     }
-    this.templates = [];
+    this.#logger.warn('the pool files keep changing; starting without them');
   }
 
   /** Runs until the signal aborts. A replica that stands by reads too, so that it takes over with today's files. */
   async follow(read: ReadPoolFiles, signal: AbortSignal): Promise<void> {
     this.#isFollowing = true;
-    let previous: Contents | undefined;
+    let previous: PoolFilesReading | undefined;
     while (!signal.aborted) {
       await this.#clock.sleep(previous ? settleMs : rereadMs, signal).catch(() => {});
       if (signal.aborted) return;
       const removed = this.#pools?.newlyRemoved() ?? [];
-      const contents = await readContents(read);
-      const isKnown =
-        'error' in contents
-          ? contents.error === this.error
-          : this.error === undefined && isDeepStrictEqual(contents.templates, this.templates);
-      const isSettled = isDeepStrictEqual(contents, previous);
-      if (isSettled) this.#accept(contents);
-      previous = isKnown || isSettled ? undefined : contents;
-      if (!previous && 'templates' in contents) await this.#pools?.noteFiles(removed, contents.templates);
+      const reading = await read();
+      if (agree(reading, previous)) {
+        this.#logger.info(
+          { pools: reading.templates.map(({ name }) => name) },
+          'the pool files have changed',
+        );
+        this.#accept(reading);
+      }
+      previous = agree(reading, this.#reading) ? undefined : reading;
+      if (!previous && this.#pools) await noteFiles(this.#pools, removed, reading);
     }
   }
 
   /**
    * Applies every template, and from then on those that change or could not be applied, until `term` aborts.
-   * `afterPass` is given the error of a template that the pools found invalid, if there is one.
+   * `afterPass` is given an error when the files are wrong and none of their pools can be applied.
    */
   async keepApplied(pools: Pools, term: AbortSignal, afterPass: (invalid: unknown) => void): Promise<void> {
     this.#handled = new Map();
     this.#pools = pools;
     try {
       // A pipe has no later reading.
-      if (!this.#isFollowing) await pools.noteFiles(pools.newlyRemoved(), this.templates);
+      if (!this.#isFollowing) await noteFiles(pools, pools.newlyRemoved(), this.#reading);
       for (let attempt = 0; !term.aborted; attempt++) {
         const { templates } = this;
         for (const { name } of templates) {
@@ -114,7 +135,8 @@ export class PoolFiles {
             await this.#apply(pools, template, term);
         }
         if (term.aborted) return;
-        afterPass([...this.#handled.values()].find(({ invalid }) => invalid)?.invalid);
+        const invalid = this.templates.map(({ name }) => this.#handled?.get(name)?.invalid);
+        afterPass(invalid.every(Boolean) ? (errorOf(this.faults) ?? invalid[0]) : undefined);
         const mustRetry = templates.some((template) => !this.#isHandled(template));
         if (this.templates === templates)
           await this.#untilChange(term, mustRetry ? backOffMs(attempt, applyBackOff) : undefined);
@@ -130,24 +152,23 @@ export class PoolFiles {
     return isDeepStrictEqual(this.#handled?.get(template.name)?.template, template);
   }
 
-  #accept(contents: Contents): void {
-    if ('error' in contents) {
-      this.error = contents.error;
-      this.#logger.error(contents, 'the pool files cannot be used; keeping the last good ones');
-      return;
-    }
-    const names = contents.templates.map(({ name }) => name);
-    this.#logger.info({ pools: names }, 'the pool files have changed');
-    for (const warning of contents.warnings) this.#logger.warn(warning);
-    for (const { name } of this.templates.filter((template) => !names.includes(template.name))) {
-      this.#handled?.delete(name);
-      this.#logger.warn(
-        { pool: name },
-        'no pool file names this pool any more; it stays until pool rm removes it',
+  #accept(reading: PoolFilesReading): void {
+    const { templates, warnings, faults } = reading;
+    for (const warning of warnings) this.#logger.warn(warning);
+    for (const { file, error } of faults)
+      this.#logger.error(
+        { file, error: error.message },
+        'a pool file cannot be used; its pools stay as they are',
       );
+    const names = new Set(templates.map(({ name }) => name));
+    for (const pool of this.#named) {
+      if (faults.length > 0) names.add(pool);
+      if (names.has(pool)) continue;
+      this.#handled?.delete(pool);
+      this.#logger.warn({ pool }, 'no pool file names this pool any more; it stays until pool rm removes it');
     }
-    this.error = undefined;
-    this.templates = contents.templates;
+    this.#named = names;
+    this.#reading = reading;
     this.#onChange();
   }
 

@@ -15,12 +15,13 @@ import { leadInTurns } from './leadership.ts';
 import { createMetrics } from './metrics.ts';
 import { PoolFiles, type ReadPoolFiles } from './pool-files.ts';
 import { type Backend, type Cluster, openFileBackend, type Pools, startPools } from './pools/index.ts';
+import type { PoolFilesReading } from './template/files.ts';
 import type { PoolTemplate } from './template/index.ts';
 
 export interface ServeOptions {
   storePath: string;
-  templates: PoolTemplate[];
-  /** Reads the files that `templates` came from. With it, the service follows their changes. */
+  poolFiles: PoolFilesReading;
+  /** Reads the files that `poolFiles` came from. With it, the service follows their changes. */
   reread?: ReadPoolFiles;
   listen: Address;
   /** Serves `/metrics` alone, without a token. */
@@ -46,11 +47,10 @@ export async function serve(options: ServeOptions): Promise<void> {
   const { storePath, logger, signal, access, kubernetes, grpc } = options;
   const { clock = systemClock, env = process.env } = options.runtime ?? {};
   const cloud = watchCloud(storePath, options.runtime, logger);
-  const files = new PoolFiles(options.templates, clock, logger);
+  const files = new PoolFiles(clock, logger);
   // Before the lock, so that commands do not meet a service that holds the store and cannot be reached.
-  if (options.reread) await files.settle(options.reread, signal);
+  await files.start(options.poolFiles, options.reread, signal);
   if (signal.aborted) return logger.info('stopped');
-  const firstTemplates = files.templates;
   const closers: (() => unknown)[] = [];
   let leader: { pools: Pools; isReady: boolean; term: AbortSignal } | undefined;
   let hasBeenReady = false;
@@ -70,10 +70,8 @@ export async function serve(options: ServeOptions): Promise<void> {
     void logHealth(running, clock, logger, term);
     await files.keepApplied(running, term, (invalid) => {
       waiting.abort();
-      // An invalid file fails the start, where someone is watching. It never ends a service that is running, and a
-      // replica that takes over pools is part of one: each of the others would end in turn for the same reason.
-      const takesOver = kubernetes?.store && running.list().length > 0;
-      if (invalid && !hasBeenReady && !takesOver && files.templates === firstTemplates) throw invalid;
+      // Wrong files end only a start that has nothing else to do. Stored pools need their service.
+      if (invalid && !hasBeenReady && running.list().length === 0) throw invalid;
       becomeReady();
     });
     unwatch();

@@ -47,8 +47,8 @@ groups:
         for: 10m
         labels: { severity: warning }
         annotations:
-          summary: The service cannot use its pool files
-          description: It keeps the last good ones, but a restart would fail. Its log names the line.
+          summary: The service cannot use one of its pool files
+          description: That file's pools stay as they are. The log names the file and the line.
 
   - name: ionos-machine-pools
     rules:

@@ -1,6 +1,9 @@
+import { execFileSync } from 'node:child_process';
 import { writeFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { settleMs } from '../../service/pool-files.ts';
+import { rereadPoolFiles } from '../../service/template/files.ts';
+import { scratch } from '../helpers/cli.ts';
 import { createPoolCli } from './pool-support.ts';
 
 test.each([
@@ -54,4 +57,39 @@ test('a file that keeps changing is not applied, and does not keep the service f
   betweenReadings(clock, write);
   const { call } = await serve(write());
   expect((await call('GET', '/v1/pools/web')).body.max).toBe(1);
+});
+
+test('a restart with a bad file serves its stored pools, applies the others, and names it', async () => {
+  const { run, serve } = createPoolCli();
+  const folder = scratch();
+  const save = (name, rest) => writeFileSync(`${folder}/${name}.yaml`, `name: ${name}\n${rest}`);
+  save('db', 'max: 1');
+  await run(`pool apply ${folder}`);
+  save('db', 'mxa: 2');
+  save('web', 'max: 3');
+  const { call, output } = await serve(folder);
+  expect((await call('GET', '/v1/pools')).body).toMatchObject([
+    { name: 'db', max: 1 },
+    { name: 'web', max: 3 },
+  ]);
+  expect(output.stdout).toContain('db.yaml:2:1: mxa');
+  expect((await call('GET', '/metrics')).body).toContain(`pool_file_invalid{file="${folder}/db.yaml"} 1`);
+});
+
+test('a wrong or missing file ends a start only while the store has no pool', async () => {
+  const { run, serve, file } = createPoolCli();
+  const missing = `${scratch()}/pools.yaml`;
+  for (const path of [file('name: web\nmxa: 1'), missing]) {
+    const { code, stderr } = await run(`pool apply ${path}`);
+    expect(code).not.toBe(0);
+    expect(await run(`serve ${path} --listen 127.0.0.1:0`)).toMatchObject({ code, stderr });
+  }
+  await run(`pool apply ${file('name: web\nmax: 1')}`);
+  expect((await (await serve(missing)).call('GET', '/v1/pools/web')).status).toBe(200);
+});
+
+test("a pipe in a followed file's place is a fault, and does not block the reading", async () => {
+  const file = `${scratch()}/pools.yaml`;
+  execFileSync('mkfifo', [file]);
+  expect((await rereadPoolFiles([file])).faults).toMatchObject([{ file }]);
 });

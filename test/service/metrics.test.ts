@@ -10,7 +10,7 @@ function metricsOf(site) {
   return createMetrics({
     pools: () => site.pools,
     cloud: watchCloud('/store', {}, logger),
-    files: new PoolFiles([], site.clock, logger),
+    files: new PoolFiles(site.clock, logger),
     now: site.clock.now,
   });
 }

@@ -5,19 +5,28 @@ import { createSite, minute, template, withPool } from './pools/harness.ts';
 
 const noticeMs = rereadMs + settleMs + 5000;
 
-/** A service whose one pool file holds `disk.text`. */
-async function serving(text, site = createSite()) {
-  const disk = { text, onRead() {} };
+/** A service whose pool file holds `disk.text`. With `other`, it has a second one. */
+async function serving(text, site = createSite(), other = undefined) {
+  const disk = { text, other, onRead() {} };
   const log = [];
   const record = (...args) => log.push(JSON.stringify(args));
-  const parse = () => parsePoolFile(disk.text, 'pools.yaml').templates;
-  const files = new PoolFiles(parse(), site.clock, { info: record, warn: record, error: record });
-  const stop = new AbortController();
-  void files.follow(async () => {
-    const templates = parse();
+  async function read() {
+    const texts = { 'pools.yaml': disk.text, ...(disk.other && { 'other.yaml': disk.other }) };
+    const reading = { templates: [], warnings: [], faults: [] };
+    for (const [file, content] of Object.entries(texts)) {
+      try {
+        reading.templates.push(...parsePoolFile(content, file).templates);
+      } catch (error) {
+        reading.faults.push({ file, error });
+      }
+    }
     disk.onRead();
-    return templates;
-  }, stop.signal);
+    return reading;
+  }
+  const files = new PoolFiles(site.clock, { info: record, warn: record, error: record });
+  const stop = new AbortController();
+  await files.start(await read(), undefined, stop.signal);
+  void files.follow(read, stop.signal);
 
   let term: AbortController;
   async function lead() {
@@ -48,16 +57,32 @@ test('a changed file is applied, and one that did not change does not undo a req
   expect(files.status().map(({ applied }) => applied)).toEqual([true, true, true]);
 });
 
-test('the last good file stands in for a bad one, for a new leader too, until it is mended', async () => {
+test('the pools of a bad file stay as they are, under a new leader too, until it is mended', async () => {
   const { site, write, files, logged, lead } = await serving('{name: web, max: 1}');
   await write('{name: web, max: 2, mxa: 3}');
   await site.wait(minute);
-  expect(logged('keeping the last good ones')).toEqual([expect.stringContaining('pools.yaml:1:21: mxa')]);
+  expect(logged('a pool file cannot be used')).toEqual([expect.stringContaining('pools.yaml:1:21: mxa')]);
   await lead();
   expect(site.view().max).toBe(1);
-  expect(files.error).toContain('mxa');
+  expect(files.faults).toMatchObject([{ file: 'pools.yaml' }]);
   await write('{name: web, max: 1}');
-  expect(files.error).toBeUndefined();
+  expect(files.faults).toEqual([]);
+});
+
+test("a bad file holds up no other file's change, and its pools do not count as taken out", async () => {
+  const { site, disk, write, logged } = await serving(
+    '{name: web, max: 1}',
+    createSite(),
+    '{name: db, max: 1}',
+  );
+  await site.do(site.pools.apply({ name: 'db', min: 0, max: 7, machine: {} }));
+  disk.other = '{name: db, mxa: 1}';
+  await write('{name: web, max: 2}');
+  expect([site.view().max, site.view('db').max]).toEqual([2, 7]);
+  disk.other = '{name: db, max: 1}';
+  await site.wait(noticeMs);
+  expect(site.view('db').max).toBe(7);
+  expect(logged('no pool file names this pool')).toEqual([]);
 });
 
 test('a file that is read while half written is not applied', async () => {
@@ -156,6 +181,16 @@ describe('an edit from before a removal does not bring the pool back', () => {
     await expectRemovedUntilNextEdit(service);
   });
 
+  test('when its file was bad at a restart, beside a good one', async () => {
+    const { site, end } = await serving('{name: web, max: 1}');
+    await end();
+    await site.do(site.pools.remove('web'));
+    const service = await serving('{name: web, mxa: 2}', site, '{name: db, max: 1}');
+    await site.wait(minute);
+    await service.write(edited);
+    await expectRemovedUntilNextEdit(service);
+  });
+
   test('when no service was running', async () => {
     const { site, end } = await serving('{name: web, max: 1}');
     await end();
@@ -189,7 +224,8 @@ test('a pipe brings a removed pool back once its text differs from that of the s
   await site.do(site.pools.remove('web'));
   async function startWith(max) {
     const term = new AbortController();
-    const files = new PoolFiles([template({ max })], site.clock, { info() {}, warn() {} });
+    const files = new PoolFiles(site.clock, { info() {}, warn() {} });
+    await files.start({ templates: [template({ max })], warnings: [], faults: [] }, undefined, term.signal);
     void files.keepApplied(await site.restart(), term.signal, () => {});
     await site.wait(minute);
     term.abort();

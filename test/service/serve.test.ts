@@ -17,7 +17,7 @@ function start(cluster, replica) {
   connectKubernetes.mockResolvedValue({ lead, watchCluster: async () => ({ close() {} }) });
   const ended = serve({
     storePath: scratch(),
-    templates: [],
+    poolFiles: { templates: [], warnings: [], faults: [] },
     listen: { host: '127.0.0.1', port: 0 },
     kubernetes: { store: true },
     runtime: { env: {} },
@@ -68,7 +68,11 @@ test('an invalid pool file ends the first replica, and never one that takes over
     };
     await serve({
       storePath,
-      templates: [readTemplate({ name: 'web', min: 0, max: 1, machine }).template],
+      poolFiles: {
+        templates: [readTemplate({ name: 'web', min: 0, max: 1, machine }).template],
+        warnings: [],
+        faults: [],
+      },
       listen: { host: '127.0.0.1', port: 0 },
       kubernetes: { store: true },
       runtime: { env: { IONOS_TOKEN: token, IONOS_API_URL: endpoint } },

@@ -113,7 +113,7 @@ test('a change to a cloudInitFile is applied, a lost one is reported, and no req
     body: { error: { message: expect.stringContaining('works only in a pool file') } },
   });
   rmSync(cloudInitFile);
-  await says('keeping the last good ones');
+  await says('a pool file cannot be used');
   expect((await call('GET', '/metrics')).body).toContain('ionos_machine_pool_files_valid 0');
   expect((await call('GET', '/v1/pools')).body).toMatchObject([
     { template: { machine: { cloudInit: '(2 lines, digest 51d5ca)' } } },

@@ -5,7 +5,7 @@ import { Readable } from 'node:stream';
 import { gzipSync } from 'node:zlib';
 import { expect, test } from 'vitest';
 import { revisionOf } from '../../../service/pools/model/revision.ts';
-import { readPoolFiles } from '../../../service/template/files.ts';
+import { readPoolFiles, surveyPoolFiles } from '../../../service/template/files.ts';
 import { readTemplate } from '../../../service/template/index.ts';
 import { scratch } from '../../helpers/cli.ts';
 
@@ -119,4 +119,14 @@ test('a folder is read as Windows, macOS, editors and a ConfigMap mount leave it
   expect(await read(folder)).toMatchObject(['a', 'b'].map((name) => ({ name, machine: { cores: 4 } })));
   execFileSync('mkfifo', [`${folder}/c.yaml`]);
   await expect(read(folder)).rejects.toThrow('c.yaml: the file is not a regular file');
+});
+
+test('neither of two files with one pool can be used, and the others can', async () => {
+  const web = pool('cores: 2');
+  const folder = folderWith({ 'db.yaml': pool('cores: 2', 'db'), 'web-old.yaml': web, 'web.yaml': web });
+  expect(await surveyPoolFiles([folder])).toMatchObject({
+    templates: [{ name: 'db' }],
+    faults: [{ file: `${folder}/web-old.yaml` }, { file: `${folder}/web.yaml` }],
+  });
+  await expect(read(folder)).rejects.toThrow(/^\S+web\.yaml: an earlier file also has a pool named "web"/);
 });
