@@ -3,6 +3,7 @@ import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { getRequestListener } from '@hono/node-server';
 import { errorCode } from '../../support/errors.ts';
+import { limitConnections } from './connections.ts';
 
 /** How long requests under way may take at a shutdown. */
 const graceMs = 5000;
@@ -25,6 +26,7 @@ export async function listen(
     { requestTimeout: requestMs, headersTimeout: requestMs },
     getRequestListener(app.fetch),
   );
+  limitConnections(server);
   await once(server.listen(port, host.replace(/^\[|\]$/g, '')), 'listening').catch((error: unknown) => {
     throw new Error(
       `cannot listen on ${host}:${port} (${errorCode(error)}); choose another address with ${flag}`,
