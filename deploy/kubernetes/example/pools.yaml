@@ -1,4 +1,5 @@
 # An example: put in your control plane's address. Until something scales it, it makes no server.
+# It has a folder of its own so that `kubectl apply -f` on the one above never replaces your pools with it.
 apiVersion: v1
 kind: ConfigMap
 metadata:
