@@ -4,7 +4,7 @@ import { plural } from '../../support/text.ts';
 import type { PoolTemplate } from './index.ts';
 
 /** A template's other secrets are only named: credentials and join tokens are refused in it. */
-const hiddenOptions = ['cloudInit', 'cloudInitB64'] as const;
+export const hiddenOptions = ['cloudInit', 'cloudInitB64'] as const;
 
 export function isPlaceholder(option: string, value: unknown): boolean {
   return (
@@ -14,7 +14,7 @@ export function isPlaceholder(option: string, value: unknown): boolean {
   );
 }
 
-function placeholderFor(text: string): string {
+export function placeholderFor(text: string): string {
   const digest = createHash('sha256').update(text).digest('hex').slice(0, 6);
   return `(${plural(text.trimEnd().split('\n').length, 'line')}, digest ${digest})`;
 }

@@ -1,15 +1,15 @@
 /** The keys in which two templates differ, for a person to review. */
 import { defaultOptions } from '../../../../driver/internal.ts';
-import { plural } from '../../../../support/text.ts';
+import { hiddenOptions, placeholderFor } from '../../../template/hidden.ts';
 import type { PoolTemplate } from '../../../template/index.ts';
 import { isMapping } from '../../../template/values.ts';
-import { canonical, digest, makesSameNodes } from '../../model/revision.ts';
+import { canonical, makesSameNodes } from '../../model/revision.ts';
 import type { Change } from '../../model/views.ts';
 
 type Mapping = Record<string, unknown>;
 
 /** User data may hold secrets, and a plan reaches logs and CI output. */
-const hidden = ['machine.cloudInit', 'machine.cloudInitB64'];
+const hidden = hiddenOptions.map((option) => `machine.${option}`);
 
 function differingPaths(before: unknown, after: unknown, path: string[] = []): string[][] {
   if (canonical(before) === canonical(after)) return [];
@@ -27,8 +27,7 @@ function valueAt(root: unknown, path: string[]): unknown {
 }
 
 function shownValue(field: string, value: unknown): unknown {
-  if (!hidden.includes(field) || typeof value !== 'string' || value === '') return value;
-  return `(${plural(value.trimEnd().split('\n').length, 'line')}, digest ${digest(value, 6)})`;
+  return hidden.includes(field) && typeof value === 'string' && value ? placeholderFor(value) : value;
 }
 
 function wordsFor(value: unknown): string {
