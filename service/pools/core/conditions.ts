@@ -117,6 +117,9 @@ export function updateConditions(draft: Draft): void {
   const { state, now, isBusy } = draft;
   const facts = factsOf(draft);
   if (isBusy) facts.unshift({ type: 'Reconciling', reason: 'Working', message: 'work is under way' });
+  // An old reading cannot make a pool ready. The next will end in an answer or an error.
+  else if (state.origin === 'stored' && !state.freshness.cloud && !facts.some(isFault))
+    facts.unshift({ type: 'Reconciling', reason: 'Working', message: 'a reading of the cloud is overdue' });
   const before = state.conditions;
   const conditions = [readiness(draft, facts), ...facts].map(({ type, status = 'True', reason, message }) => {
     const same = before.filter((one) => one.type === type && one.status === status && one.reason === reason);

@@ -97,8 +97,7 @@ export function tick(draft: Draft): void {
     const acting = state.role === 'observer' ? beginStep(state, now) : draft;
     act(acting);
     const isUnsearched = !state.strays && !state.searchError;
-    // The first reading, or one that is overdue, will end in an answer or an error.
-    const isUnread = !state.freshness.cloud && !state.cloud.error;
+    const isUnread = !state.cloud.checkedAt && !state.cloud.error;
     const wouldAct = acting !== draft && (acting.store !== undefined || acting.events.length > 0);
     draft.holds = acting.holds;
     draft.isBusy = acting.isBusy || wouldAct || isUnsearched || isUnread || state.awaitedReadings > 0;
