@@ -3,7 +3,7 @@
  * draw on it, so together they cannot take more than one of them could.
  */
 import { isFresh, isProven, isWorking, tooManyUnhealthy } from '../model/health.ts';
-import { isIn, type Node } from '../model/node.ts';
+import type { Node } from '../model/node.ts';
 import { policyOf } from '../model/policy.ts';
 import type { PoolState } from '../model/pool.ts';
 
@@ -24,8 +24,7 @@ export function budgetOf(pool: PoolState, staying: Iterable<Node>, due: Readonly
   const massFailure = isFresh(pool) ? tooManyUnhealthy(pool) : undefined;
   // `rollout.unavailable` does not apply while the rollout is paused, or many nodes look broken.
   const mayLack = record.rollout?.paused || massFailure ? 0 : policyOf(record).unavailable;
-  // A node that is leaving may still go as surplus, so it replaces none until it is called back.
-  const others = due.size > 0 ? [...staying].filter((node) => !due.has(node) && !isIn(node, 'leaving')) : [];
+  const others = due.size > 0 ? [...staying].filter((node) => !due.has(node)) : [];
   return {
     massFailure,
     least: record.target - mayLack,

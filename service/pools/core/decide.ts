@@ -140,7 +140,7 @@ function retireReplaced(deciding: Deciding): void {
 }
 
 function retireSurplus(deciding: Deciding, allowed: number): void {
-  const { pool, staying, budget } = deciding;
+  const { pool, staying, due, budget } = deciding;
   const surplus = staying.size - allowed;
   if (surplus <= 0) return;
   const newestFirst = [...staying].reverse();
@@ -151,8 +151,16 @@ function retireSurplus(deciding: Deciding, allowed: number): void {
   const isInDoubt = allowed > 0 && newestFirst.some(isDoubted);
   // Without fresh readings, or with ones that may be false, nobody can tell which built node is the least useful.
   const candidates = isFresh(pool) && !isInDoubt ? unprotected : unprotected.filter((node) => !isBuilt(node));
-  for (const node of leastUsefulFirst(new Set(candidates), newestFirst, pool).slice(0, surplus))
+  const isReplacing = [...deciding.retire.values()].some(({ cause }) => cause === 'replaced');
+  for (const node of leastUsefulFirst(new Set(candidates), newestFirst, pool)) {
+    if (staying.size <= allowed) break;
+    // Old nodes are leaving on the strength of the proven ones, so enough of those must stay.
+    if (isReplacing && !due.has(node) && isProven(node, pool)) {
+      if (!affords(budget, 'working')) continue;
+      budget.proven--;
+    }
     retire(deciding, node, 'surplus', 'the pool has more nodes than its target', 'broken');
+  }
   if (unprotected.length >= surplus) return;
   const kept = [...staying].filter((node) => isProtected(node, pool.record)).map(({ name }) => name);
   const above = plural(surplus - unprotected.length, 'node');

@@ -7,6 +7,7 @@ import { mayBeRunning } from '../model/phase.ts';
 import { type Now, type PoolState, timestamp } from '../model/pool.ts';
 import type { NodeStatus } from '../model/ports.ts';
 import { addEffect, addEvent, awaitReading, type Draft, enter, update } from './draft.ts';
+import { syncAgain } from './targets.ts';
 
 /** Once the view of the cluster is older than this, the Nodes' health counts as unknown. */
 const staleAfterMs = 30_000;
@@ -49,6 +50,8 @@ export function serverSeen(draft: Draft, node: Node, seen: ServerSeen): void {
     return;
   }
   enter(draft, node, { ...phase, power }, phase.name === 'leaving' ? { passed, waitingSinceMs } : {});
+  // A sync may act on this power, and the next reading take it back before any tick has seen it.
+  syncAgain(draft);
   const detail = `its server is ${power === 'off' ? 'stopped' : 'running'}, which the pool did not ask for`;
   addEvent(draft, { action: 'notice', node: name, detail, isWarning: true });
 }
