@@ -148,6 +148,11 @@ function countedNodes({ counted = [] }: PoolRecord, { nodes, strays }: PoolState
   return owners.size > 0 ? [...owners] : undefined;
 }
 
+function stillRestored(owners: string[] | undefined, nodes: readonly Node[]): string[] | undefined {
+  const left = owners?.filter((owner) => nodes.some((node) => node.owner === owner && node.restored));
+  return left?.length ? left : undefined;
+}
+
 /** The only way in which the stored record changes. */
 export function writeRecord(draft: Draft, changed: PoolRecord): void {
   const { state } = draft;
@@ -157,6 +162,7 @@ export function writeRecord(draft: Draft, changed: PoolRecord): void {
     serial: changed.serial + 1,
     undrained: waiversInForce(changed, state.nodes),
     counted: countedNodes(changed, state),
+    powerAskedOf: stillRestored(changed.powerAskedOf, state.nodes),
   };
   const isNewRevision = record.revision !== state.record.revision;
   if (isNewRevision) endBackOff(draft);

@@ -9,20 +9,24 @@ import type { PoolRequest } from '../model/requests.ts';
 import { type Change, PoolError } from '../model/views.ts';
 import { type Draft, noProgress, update } from './draft.ts';
 import { resized } from './requests/outcome.ts';
-import { rollsByItself } from './rollout.ts';
 
-const pausedBy = 'store restore';
+export const pauseForRestore = {
+  paused: 'the pool was restored from a backup; pool roll resumes the rollout',
+  pausedBy: 'store restore',
+};
+
+const pauseChange: Change = { action: 'pause', detail: 'the rollout, until pool roll resumes it' };
 
 function withoutRequests(record: PoolRecord): PoolRecord {
   const { rollout } = record;
-  const paused = 'the pool was restored from a backup; pool roll resumes the rollout';
   return {
     ...record,
     removing: false,
     removed: [],
     undrained: undefined,
     released: undefined,
-    rollout: rollout?.paused ? rollout : rollout && { ...rollout, paused, pausedBy },
+    powerAskedOf: undefined,
+    rollout: rollout?.paused ? rollout : rollout && { ...rollout, ...pauseForRestore },
     hasOldSize: true,
   };
 }
@@ -30,7 +34,7 @@ function withoutRequests(record: PoolRecord): PoolRecord {
 function calledOff({ removing, rollout }: PoolRecord): Change[] {
   return [
     removing && { action: 'keep', detail: "the pool's removal is called off; pool rm begins it again" },
-    rollout && !rollout.paused && { action: 'pause', detail: 'the rollout, until pool roll resumes it' },
+    rollout && !rollout.paused && pauseChange,
   ].filter((change) => typeof change === 'object');
 }
 
@@ -48,13 +52,10 @@ export function withoutOldRequests({
   nodes,
 }: Pick<PoolState, 'record' | 'nodes'>): Pick<PoolState, 'record' | 'nodes' | 'calledOff'> {
   if (!record.restored) return { record, nodes: nodes.map(atRest) };
-  // A rollout that had yet to begin by itself is paused like one that had begun.
-  const awaited = nodes.some((node) => rollsByItself(node, record)) ? { chosenOnly: true } : undefined;
-  const backup = { ...record, rollout: record.rollout ?? awaited };
   return {
-    record: withoutRequests(backup),
+    record: withoutRequests(record),
     nodes: nodes.map((node) => atRest({ ...node, restored: true })),
-    calledOff: calledOff(backup),
+    calledOff: calledOff(record),
   };
 }
 
@@ -70,6 +71,7 @@ export function restoreChanges({ beforeTakeBack: backup, record, calledOff = [] 
   return [
     { action: 'restore', detail: `target ${backup.target}` },
     ...calledOff,
+    ...(record.rollout && !backup.rollout ? [pauseChange] : []),
     ...(record.power === backup.power ? [] : [power]),
     ...resized(backup.target, record.target),
   ];

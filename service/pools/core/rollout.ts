@@ -4,6 +4,7 @@ import { departureOf, isFailed, isIn, isOutdated, isProtected, mayStay, type Nod
 import { policyOf } from '../model/policy.ts';
 import type { PoolState } from '../model/pool.ts';
 import type { PoolRecord } from '../model/record.ts';
+import { mayAwaitTaint } from '../model/traits.ts';
 
 /** The nodes that the pool's rollout is to replace, each with the reason. Protected ones are passed over. */
 export function dueForReplacement(record: PoolRecord, nodes: Iterable<Node>): Map<Node, string> {
@@ -22,6 +23,20 @@ export function dueForReplacement(record: PoolRecord, nodes: Iterable<Node>): Ma
 /** `rollout.automatic` is to replace it, in this batch or a later one. */
 export function rollsByItself(node: Node, record: PoolRecord): boolean {
   return record.rollsFrom?.includes(node.revision) === true && mayStay(node) && !isProtected(node, record);
+}
+
+/** The pool may take it out of use with no request: for `rollout.automatic`, or for a `NoExecute` taint. */
+export function awaitsOwnWork(node: Node, record: PoolRecord): boolean {
+  return rollsByItself(node, record) || (mayAwaitTaint(node, record) && !isProtected(node, record));
+}
+
+/** A paused rollout that replaces nothing, and so holds back what the pool would begin by itself, if there is any. */
+export function pauseOfOwnWork(
+  record: PoolRecord,
+  nodes: readonly Node[],
+  pause: { paused: string; pausedBy: string },
+): PoolRecord['rollout'] {
+  return nodes.some((node) => awaitsOwnWork(node, record)) ? { chosenOnly: true, ...pause } : undefined;
 }
 
 /** A node that is kept for diagnosis holds no rollout up. */
@@ -62,7 +77,8 @@ export function advanceRollout(pool: PoolState): RolloutChange | undefined {
   const members = nodes.filter(mayStay);
   const due = dueForReplacement(record, members);
   // The pause would end with this batch, and the next would begin.
-  if (rollout.pausedBy && members.some((node) => rollsByItself(node, record))) return undefined;
+  if (rollout.paused && due.size === 0 && members.some((node) => awaitsOwnWork(node, record)))
+    return undefined;
   if (due.size === 0 && !nodes.some((node) => isBeingReplaced(node)))
     return { rollout: undefined, event: { action: 'rolled', detail: 'the rollout has ended' } };
   if (rollout.paused || due.size === 0) return undefined;

@@ -14,28 +14,45 @@ import {
 } from '../model/node.ts';
 import { mayTakeBack, type PoolRecord } from '../model/record.ts';
 import { addEvent, addNodes, type Draft, update, writeRecord } from './draft.ts';
-import { recallListedNodes, restoreChanges } from './restored.ts';
+import { pauseForRestore, recallListedNodes, restoreChanges } from './restored.ts';
+import { pauseOfOwnWork } from './rollout.ts';
 
 const isStopped = (node: Node): boolean => powerOf(node) === 'off' || powerOf(node) === 'stopping';
 
-/** The record may be an old copy, so its target and power give way to the servers, and its rollout pauses. */
-export function withNodesTakenBack(record: PoolRecord, nodes: readonly Node[]): PoolRecord {
-  const serial = nodes.reduce((latest, { poolSerial = 0 }) => Math.max(latest, poolSerial), record.serial);
-  if (record.removing) return { ...record, serial };
+function powerOfServers(record: PoolRecord, nodes: readonly Node[]): PoolRecord['power'] {
   const staying = nodes.filter((node) => machineOf(node) && !departureOf(node) && !isFailed(node));
   const present = nodes.filter(isPresent);
   const isOn = present.some((node) => !isStopped(node));
   // While the API denies all the servers, those last seen stopped are no reason to start anything.
   const isOff = (present.length > 0 ? present : staying).some(isStopped);
+  if (isOn !== isOff) return isOn ? 'on' : 'off';
   // Some run and some do not. A stop may be under way, but a backup's stop is no reason to go on with it.
-  const undecided = record.restored && isOn ? 'on' : record.power;
-  const paused = record.rollout?.paused ?? "nodes were taken back, so the pool's record may be out of date";
+  return record.restored && isOn ? 'on' : record.power;
+}
+
+function pausedRollout(record: PoolRecord, nodes: readonly Node[]): PoolRecord['rollout'] {
+  const { rollout, restored } = record;
+  const paused = "nodes were taken back, so the pool's record may be out of date";
+  if (rollout) return { ...rollout, paused: rollout.paused ?? paused };
+  return pauseOfOwnWork(record, nodes, restored ? pauseForRestore : { paused, pausedBy: 'the pool' });
+}
+
+/** The record may be an old copy, so its target and power give way to the servers, and its rollout pauses. */
+export function withNodesTakenBack(record: PoolRecord, nodes: readonly Node[]): PoolRecord {
+  const serial = nodes.reduce((latest, { poolSerial = 0 }) => Math.max(latest, poolSerial), record.serial);
+  if (record.removing) return { ...record, serial };
+  const { counted = [], powerAskedOf } = record;
+  const known = new Set([...counted, ...(powerAskedOf ?? [])]);
+  const isPowerAsked =
+    powerAskedOf &&
+    serial === record.serial &&
+    nodes.filter(isRegained).every(({ owner }) => known.has(owner));
   return {
     ...record,
     serial,
-    target: Math.max(record.target, present.length),
-    power: isOn === isOff ? undecided : isOn ? 'on' : 'off',
-    rollout: record.rollout && { ...record.rollout, paused },
+    target: Math.max(record.target, nodes.filter(isPresent).length),
+    power: isPowerAsked ? record.power : powerOfServers(record, nodes),
+    rollout: pausedRollout(record, nodes),
     ...(record.restored && { restored: undefined, counted: undefined }),
   };
 }

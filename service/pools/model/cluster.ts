@@ -2,7 +2,7 @@
 import { isBuilt, joinsCluster, machineOf, type Node } from './node.ts';
 import type { PoolState } from './pool.ts';
 import type { ClusterIdentity, NodeStatus } from './ports.ts';
-import type { PoolRecord } from './record.ts';
+import { type PoolRecord, unknownRevision } from './record.ts';
 
 /** The cloud controller's taint, and Kubernetes' own for a node that is not ready. */
 const startupTaints = [
@@ -25,9 +25,10 @@ export function isInFormerCluster(node: Node, { formerClusterNodes }: PoolRecord
   return formerClusterNodes?.includes(node.owner) === true && !hasNode(node);
 }
 
-/** Without `join`, its user data may have joined it. */
+/** Without `join`, its user data may have joined it. A record that is lost may have named a cluster. */
 export function mayHaveJoined(node: Node, record: PoolRecord): boolean {
-  return joinsCluster(node, record) || record.cluster !== undefined || isInFormerCluster(node, record);
+  const mayHaveCluster = record.cluster !== undefined || record.revision === unknownRevision;
+  return mayHaveCluster || joinsCluster(node, record) || isInFormerCluster(node, record);
 }
 
 const cordonedByOthers = 'its Node is cordoned';
@@ -55,11 +56,15 @@ export function needsDrain(node: Node, { cluster, record }: PoolState): boolean 
 }
 
 /** For a node that needs a drain: the cause, and the way on. */
-export function whyCannotDrain(node: Node, { cluster, record, role }: PoolState): string | undefined {
+export function whyCannotDrain(node: Node, { cluster, record, role, nodes }: PoolState): string | undefined {
   const force = 'Pass --no-drain to do without the drain';
+  const isForgotten = record.revision === unknownRevision && !record.cluster;
+  const lost = isForgotten ? "the pool's record, which would name its cluster, is lost, and " : '';
   if (!cluster && role === 'service')
-    return `the service has no cluster. Start it with --cluster. ${force} instead`;
-  if (!cluster) return `no cluster is given. Pass --kubeconfig or --cluster. ${force} instead`;
+    return `${lost}the service has no cluster. Start it with --cluster. ${force} instead`;
+  if (!cluster) return `${lost}no cluster is given. Pass --kubeconfig or --cluster. ${force} instead`;
   if (!cluster.isFresh) return `the cluster cannot be read (${cluster.error ?? 'no answer yet'}). ${force}`;
+  if (isForgotten && isBuilt(node) && !nodes.some(hasNode))
+    return `${lost}the given one has no Node of the pool. ${force}`;
   return isInFormerCluster(node, record) ? `the pool has left their cluster. ${force}` : undefined;
 }

@@ -98,6 +98,8 @@ export const poolFields = z.object({
   hasOldSize: z.boolean().optional(),
   /** Regained nodes that the target and the power allow for, so a take-back that is repeated undoes no later request. */
   counted: z.array(owner).optional(),
+  /** Restored nodes whose servers had yet to be seen when the power was last asked for. The request holds for them. */
+  powerAskedOf: z.array(owner).optional(),
   protectedNodes: z.array(owner),
   /** Machines that someone has said are this pool's, whichever installation or pool id their marks name. */
   adopted: z.array(owner),

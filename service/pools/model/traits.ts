@@ -4,7 +4,7 @@
  */
 import { isTaint, slotOf, traitsOf } from '../../join/traits.ts';
 import type { Join } from '../../template/index.ts';
-import { type Node, powerOf } from './node.ts';
+import { isIn, type Node, powerOf } from './node.ts';
 import type { PoolState } from './pool.ts';
 import type { NodeTraits } from './ports.ts';
 import { type PoolRecord, unknownRevision } from './record.ts';
@@ -101,6 +101,13 @@ export function dueTraitChange(node: Node, record: PoolRecord): TraitChange {
   const change = traitChange(node.traits, node, record, isEmpty(node));
   changes.set(node, { record, change });
   return change;
+}
+
+/** It is to be drained for a `NoExecute` taint, or its Node has yet to show whether it is. */
+export function mayAwaitTaint(node: Node, record: PoolRecord): boolean {
+  if (!isIn(node, 'serving')) return false;
+  if (node.kubernetes) return dueTraitChange(node, record).deferred.length > 0;
+  return !isEmpty(node) && traitsOf(record.template.join).some(evicts);
 }
 
 /** The nodes whose labels and taints are not as asked. */

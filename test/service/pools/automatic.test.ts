@@ -1,6 +1,6 @@
 /** What a pool begins by itself: the rollout of a change, and growth for a schedule. */
 import { describe, expect, test } from 'vitest';
-import { asRestored } from '../../../service/pools/index.ts';
+import { backUp } from './backup.ts';
 import { createSite, fakeCluster, join, minute, template, withPool } from './harness.ts';
 
 const hour = 60 * minute;
@@ -91,19 +91,29 @@ describe('rollout.automatic', () => {
     expect(coresOf(site)).toEqual([3, 3]);
   });
 
-  test('is paused by a restore, although it had yet to begin', async () => {
+  async function copyRecordBack(site) {
+    const old = site.documents.get('pool/web');
+    await site.do(site.pools.setSize('web', 3));
+    await site.run(site.pools.stop());
+    site.documents.set('pool/web', old);
+  }
+
+  test.each([
+    ['store restore', (site) => backUp(site)()],
+    ['the pool', copyRecordBack],
+    ['ops', (site) => site.do(site.pools.roll('web', { pause: true, by: 'ops' }))],
+  ])('is paused by %s, although it had yet to begin', async (pausedBy, pause) => {
     const site = await withPool(automatic(1));
     const { opensAt, hours: window } = openingSoon(site, '1h');
     await apply(site, automatic(3, { window }));
+    await pause(site);
     await site.run(site.pools.stop());
-    for (const [path, text] of site.documents)
-      site.documents.set(path, JSON.stringify(asRestored(path.split('/')[0], JSON.parse(text))));
     await site.wait(opensAt - site.clock.now());
     await site.start();
     await site.wait(5 * minute);
-    expect([coresOf(site), site.view().rollout?.pausedBy]).toEqual([[1, 1], 'store restore']);
+    expect([coresOf(site).slice(0, 2), site.view().rollout?.pausedBy]).toEqual([[1, 1], pausedBy]);
     await site.do(site.pools.roll('web'));
-    expect(coresOf(site)).toEqual([3, 3]);
+    expect(coresOf(site)).not.toContain(1);
   });
 
   test('begins nothing that it could not drain', async () => {

@@ -196,7 +196,7 @@ describe("a pool's load balancers", () => {
     site.ledgers.files.clear();
     await site.start();
     await site.until(() => site.nodes().length === 2);
-    await site.do(site.pools.remove('web'));
+    await site.do(site.pools.remove('web', { noDrain: true }));
     expect(site.servers()).toEqual([]);
     expectTargets([]);
   });

@@ -203,7 +203,7 @@ describe('after the store was lost', () => {
 
   it('a pool without a template is not forgotten until every datacenter has been searched', async () => {
     const site = await lostWith('stranger');
-    await site.ask(site.pools.remove('web'));
+    await site.ask(site.pools.remove('web', { noDrain: true }));
     await site.wait(5 * minute);
     expect(site.view()).toMatchObject({ nodes: [], holds: [expect.stringContaining('"stranger"')] });
     site.wrongReply = undefined;

@@ -1,6 +1,6 @@
 /** A restored backup deletes and stops no working node, whatever was being asked at its time. */
 import { describe, expect, it } from 'vitest';
-import { asRestored } from '../../../service/pools/index.ts';
+import { backUp } from './backup.ts';
 import { denial } from './denial.ts';
 import { fakeCluster, join, minute, template, withPool } from './harness.ts';
 
@@ -9,19 +9,6 @@ const running = (site) =>
     .servers()
     .filter(({ properties }) => properties.vmState === 'RUNNING')
     .map(({ id }) => id);
-
-/** Returns the way to put it back as `store restore` does, with the pools stopped. */
-function backUp(site) {
-  const [documents, ledgers] = [new Map(site.documents), new Map(site.ledgers.files)];
-  return async () => {
-    await site.run(site.pools.stop());
-    site.documents.clear();
-    site.ledgers.files.clear();
-    for (const [path, text] of documents)
-      site.documents.set(path, JSON.stringify(asRestored(path.split('/')[0], JSON.parse(text))));
-    for (const [owner, text] of ledgers) site.ledgers.files.set(owner, text);
-  };
-}
 
 async function expectNoLoss(site, restore, given = {}) {
   const before = running(site);
@@ -158,6 +145,24 @@ describe('a restored pool', () => {
     await site.run(site.pools.setSize('web', 0));
     await backUp(site)();
     await expectNoLossToDenial(site);
+  });
+
+  it.each([
+    ['on', 'off', 0],
+    ['off', 'on', 2],
+  ])('whose servers are %s keeps a power %s from while the API denied them', async (before, power, count) => {
+    const site = await withPool({ size: 2 });
+    const restore = backUp(site);
+    await site.do(site.pools.setPower('web', before));
+    await restore();
+    site.wrongReply = denial({ volumes: true });
+    await site.start();
+    await site.wait(5000);
+    await site.run(site.pools.setPower('web', power));
+    site.wrongReply = undefined;
+    await site.restart();
+    await site.wait(3 * minute);
+    expect([site.view().power, site.view().target, running(site).length]).toEqual([power, 2, count]);
   });
 
   it('takes no request until the cloud has been read, and then obeys', async () => {

@@ -1,7 +1,7 @@
 /** Nothing billed is out of sight, whatever happens to the store. */
 import { describe, expect, it } from 'vitest';
 import { memoryLedgers } from '../../helpers/world.ts';
-import { createSite, minute, template, withPool } from './harness.ts';
+import { createSite, fakeCluster, minute, template, withPool } from './harness.ts';
 
 const serverIds = (site) => site.servers().map(({ id }) => id);
 
@@ -54,8 +54,27 @@ describe.each([
   it('removes the pool without its file', async () => {
     const site = await withPool({ size: 1 });
     await restartAfter(site, () => lose(site));
-    await site.do(site.pools.remove('web'));
+    await site.do(site.pools.remove('web', { noDrain: true }));
     expect([site.cloud.resources(), site.pools.list()]).toEqual([[], []]);
+  });
+
+  it('removes it only in a cluster that has its Nodes, since nothing says whether they have joined', async () => {
+    const cluster = fakeCluster();
+    const site = await withPool({ size: 1 }, { cluster });
+    await restartAfter(site, () => lose(site));
+    const other = Object.assign(fakeCluster('cluster-2'), { exists: () => false });
+    for (const [given, cause] of [
+      [undefined, /is lost.*has no cluster.*--no-drain/],
+      [other, /is lost.*has no Node of the pool.*--no-drain/],
+    ]) {
+      await site.restart({ cluster: given });
+      await site.wait(minute);
+      await expect(site.ask(site.pools.remove('web'))).rejects.toThrow(cause);
+    }
+    await site.restart();
+    await site.wait(minute);
+    await site.do(site.pools.remove('web'));
+    expect([cluster.drained.length, site.cloud.resources()]).toEqual([1, []]);
   });
 
   it('leaves a stopped pool stopped', async () => {
@@ -76,7 +95,7 @@ it('searches what it can with an account that may not list IP blocks or gateways
   await site.do(site.pools.apply(template({ size: 1, machine: { privateLan: true } })));
   expect(site.states()).toEqual(['running']);
   await restartAfter(site, () => [site.documents, site.ledgers.files].map((store) => store.clear()));
-  await site.do(site.pools.remove('web'));
+  await site.do(site.pools.remove('web', { noDrain: true }));
   expect(site.servers()).toEqual([]);
 });
 

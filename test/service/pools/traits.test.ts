@@ -1,6 +1,7 @@
 import { describe, expect, it } from 'vitest';
 import { makesSameNodes } from '../../../service/pools/model/revision.ts';
 import { traitChange } from '../../../service/pools/model/traits.ts';
+import { backUp } from './backup.ts';
 import { createSite, fakeCluster, join, minute, template, withPool } from './harness.ts';
 
 const evicting = 'only=web:NoExecute';
@@ -283,6 +284,50 @@ describe('a NoExecute taint', () => {
     ]);
     await site.do(site.pools.request('web', { type: 'power', power: 'off', noDrain: true }));
     expect([cluster.drained, present()]).toEqual([[ids[1]], Array(2).fill(`${evicting} team=theirs`)]);
+  });
+
+  it('that a backup brings back drains no node until pool roll', async () => {
+    const { site, cluster, present, apply } = await labelledPool();
+    await site.do(apply({ taints: [evicting] }));
+    const restore = backUp(site);
+    await site.do(apply({}));
+    cluster.drained.length = 0;
+    await restore();
+    await site.start();
+    await site.wait(5 * minute);
+    expect([cluster.drained, site.view().holds]).toEqual([[], [expect.stringContaining('pool roll')]]);
+    await site.do(site.pools.roll('web'));
+    expect([present(), reasons(site)]).toEqual([Array(2).fill(`${evicting} team=theirs`), ready]);
+  });
+
+  it('that the Nodes have leaves a restored pool as it was', async () => {
+    const { site, apply } = await labelledPool();
+    await site.do(apply({ taints: [evicting] }));
+    await backUp(site)();
+    await site.start();
+    await site.wait(minute);
+    expect([site.view().rollout, reasons(site)]).toEqual([undefined, ready]);
+  });
+
+  it('from a new source drains no node, and the pause ends when the source drops it', async () => {
+    const { site, cluster } = await labelledPool();
+    const applyFile = (given) =>
+      site.do(site.pools.apply(pool(given), { file: '/a.yaml', unattended: true }));
+    await applyFile({ taints: [evicting] });
+    expect([cluster.drained, site.view().rollout.paused]).toEqual([[], expect.stringContaining(evicting)]);
+    await applyFile({});
+    expect([cluster.drained, site.view().rollout, reasons(site)]).toEqual([[], undefined, ready]);
+  });
+
+  it('is held back by pool roll --pause', async () => {
+    const { site, cluster, apply } = await labelledPool();
+    const unblock = blockDrains(site, cluster);
+    await site.ask(apply({ taints: [evicting] }));
+    await site.until(() => cluster.cordoned.size === 1);
+    await site.do(site.pools.roll('web', { pause: true }));
+    unblock();
+    await site.wait(5 * minute);
+    expect([cluster.drained, cluster.cordoned.size]).toEqual([[], 0]);
   });
 
   it('waits for the window', async () => {

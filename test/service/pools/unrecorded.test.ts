@@ -93,7 +93,7 @@ describe('a pool', () => {
     site.documents.clear();
     site.ledgers.files.clear();
     await site.start();
-    await site.do(site.pools.remove('web'));
+    await site.do(site.pools.remove('web', { noDrain: true }));
     expect(site.servers()).toEqual([]);
   });
 

@@ -154,7 +154,9 @@ export function createOperator(stage: Stage, troubles: ReturnType<typeof planTro
     // A backup brings back nodes whose servers are gone.
     const shown = facts.statuses.at(-1)?.pool.nodes.map(({ name }) => name) ?? [];
     const known = servers.all.filter(({ name, state }) => state.value !== 'absent' || shown.includes(name));
-    return site.joins && known.some(lacksNode) ? withoutDrain(command) : command;
+    // Nor, once its record is lost, can it tell that its nodes join none.
+    const isNeeded = site.joins ? known.some(lacksNode) : facts.storeLostAt > 0;
+    return isNeeded ? withoutDrain(command) : command;
   }
 
   /** An idle address is deleted only once no gateway or balancer of its location is seen to use it. */

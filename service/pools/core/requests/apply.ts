@@ -3,12 +3,12 @@
 import { plural } from '../../../../support/text.ts';
 import { traitsOf } from '../../../join/traits.ts';
 import type { PoolTemplate } from '../../../template/index.ts';
-import { departureOf, isOutdated, machineOf } from '../../model/node.ts';
+import { departureOf, isBuilt, isOutdated, machineOf } from '../../model/node.ts';
 import type { PoolState } from '../../model/pool.ts';
 import type { EarlierRevision, PoolRecord } from '../../model/record.ts';
 import type { AppliedObject, CheckedRequest, TemplateFacts } from '../../model/requests.ts';
 import { canonical, makesSameNodes, revisionAmong, revisionOf } from '../../model/revision.ts';
-import { firstTraitsOf } from '../../model/traits.ts';
+import { evicts, firstTraitsOf } from '../../model/traits.ts';
 import type { Change } from '../../model/views.ts';
 import { revisionsToRoll } from '../automatic.ts';
 import { withGivenCluster } from '../cluster.ts';
@@ -60,7 +60,7 @@ function traitsToKeep(
 
 /**
  * The record with another template, and what that changes. The target is the caller's to settle. A template from a
- * new source may differ by accident, so it replaces no node by itself. An undo names the revision that it goes back to.
+ * new source may differ by accident, so it replaces and drains no node by itself. An undo names the revision that it goes back to.
  */
 export function withTemplate(
   pool: PoolState,
@@ -90,6 +90,13 @@ export function withTemplate(
   };
   changed.rollsFrom = isFromNewSource && !same ? undefined : revisionsToRoll(pool, changed);
   const changes = difference(record.template, template);
+  const had = traitsOf(record.template.join);
+  const taints = traitsOf(template.join).filter((trait) => evicts(trait) && !had.includes(trait));
+  if (isFromNewSource && taints.length > 0 && !changed.rollout?.paused && nodes.some(isBuilt)) {
+    const paused = `a new source brings the taint ${taints.join(', ')}`;
+    changed.rollout = { ...(changed.rollout ?? { chosenOnly: true }), paused, pausedBy: 'the pool' };
+    changes.push({ action: 'pause', detail: `${paused}, for which no node is drained until pool roll` });
+  }
   if (same) return { record: changed, changes };
   const outdated = nodes.filter(
     (node) => node.stored !== 'never' && !departureOf(node) && isOutdated(node, changed),

@@ -147,23 +147,23 @@ export function protectNode(
 export function power({ record, nodes }: PoolState, { power }: RequestOf<'power'>): Outcome {
   // A server that is kept so that someone can log in is of no use once it is off.
   const released = power === 'off' ? [...nodes] : [];
-  if (power === record.power) return { changes: [], released };
+  const powerAskedOf = nodes.filter(({ restored }) => restored).map(({ owner }) => owner);
+  const isNoted = powerAskedOf.every((owner) => record.powerAskedOf?.includes(owner));
+  if (power === record.power)
+    return { record: isNoted ? undefined : { ...record, powerAskedOf }, changes: [], released };
   // A started node gets pods again, so what was waived for its stop must not cover its replacement.
   const undrained = record.undrained?.filter(
     (owner) => power === 'off' || nodes.some((node) => node.owner === owner && isGoingForGood(node, record)),
   );
   return {
-    record: { ...record, power, undrained },
+    record: { ...record, power, powerAskedOf, undrained },
     changes: [{ action: 'power', detail: `power ${power}` }],
     released,
     retry: true,
   };
 }
 
-const clusterUnknown =
-  'its record is lost, and with it whether its nodes have joined a cluster. They are drained only if --kubeconfig or --cluster gives that one';
-
-export function remove({ record, nodes, role, origin, strays = [] }: PoolState): Outcome {
+export function remove({ record, nodes, role, strays = [] }: PoolState): Outcome {
   const { source, template } = record;
   if (record.removing) return { changes: [], retry: true };
   if (source?.object && !source.isGone && role === 'service')
@@ -178,7 +178,6 @@ export function remove({ record, nodes, role, origin, strays = [] }: PoolState):
   return {
     record: { ...record, removing: true, target: 0, rollout: undefined, adopted },
     changes: [{ action: 'remove', detail: `pool ${record.template.name}` }],
-    warnings: origin === 'lost' && nodes.length > 0 ? [clusterUnknown] : [],
     retry: true,
   };
 }

@@ -18,7 +18,7 @@ import type { PoolRecord } from '../../model/record.ts';
 import type { CheckedRequest, RequestOf } from '../../model/requests.ts';
 import { type Change, PoolError } from '../../model/views.ts';
 import { protectedWarnings } from '../conditions.ts';
-import { dueForReplacement, rollsByItself } from '../rollout.ts';
+import { awaitsOwnWork, dueForReplacement, pauseOfOwnWork } from '../rollout.ts';
 import { type Changed, withoutPin, withoutWithdrawnPin, withTemplate } from './apply.ts';
 import {
   isGoingForGood,
@@ -32,16 +32,13 @@ import { afterUndo, withNodesOf } from './source.ts';
 
 type Rollout = NonNullable<PoolRecord['rollout']>;
 
-function pause({ record }: PoolState, pausedBy = 'someone'): Outcome {
-  const { rollout, template } = record;
-  if (!rollout) throw new PoolError('conflict', `${template.name} has no rollout to pause`);
-  if (rollout.paused) return { changes: [] };
-  const paused = `${pausedBy} asked for that`;
+function pause({ record, nodes }: PoolState, pausedBy = 'someone'): Outcome {
+  if (record.rollout?.paused) return { changes: [] };
+  const asked = { paused: `${pausedBy} asked for that`, pausedBy };
+  const rollout = record.rollout ? { ...record.rollout, ...asked } : pauseOfOwnWork(record, nodes, asked);
+  if (!rollout) throw new PoolError('conflict', `${record.template.name} has no rollout to pause`);
   const detail = 'no further replacement begins; those under way are finished';
-  return {
-    record: { ...record, rollout: { ...rollout, paused, pausedBy } },
-    changes: [{ action: 'pause', detail }],
-  };
+  return { record: { ...record, rollout }, changes: [{ action: 'pause', detail }] };
 }
 
 /** The revision before, with the pool's present size and policies. */
@@ -89,6 +86,14 @@ function begin(pool: PoolState, base: PoolRecord, rollout: Rollout, changes: Cha
   const warnings = rollout.chosenOnly
     ? []
     : protectedWarnings({ record: base, nodes: members }).map(({ message }) => message);
+  // Its pause may hold back a drain for a taint.
+  if (due.size === 0 && base.rollout?.paused)
+    return {
+      record: rolling,
+      changes: [...changes, { action: 'roll', detail: 'the pause ends' }],
+      warnings,
+      retry: true,
+    };
   if (due.size === 0)
     return {
       record: changes.length > 0 ? base : undefined,
@@ -177,7 +182,7 @@ export function replaceNode(pool: PoolState, { node: id }: RequestOf<'replaceNod
   const { rollout = { chosenOnly: true } } = record;
   // Resuming here would also replace the nodes that the pause is holding back.
   const holdsOthers =
-    !rollout.chosenOnly || pool.nodes.some((other) => other !== node && rollsByItself(other, record));
+    !rollout.chosenOnly || pool.nodes.some((other) => other !== node && awaitsOwnWork(other, record));
   if (rollout.paused && holdsOthers)
     throw new PoolError(
       'conflict',

@@ -87,11 +87,6 @@ test('a plan warns of a cordon that it cannot lift for want of the cluster', () 
   ]);
 });
 
-test('the removal of a pool whose record is lost warns that it knows no cluster', () => {
-  const { reply } = poolOf(['serving'], { state: { origin: 'lost' } }).ask({ type: 'remove' });
-  expect(reply.warnings).toContainEqual(expect.stringContaining('drained only if --kubeconfig'));
-});
-
 describe('noDrain', () => {
   test('ends a drain that is stuck, for the node that is named and no other', () => {
     const pool = poolOf(['serving', 'serving'], { target: 0 }).run({ drain: 'hangs' });

@@ -64,6 +64,11 @@ export function judgeSecondPool(facts: Facts, answer: Reply | Error | undefined,
   );
 }
 
+/** A colleague whose create was rolled back has nothing in the account, and so nobody can know of that pool. */
+function showsColleague({ site: { cloud, colleagues } }: Facts) {
+  return cloud.resources().some(({ made }) => colleagues.has(ownerOf(made)));
+}
+
 /** An apply of the operator's has been answered. `error` is undefined when it was granted. */
 export function judgeAdoption(
   facts: Facts,
@@ -75,8 +80,12 @@ export function judgeAdoption(
   const isOfLostStore = ({ owner }) => before.every(({ foreign }) => foreign.includes(owner));
   if (request.kind !== 'apply' || !hasServerInSight(facts, since, isOfLostStore)) return;
   if (!request.adopt && before.every(({ template }) => !template)) judgeSecondPool(facts, error, since);
-  const hasColleague = facts.site.colleagues.size > 0;
-  if (request.adopt && !request.installation && hasColleague && (!error || error instanceof PoolError))
+  if (
+    request.adopt &&
+    !request.installation &&
+    showsColleague(facts) &&
+    (!error || error instanceof PoolError)
+  )
     facts.check('11, --adopt must be told which installation', error, 'it has chosen by itself');
 }
 
