@@ -1,14 +1,16 @@
 /** The end of closing a network: the receipt, the ledger and the datacenter's labels are brought up to date. */
 import type { DatacenterId } from '../../cloud-client/index.ts';
 import { closings, keepKey, madeKey, readGatewayValue, readLink, subjectOf } from '../ledger/labels.ts';
+import { readMark } from '../ledger/marks.ts';
+import type { LiveShared } from '../ledger/proof.ts';
 import { dropLabel } from '../network/labelling.ts';
-import { writeOwnershipLabels } from '../network/ownership-labels.ts';
+import { labelAsMade, writeOwnershipLabels } from '../network/ownership-labels.ts';
 import { hasName } from '../network/shared.ts';
 import { ignoreErrors } from '../run/cloud-errors.ts';
 import type { ClosingProgress } from './closing.ts';
 import { takeOverStrandedBlocks } from './gateway.ts';
 import type { DatacenterReading } from './reading.ts';
-import { keyOf, type Removal, report } from './removal.ts';
+import { keyOf, type Removal, report, searchFailure } from './removal.ts';
 import type { Verdict } from './verdicts.ts';
 
 /** Removes our own closing labels, and any label about a LAN, gateway or link that no longer exists. */
@@ -48,6 +50,22 @@ async function dropObsoleteLabels(
   for (const { key } of [...obsolete, ...ours]) await dropLabel(removal, closing.id, key);
 }
 
+/** Labels what stays, so that a later removal can finish without this machine's ledger. */
+async function handOver(
+  removal: Removal,
+  id: DatacenterId,
+  shared: LiveShared,
+  { labels }: DatacenterReading,
+): Promise<void> {
+  const { owner, phase } = removal.ledger.data;
+  await writeOwnershipLabels(removal, id, shared, labels);
+  // A create that goes on may yet delete its gateway as a spare. After a failed search the gateway may be half built.
+  if (phase === 'creating' || removal.failures.has(searchFailure)) return;
+  // Our create ended before it labelled its gateway. Should someone delete that, only the label leads to its IP block.
+  if (shared.kind === 'natGateway' && readMark(shared.name)?.owner === owner)
+    await labelAsMade(removal, id, shared, labels);
+}
+
 /** Puts the final verdicts in the receipt and the ledger, and removes the labels that no longer apply. */
 export async function recordOutcome(
   removal: Removal,
@@ -71,7 +89,7 @@ export async function recordOutcome(
     if (mustBeRetried)
       removal.failures.set(verdict.key, new Error(`NAT gateway ${shared.id} must wait: ${verdict.reason}`));
     if (!removal.preview)
-      await ignoreErrors(['refused', 'forbidden'], writeOwnershipLabels(removal, id, shared, reading.labels));
+      await ignoreErrors(['refused', 'forbidden'], handOver(removal, id, shared, reading));
   }
   for (const entry of [...ledger.open('lan'), ...ledger.open('natGateway')].filter(
     (open) => open.datacenterId === id,

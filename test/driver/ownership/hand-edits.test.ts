@@ -1,4 +1,5 @@
 /** The account is not ours alone: people rename, copy, reuse and restrict things. */
+import { once } from 'node:events';
 import { describe, expect, test } from 'vitest';
 import { collectGarbage, Machine, RemovalError } from '../../../driver/index.ts';
 import { wrongfulDeletions } from '../../helpers/judge.ts';
@@ -103,6 +104,32 @@ describe('rm', () => {
       const lines = await world.run(Machine.fromConfig(config, world.process()).remove({ dryRun: true }));
       expect(lines).toMatchObject([{ action: 'delete', kind: 'gatewayIpBlock' }]);
     });
+  });
+
+  test("deletes a gateway's IP block when no create got as far as its label, its maker has gone, and someone has deleted it", async () => {
+    const world = createWorld();
+    /** Resolves with the first config of a machine whose process dies once it has posted to this collection. */
+    async function killedAfter(collection: string, name: string) {
+      const life = new AbortController();
+      async function intercept(request, send) {
+        const reply = await send(request);
+        if (request.method !== 'POST' || !new URL(request.url).pathname.endsWith(collection)) return reply;
+        life.abort();
+        return new Promise(() => {});
+      }
+      const machine = world.define(name, withGateway, world.process({ intercept }));
+      await machine.check();
+      const config = structuredClone(machine.config());
+      await Promise.race([machine.create(), once(life.signal, 'abort')]);
+      return config;
+    }
+    const maker = await world.run(killedAfter('/natgateways', 'web1'));
+    const neighbour = await world.run(killedAfter('/servers', 'web2'));
+    world.cloud.settle();
+    await world.run(world.remove(maker));
+    world.cloud.outsider().delete(world.cloud.resources('natgateway')[0].path);
+    await world.run(world.remove(neighbour));
+    expect(world.inventory()).toEqual([]);
   });
 
   test('is unfinished when it may not list IP blocks, and the reply to reserving one was lost', async () => {
