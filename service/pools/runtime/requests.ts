@@ -268,6 +268,9 @@ export function createRequests(context: Context, directory: Directory, costs?: C
     const known = directory.find(name);
     // The core refuses the request if this fails.
     if (known && awaitsCloud(known.state, request)) await readPool(about(known), recentMs).catch(() => {});
+    // Of what bears an earlier pool id, a removal takes only what is known when it is asked for.
+    if (known && request.type === 'remove' && !known.state.strays && !known.state.searchError)
+      await context.readings.searchForMarks(recentMs, needsOfPool(known.state)).catch(() => {});
     if (request.type === 'apply') {
       return changingTemplate(name, () =>
         directory.withPool(name, (pool) => apply(about(pool), request)),

@@ -154,6 +154,19 @@ describe('a pool', () => {
     expect(['volume', 'ipblock'].flatMap((kind) => site.cloud.resources(kind))).toEqual([]);
   });
 
+  it("removes an earlier pool's disk and address, although pool rm comes before the first search has ended", async () => {
+    const site = await withPool({ size: 1 });
+    await site.run(site.pools.stop());
+    site.vanish(site.nodes()[0]);
+    site.documents.clear();
+    site.ledgers.files.clear();
+    await site.start();
+    await site.do(site.pools.apply(template()));
+    await site.restart();
+    await site.do(site.pools.remove('web'));
+    expect(['volume', 'ipblock'].flatMap((kind) => site.cloud.resources(kind))).toEqual([]);
+  });
+
   it('removes the address for a gateway that was never made, when the store is lost', async () => {
     const site = createSite();
     await site.start();
