@@ -146,6 +146,25 @@ describe('healing', () => {
     );
     expect(report).toEqual({ orphans: [], deferred: [], unknown: [] });
   });
+
+  it.each([2, 0])('loses nothing to the gc of another store, at size %i', async (size) => {
+    const site = await withPool({ size: 2, machine: { privateLan: true, createNat: true } });
+    await site.do(site.pools.setSize('web', size));
+    await site.run(site.pools.stop());
+    await site.wait(120 * minute);
+    const store = new HostStore('/no/such/store', site.process());
+    store.list = async () => [];
+    const writes = site.cloudWrites().length;
+    const hostList = { prefix: 'web', names: ['other'], listedAt: site.clock.now() };
+    const access = { token: site.cloud.token, endpoint };
+    const report = await site.run(collectGarbage(store, { access, delete: true, minAgeMs: 0, hostList }));
+    // The nodes, and the hold.
+    expect([report.unknown.length, report.orphans, site.cloudWrites().length]).toEqual([
+      size + 1,
+      [],
+      writes,
+    ]);
+  });
 });
 
 describe('with a cluster', () => {
