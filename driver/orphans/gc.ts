@@ -121,6 +121,11 @@ export async function collectGarbage(store: HostStore, options: GcOptions = {}):
       throw new Error(`nothing in this account bears the owner id ${JSON.stringify(owner)}`);
     const found = await statusOf(owner);
     if (found.is === 'living') throw new Error(`gc does not remove ${owner}: ${found.reason}`);
+    const holding = reading.holdings.get(owner);
+    if (holding?.isProtected && holding.removingSince === undefined)
+      throw new Error(
+        `gc does not remove ${owner}: ${holding.name} is a pool's protected node. pool node unprotect lifts that; if its store is lost, run pool apply --adopt first`,
+      );
   }
 
   for (const owner of [...candidates].filter((one) => owners.length === 0 || owners.includes(one))) {

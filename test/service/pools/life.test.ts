@@ -165,6 +165,18 @@ describe('healing', () => {
       writes,
     ]);
   });
+
+  it('loses no protected node to the gc of another store that names it', async () => {
+    const site = await withPool({ size: 1 });
+    const [{ name, owner }] = site.nodes();
+    await site.do(site.pools.protectNode('web', name, true));
+    const store = Object.assign(new HostStore('/no/such/store', site.process()), { list: async () => [] });
+    const options = { access: { token: site.cloud.token, endpoint }, delete: true, owners: [owner] };
+    await expect(site.run(collectGarbage(store, options))).rejects.toThrow(/protected node/);
+    await site.do(site.pools.protectNode('web', name, false));
+    await site.run(collectGarbage(store, options));
+    expect(site.servers()).toEqual([]);
+  });
 });
 
 describe('with a cluster', () => {
