@@ -14,6 +14,8 @@ export interface Process {
   kubeconfig: Kubeconfig;
   /** It has connected to the cluster that the nodes join. */
   hasCluster(): boolean;
+  /** It has tried to reach the cluster that the pool knows. */
+  seeksCluster(): boolean;
   /** What it has written to the store, the cloud and the cluster. */
   changes: string[];
 }
@@ -81,7 +83,7 @@ export function createHost(parts: Omit<Stage, 'host'>) {
       return reply;
     }
 
-    const { options, hasCluster } = kubeconfigs.connect(kubeconfig, { alive, step });
+    const { options, hasCluster, seeksCluster } = kubeconfigs.connect(kubeconfig, { alive, step });
     const pools = await startPools({
       backend: store.open({ alive, step }, writes),
       storePath: '/store',
@@ -103,7 +105,7 @@ export function createHost(parts: Omit<Stage, 'host'>) {
       endDowntime = disturbances.begin('no process');
       restartAt = site.now() + oneOf([1, 1, between(1, 90)]) * second;
     });
-    const process = { pools, alive, kill, role, kubeconfig, hasCluster, changes };
+    const process = { pools, alive, kill, role, kubeconfig, hasCluster, seeksCluster, changes };
     if (runsThePool) {
       judge.processBegan(process);
       site.tell?.(`a ${role} starts`);

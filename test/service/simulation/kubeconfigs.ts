@@ -63,6 +63,7 @@ export function createKubeconfigs({ site, cluster, judge }: Pick<Stage, 'site' |
     /** The engine's options for one process, and whether it has connected to the nodes' cluster. */
     connect(given: Kubeconfig, life: Life) {
       let hasCluster = false;
+      let seeksCluster = false;
       function connectToHome() {
         hasCluster = true;
         return cluster.connect(life, home);
@@ -73,6 +74,7 @@ export function createKubeconfigs({ site, cluster, judge }: Pick<Stage, 'site' |
         'the wrong one': connectToOther,
       };
       async function reachCluster({ kubeconfig }: ClusterRoute) {
+        seeksCluster = true;
         await cluster.call(life.alive);
         site.count('outcome: a pool reaches its cluster by itself');
         const client =
@@ -80,7 +82,7 @@ export function createKubeconfigs({ site, cluster, judge }: Pick<Stage, 'site' |
         return { ...client, close() {} };
       }
       const options = { cluster: site.joins ? connections[given]() : undefined, reachCluster };
-      return { options, hasCluster: () => hasCluster };
+      return { options, hasCluster: () => hasCluster, seeksCluster: () => seeksCluster };
     },
   };
 }

@@ -143,7 +143,11 @@ export function createOperator(stage: Stage, troubles: ReturnType<typeof planTro
     count(`store: lost ${what}`);
     store.losses[what]();
     if (what === "a node's record" || what === 'the ledgers') judge.nodeRecordsLost();
-    else judge.poolRecordLost({ withInstallation: what === 'everything' });
+    else
+      judge.poolRecordLost({
+        withInstallation: what === 'everything',
+        isAlone: what === "the pool's record",
+      });
   }
 
   /** A pool that knows no cluster cannot tell a server that never joined from one in another cluster. */
@@ -167,9 +171,8 @@ export function createOperator(stage: Stage, troubles: ReturnType<typeof planTro
   /** Once its record is lost, only the annotation can say that a Node's label is the pool's. */
   function removeUnclaimedLabels() {
     for (const kubelet of [...forgotten].map(cluster.kubeletOf)) {
-      const { present, own = [] } = kubelet.traits;
-      const kept = present.filter((trait) => !trait.startsWith('cores=') || own.includes(trait));
-      kubelet.traits = { ...kubelet.traits, present: kept };
+      const { present, own } = kubelet.traits;
+      if (!own) kubelet.traits = { present: present.filter((trait) => !trait.startsWith('cores=')) };
     }
   }
 

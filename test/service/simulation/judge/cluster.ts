@@ -8,16 +8,18 @@ export const knowsCluster = ({ wishes }: Facts) => wishes.value.every((one) => o
 
 const someHealthyNode = ({ nodes }: PoolView) => nodes.find(({ health }) => health === 'healthy');
 
-/** A server from before `--new-cluster` that has no Node may be in another cluster. The status must warn of it. */
+/** A server from before `--new-cluster` that has had no Node since may be in another cluster. The status must warn of it. */
 export function isShownAsLeftBehind(
-  { newClusterAt, nodeOf }: Facts,
+  { site, newClusterAt, nodeOf }: Facts,
   { conditions }: PoolView,
   server: Server,
 ) {
   const isShown = conditions.some(
     ({ reason, message }) => reason === 'FormerCluster' && message.includes(server.name),
   );
-  return isShown && server.postedAt < newClusterAt && nodeOf(server).value === 'missing';
+  const node = nodeOf(server);
+  const hasStayedAway = node.value === 'missing' && node.since(site.now()) <= newClusterAt;
+  return isShown && server.postedAt < newClusterAt && hasStayedAway;
 }
 
 /** Any status. */

@@ -66,6 +66,8 @@ export function gatherFacts({ site, servers, cluster, disturbances }: Records) {
 
     /** The process that runs the pool has no cluster, and the pool may know none. */
     isBlind: new Timeline(site.now, false),
+    /** That process has tried to reach a cluster, so the pool knows one. */
+    seeksCluster: new Timeline(site.now, false),
     /** Nodes whose protection was answered while nothing was disturbed, so that the cloud has it too. */
     markedProtected: new Set<string>(),
     wasRenamed: false,

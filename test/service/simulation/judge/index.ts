@@ -26,6 +26,7 @@ export function createJudge(records: Records) {
   function tick() {
     noteExpired(facts);
     facts.isBlind.set(site.joins && writer?.hasCluster() === false && !knowsCluster(facts));
+    facts.seeksCluster.set(writer?.seeksCluster() === true);
     tenant.isRemoving = wishes.value.some(({ removing }) => removing);
     if (tenant.isRemoving) tenant.forget();
   }

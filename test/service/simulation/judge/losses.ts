@@ -44,19 +44,14 @@ export function createLosses(facts: Facts) {
     wishes.set(union('protectedNodes').length > 0 ? next.flatMap(withProtections) : next);
   }
 
-  function storeChanged(remembered: Wishes[], knownUntil: number) {
+  function storeChanged(remembered: Wishes[], knownUntil: number, leaving: string[] = []) {
     const unrecorded = servers
       .live()
       .filter((server) => server.postedAt > knownUntil && isSettled(server))
       .filter((server) => !cluster.kubeletOf(server).cordoned.value && facts.isWorking(server, site.now()))
       .filter(({ name }) => !wishes.value.some(({ named, removing }) => removing || named.includes(name)))
       .map(({ name }) => name);
-    // A node's own record keeps a removal that it has been told of, whether of itself or of its pool.
-    const isRemoving = wishes.value.some(({ removing }) => removing);
-    const draining = servers
-      .live()
-      .filter((server) => isRemoving && cluster.kubeletOf(server).cordoned.value);
-    const named = [...union('named'), ...draining.map(({ name }) => name)];
+    const named = [...union('named'), ...leaving];
     startOver(
       remembered.map((one) => ({
         ...one,
@@ -97,11 +92,17 @@ export function createLosses(facts: Facts) {
 
     nodeRecordsLost: () => storeChanged(wishes.value, site.now()),
 
-    poolRecordLost({ withInstallation = false }) {
+    /** `isAlone`: the nodes' records are left, and keep a `pool rm` that they have been told of. */
+    poolRecordLost({ withInstallation = false, isAlone = false }) {
       const made = site.cloud.resources().flatMap((resource) => ownerOf(resource.made) ?? []);
       const foreign = withInstallation ? made.filter((owner) => !site.colleagues.has(owner)) : [];
       const [{ power }] = wishes.value;
-      storeChanged([{ ...noWishes, power, foreign }], 0);
+      const mayGoOn = isAlone && wishes.value.some(({ removing }) => removing);
+      const leaving = servers
+        .live()
+        .filter((server) => mayGoOn && cluster.kubeletOf(server).cordoned.value)
+        .map(({ name }) => name);
+      storeChanged([{ ...noWishes, power, foreign }], 0, leaving);
       if (withInstallation) facts.amend(() => ({ unrecorded: [], power: undefined }));
     },
 

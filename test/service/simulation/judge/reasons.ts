@@ -137,8 +137,8 @@ function reasonAt(given: Case) {
   if (wishes.removing) return 'its pool is being removed';
   if (wishes.named.includes(server.name)) return 'someone named it';
   if (!wishes.template || wishes.protectedNodes.includes(server.name)) return undefined;
-  // A pool without a cluster goes by the cloud alone, whether or not the cluster is down.
-  const ignored = facts.isBlind.at(time) ? 'cluster outage' : undefined;
+  // A pool that knows no cluster goes by the cloud alone. One that fails to reach its own must wait.
+  const ignored = facts.isBlind.at(time) && !facts.seeksCluster.at(time) ? 'cluster outage' : undefined;
   if (waived !== 'readable' && !facts.disturbances.isReadable(time, ignored)) return undefined;
   return canBeSpared(given) || (needsRepair(given) && 'it needs repair');
 }

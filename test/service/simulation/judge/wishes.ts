@@ -122,11 +122,15 @@ const withoutWaivers = ({ undrained }: Wishes, kinds: Request['kind'][]) => ({
 });
 
 function undone(wishes: Wishes, now: number, coresOf: Record<string, number> = {}): Partial<Wishes> {
-  const { template, earlier, source } = wishes;
+  const { template, earlier, source, cores, chosen } = wishes;
   if (!earlier) return {};
-  // A waiver lasts while its node is to go, and one that is outdated under both revisions never stops being so.
+  // A waiver lasts only for a node that was due before the undo, and is outdated after it.
+  const staysDue = (name: string) =>
+    name in coresOf &&
+    (coresOf[name] !== cores || chosen.includes(name)) &&
+    coresOf[name] !== earlier.machine.cores;
   const lapses = ({ name, kind }: Wishes['undrained'][number]) =>
-    ['roll', 'replace'].includes(kind) && (coresOf[name] ?? earlier.machine.cores) === earlier.machine.cores;
+    ['roll', 'replace'].includes(kind) && !staysDue(name);
   return {
     undrained: wishes.undrained.filter((waiver) => !lapses(waiver)),
     template: { ...template, ...earlier },
