@@ -60,7 +60,9 @@ export function createSecondPool({ site, host, judge }: Stage): Neighbour {
   function remove(patienceMs: number) {
     neighbour.shrunkAt = site.now();
     neighbour.isRemoving = true;
-    return ask('rm', (pools) => pools.remove(neighbourName), patienceMs);
+    // Without its record, the pool cannot tell that its nodes join no cluster.
+    const isLost = (pools) => pools.get(neighbourName)?.revision === 'unknown';
+    return ask('rm', (pools) => pools.remove(neighbourName, { noDrain: isLost(pools) }), patienceMs);
   }
 
   return {
