@@ -126,6 +126,15 @@ export function dueClusterUpdate(pool: PoolState): ((draft: Draft) => void) | un
   };
 }
 
+/** A node from before `--new-cluster` that has shown up in the new one is judged like any other from then on. */
+export function dueArrivals({ record, nodes, role }: PoolState): ((draft: Draft) => void) | undefined {
+  const { formerClusterNodes: former } = record;
+  if (!former || role === 'observer') return undefined;
+  const left = former.filter((owner) => !nodes.some((node) => node.owner === owner && hasNode(node)));
+  if (left.length === former.length) return undefined;
+  return (draft) => writeRecord(draft, { ...record, formerClusterNodes: left.length > 0 ? left : undefined });
+}
+
 /** For `--new-cluster`: the pool takes the cluster that was given, or forgets the one that it knows. */
 export function withGivenCluster(
   { givenCluster, nodes }: PoolState,

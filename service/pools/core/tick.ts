@@ -4,7 +4,7 @@ import { abbreviateList } from '../../../support/text.ts';
 import { departureOf, isIn } from '../model/node.ts';
 import { admit, enqueue, retriesAllowed } from './admit.ts';
 import { dueGrowth, dueRollout, holdForRollout, updateScheduledMin } from './automatic.ts';
-import { dueClusterUpdate } from './cluster.ts';
+import { dueArrivals, dueClusterUpdate } from './cluster.ts';
 import { updateConditions } from './conditions.ts';
 import { type Decision, decide } from './decide.ts';
 import { callOff, retire } from './departures.ts';
@@ -47,7 +47,7 @@ function forget(draft: Draft): void {
 function dueRecordUpdate({ state, now }: Draft): ((draft: Draft) => void) | undefined {
   const { record, nodes } = state;
   if (state.beforeTakeBack) return state.freshness.cloud && !record.restored ? storeTakeBack : undefined;
-  const clusterUpdate = dueClusterUpdate(state);
+  const clusterUpdate = dueClusterUpdate(state) ?? dueArrivals(state);
   if (clusterUpdate) return clusterUpdate;
   const placeUpdate = duePlaceUpdate(state);
   if (placeUpdate) return placeUpdate;

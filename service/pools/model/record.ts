@@ -57,7 +57,7 @@ export const poolFields = z.object({
   rollsFrom: z.array(z.string()).optional(),
   /** The cluster in which its Nodes were seen. */
   cluster: z.object({ id: z.string(), route }).optional(),
-  /** The nodes that it had when it was given a new cluster. */
+  /** The nodes that it had when it was given a new cluster, and has not seen there. */
   formerClusterNodes: z.array(owner).optional(),
   /** Nodes that a request has allowed to go or stop without a drain, for as long as they are due to. */
   undrained: z.array(owner).optional(),

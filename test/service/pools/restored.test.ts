@@ -44,6 +44,7 @@ describe('a backup from the middle of', () => {
     ["the pool's removal", (pools) => pools.remove('web')],
     ['a stop', (pools) => pools.setPower('web', 'off')],
     ['a rollout', (pools) => pools.roll('web', { all: true })],
+    ["a node's replacement", (pools, [node]) => pools.replaceNode('web', node.name)],
   ])('%s leaves every node working', async (_, ask) => {
     const cluster = fakeCluster();
     const site = await withPool({ size: 2, join }, { cluster });

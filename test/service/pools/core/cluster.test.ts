@@ -181,6 +181,15 @@ test('after --new-cluster, the nodes of the former one are neither repaired nor 
   expect(() => pool.ask({ type: 'scale', size: 0 })).toThrow(/the pool has left their cluster/);
 });
 
+test('after --new-cluster, a node that has been seen in the new one is repaired again', () => {
+  const template = { repair: { after: '0s' } };
+  const pool = poolOf(['serving'], { template, ...asCommand({ givenCluster: other }) });
+  pool.ask(apply(template, { newCluster: true }));
+  pool.send(reading({ ready: true, keptFromAutoscaler: false }));
+  pool.run().send(reading(undefined));
+  expect(pool.decide()).toBe('a unhealthy, add 1');
+});
+
 describe.each([
   ["the cloud controller's taint", { taints: ['node.cloudprovider.kubernetes.io/uninitialized'] }],
   ['a taint of join.startupTaints', { taints: ['cni/not-ready'] }],
