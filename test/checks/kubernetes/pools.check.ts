@@ -5,6 +5,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { beforeAll, describe, it } from 'vitest';
 import { parse, stringify } from 'yaml';
 import { connectKubernetes } from '../../../service/kubernetes/index.ts';
+import { poolsFolder } from '../../../service/pools/store/file-backend.ts';
 import { never, silent } from '../../service/kubernetes/fake-api.ts';
 import { join as joinBlock } from '../../service/pools/harness.ts';
 import { addPod, admin, clear, kubeconfigs, nodes, signIn } from './admin.ts';
@@ -193,15 +194,56 @@ describe.concurrent('a pool', { timeout: 240_000 }, () => {
     await site.apply();
     const [first, second] = site.servers();
     await Promise.all([first, second].map(site.guard));
-    async function getStuck(line) {
-      const running = site.begin(line);
-      await expect.poll(running.output).toContain('disruption budget');
-      await running.stop('SIGINT');
-    }
-    await getStuck(`pool node rm ${first} --yes`);
+    await site.getStuck(`pool node rm ${first} --yes`);
     await site.run(`pool node rm ${first} --yes --no-drain`);
-    await getStuck('pool scale stuck 0');
+    await site.getStuck('pool scale stuck 0');
     expect([site.servers(), site.evictions, await site.node(first)]).toEqual([[second], [], undefined]);
+  });
+
+  it('calls off the scale-down in a restored backup, and lifts its cordon', async (test) => {
+    const { expect } = test;
+    const site = await startPool(test, 'restored');
+    await site.apply();
+    const [server] = site.servers();
+    await site.guard(server);
+    await site.getStuck('pool scale restored 0');
+    const backup = join(site.folder, 'backup');
+    await site.run(`store backup ${backup}`);
+    expect(await site.run(`store restore ${backup} --force`)).toContain('its drain is called off');
+    expect((await site.node(server)).spec.unschedulable).toBe(true);
+    await site.apply();
+    expect([site.servers(), (await site.node(server)).spec.unschedulable]).toEqual([[server], undefined]);
+  });
+
+  it('drains in its own cluster under a service that has none, or another', async (test) => {
+    const { expect } = test;
+    const site = await startPool(test, 'served');
+    await site.apply();
+    const [server] = site.servers();
+    await site.guard(server);
+    for (const flags of ['', ` --cluster --kubeconfig ${other.admin}`]) {
+      const [port] = await freePorts(1);
+      const service = site.begin(`serve --listen 127.0.0.1:${port}${flags}`);
+      await expect.poll(service.output).toContain('"ready"');
+      await site.getStuck('pool scale served 0');
+      await site.run('pool scale served 1');
+      await service.stop('SIGTERM');
+    }
+    expect([site.servers(), site.evictions]).toEqual([[server], []]);
+  });
+
+  it('is removed only in its own cluster once its records are lost', async (test) => {
+    const { expect } = test;
+    const site = await startPool(test, 'lost');
+    await site.apply();
+    const [server] = site.servers();
+    await addPod(server, server);
+    rmSync(join(poolsFolder(site.store), 'pool/lost.json'));
+    expect(await site.run('pool rm lost --yes', 1)).toContain('no cluster is given');
+    rmSync(poolsFolder(site.store), { recursive: true });
+    expect(await site.run(`pool rm lost --yes --kubeconfig ${other.admin}`, 1)).toContain('has no Node of');
+    await site.run(`pool rm lost --yes --kubeconfig ${kubeconfigs.service}`);
+    expect([site.evictions, site.cloud.resources()]).toEqual([[[server, 'RUNNING']], []]);
   });
 
   it("installs the cluster's release, and refuses a later one", async (test) => {

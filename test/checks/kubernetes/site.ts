@@ -16,6 +16,7 @@ export async function startPool({ expect, onTestFailed, onTestFinished }, name, 
   const { bundle } = await built();
   const { cloud, endpoint, token, close } = await startSandbox({ guests: false });
   const folder = mkdtempSync(join(tmpdir(), 'ionos-machine-pool-'));
+  const store = join(folder, '.docker/machine');
   const env = {
     HOME: folder,
     IONOS_API_URL: endpoint,
@@ -52,6 +53,7 @@ export async function startPool({ expect, onTestFailed, onTestFinished }, name, 
   const site = {
     cloud,
     folder,
+    store,
     begin,
     cluster: admin,
     /** Those of each new Node. */
@@ -68,10 +70,16 @@ export async function startPool({ expect, onTestFailed, onTestFinished }, name, 
       expect(ended, line).toMatchObject({ code });
       return ended.output;
     },
+    /** Interrupts a command once a disruption budget holds its drain up. */
+    async getStuck(line) {
+      const running = begin(line);
+      await expect.poll(running.output).toContain('disruption budget');
+      await running.stop('SIGINT');
+    },
     /** Runs commands that must each fail with that message, without a write to the cloud or a change of the pool. */
     async refuse(message, ...lines) {
       const traces = async () => [
-        await openFileReader(join(folder, '.docker/machine')).documents.list('pool'),
+        await openFileReader(store).documents.list('pool'),
         cloud.calls.filter(({ method }) => method !== 'GET').length,
       ];
       const before = await traces();
