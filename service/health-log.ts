@@ -1,10 +1,12 @@
-/** Logs each change of a node's health, since a pool without `repair` takes no decision that would show it. */
+/** Logs each change of a node's health, and trouble with a pool's cluster. No decision of the pool would show them. */
 import type { Logger } from 'pino';
 import type { Clock } from '../support/clock.ts';
-import type { Pools } from './pools/types.ts';
+import type { Condition, Pools } from './pools/types.ts';
 
 /** Also bounds how often a flapping Node is logged. */
 const everyMs = 60_000;
+
+const isAboutCluster = ({ reason }: Condition): boolean => reason === 'Cluster' || reason === 'OtherCluster';
 
 /** Runs until the signal aborts. */
 export async function logHealth(
@@ -19,6 +21,12 @@ export async function logHealth(
     if (signal.aborted) return;
     const before = logged;
     logged = new Map();
+    for (const { name: pool, conditions } of pools.list())
+      for (const { reason, message } of conditions.filter(isAboutCluster)) {
+        const key = `${pool} ${reason}`;
+        logged.set(key, message);
+        if (!before.has(key)) logger.warn({ pool, problem: message }, "trouble with a pool's cluster");
+      }
     for (const { pool, name: node, health, problem } of pools.list().flatMap(({ nodes }) => nodes)) {
       const earlier = before.get(node);
       // An outage of the cloud or the cluster is no news about the node.

@@ -143,6 +143,8 @@ async function perform(
       // The cost has just been shown with the question.
       const shown = request.question && !dryRun ? { ...reply, cost: undefined } : reply;
       if (!session.json) session.print(describe(name, shown, dryRun));
+      if (request.isImmediate && !dryRun && !control.continuesInBackground && reply.changes.length > 1)
+        session.say(`${name}: the work that follows waits for a service, or the next pool apply`);
       const outcome = { name, ...reply, pool: (await control.get(name)) ?? null };
       outcomes.push(outcome);
       if (!dryRun && flags.wait && !request.isImmediate) awaited.set(outcome, request.request);

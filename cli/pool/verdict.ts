@@ -47,12 +47,16 @@ export function exitCodeWhenShort(short: PoolView[]): number {
   return short.some((pool) => has(pool, 'Deleting')) ? exitCodes.unfinished : exitCodes.failed;
 }
 
+/** Trying again does not help, and its message names the way on. */
+function awaitsSomeone({ type, reason }: Condition): boolean {
+  return type === 'NetworkMissing' || ['TaintWaits', 'TraitTaken', 'NoCluster', 'Protected'].includes(reason);
+}
+
 function nextSteps(short: PoolView[], continuesInBackground: boolean): string[] {
   if (short.some((pool) => has(pool, 'RolloutFailed')))
     return ['Once the cause is fixed, pool roll resumes the rollout; pool roll --undo goes back.'];
   const faults = short.flatMap(({ conditions }) => conditions.filter(isFault));
-  // Trying again brings no network back, and its message names the way on.
-  if (faults.length > 0 && faults.every(({ type }) => type === 'NetworkMissing')) return [];
+  if (faults.length > 0 && faults.every(awaitsSomeone)) return [];
   return [continuesInBackground ? 'The service keeps trying.' : 'Run the command again to retry.'];
 }
 

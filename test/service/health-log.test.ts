@@ -21,6 +21,11 @@ test("a node's trouble is logged once, also across an outage of the cluster, and
   const node = { pool: 'web', node: site.nodes()[0].name };
   expect(log).toEqual([
     { ...node, problem: 'its Node is not ready', message: 'a node is unhealthy' },
+    {
+      pool: 'web',
+      problem: 'the cluster cannot be read: no route',
+      message: "trouble with a pool's cluster",
+    },
     { ...node, message: 'a node is healthy again' },
   ]);
 });

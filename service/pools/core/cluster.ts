@@ -85,7 +85,8 @@ function whyInDoubt({ record, nodes, givenCluster }: PoolState, reading: Cluster
   const isJoined = (node: Node): boolean =>
     isEstablished(node) && joinsCluster(node, record) && !isInFormerCluster(node, record);
   if (!nodes.some(isJoined)) return undefined;
-  return `${describeCluster(givenCluster)} has no Node of this pool; if it is the right one, pool apply --new-cluster says so`;
+  const remedy = record.removing ? '' : ', or confirm this one with pool apply --new-cluster';
+  return `${describeCluster(givenCluster)} has no Node of this pool; give the right one with --kubeconfig${remedy}`;
 }
 
 export function clusterRead(draft: Draft, input: ClusterReading): void {

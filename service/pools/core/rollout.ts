@@ -27,14 +27,19 @@ export function rollsByItself(node: Node, record: PoolRecord): boolean {
 
 /** The pool may take it out of use with no request: for `rollout.automatic`, or for a `NoExecute` taint. */
 export function awaitsOwnWork(node: Node, record: PoolRecord): boolean {
-  return rollsByItself(node, record) || (mayAwaitTaint(node, record) && !isProtected(node, record));
+  return rollsByItself(node, record) || mayAwaitTaint(node, record);
+}
+
+export interface Pause {
+  paused: string;
+  pausedBy: string;
 }
 
 /** A paused rollout that replaces nothing, and so holds back what the pool would begin by itself, if there is any. */
 export function pauseOfOwnWork(
   record: PoolRecord,
   nodes: readonly Node[],
-  pause: { paused: string; pausedBy: string },
+  pause: Pause,
 ): PoolRecord['rollout'] {
   return nodes.some((node) => awaitsOwnWork(node, record)) ? { chosenOnly: true, ...pause } : undefined;
 }
@@ -76,7 +81,7 @@ export function advanceRollout(pool: PoolState): RolloutChange | undefined {
   if (!rollout) return undefined;
   const members = nodes.filter(mayStay);
   const due = dueForReplacement(record, members);
-  // The pause would end with this batch, and the next would begin.
+  // The pause would end with the rollout, and the pool would begin its next batch or drain.
   if (rollout.paused && due.size === 0 && members.some((node) => awaitsOwnWork(node, record)))
     return undefined;
   if (due.size === 0 && !nodes.some((node) => isBeingReplaced(node)))

@@ -1,6 +1,6 @@
 /** The gates of a built node that is to stay, in order. It stands at none while all is as asked. */
 
-import { needsDrain } from '../model/cluster.ts';
+import { hasNode, needsDrain } from '../model/cluster.ts';
 import {
   isFresh,
   isLateToJoin,
@@ -9,7 +9,7 @@ import {
   tooManyUnhealthy,
   unchangedForMs,
 } from '../model/health.ts';
-import { isIn, type Node, type NodeIn, providerIdOf } from '../model/node.ts';
+import { isIn, joinsCluster, type Node, type NodeIn, providerIdOf } from '../model/node.ts';
 import { policyOf } from '../model/policy.ts';
 import type { PoolState } from '../model/pool.ts';
 import { release } from './departures.ts';
@@ -159,6 +159,16 @@ export const staying: Gate[] = [
       const { state } = draft;
       if (round === state.backOff.round) state.backOff = { ...state.backOff, failures: 0 };
       addEffect(draft, { type: 'log', level: 'info', message: 'a node is ready', fields: { node: name } });
+    },
+  }),
+  gate({
+    name: 'join noted',
+    phases: ['serving'],
+    blocks: (node, { record, role }) =>
+      hasNode(node) && !node.hasJoined && !joinsCluster(node, record) && role !== 'observer',
+    act(draft, node) {
+      update(draft, node, { hasJoined: true, stored: 'behind' });
+      return undefined;
     },
   }),
   tokenUsed,

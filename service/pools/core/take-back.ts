@@ -41,6 +41,7 @@ function pausedRollout(record: PoolRecord, nodes: readonly Node[]): PoolRecord['
 export function withNodesTakenBack(record: PoolRecord, nodes: readonly Node[]): PoolRecord {
   const serial = nodes.reduce((latest, { poolSerial = 0 }) => Math.max(latest, poolSerial), record.serial);
   if (record.removing) return { ...record, serial };
+  // A stop or start holds if it was given for all of these nodes, and none shows that the record is an old copy.
   const { counted = [], powerAskedOf } = record;
   const known = new Set([...counted, ...(powerAskedOf ?? [])]);
   const isPowerAsked =

@@ -196,7 +196,8 @@ export function traitChanges({ record }: PoolState, staying: Node[], now: Now): 
     if (!node.traits || !isBuilt(node)) return [];
     const { added, removed } = traitChange(node.traits, node, record, !isProtected(node, record));
     if (added.length + removed.length === 0) return [];
-    const when = isWindowClosed(record, now) ? ' when the window opens' : '';
+    const whenOpen = isWindowClosed(record, now) ? ' when the window opens' : '';
+    const when = record.rollout?.paused ? ', after pool roll' : whenOpen;
     const drain = added.some(evicts) && powerOf(node) !== 'off' ? `; it is drained first${when}` : '';
     return { action: 'relabel', node: node.name, detail: `${describe(added, removed)}${drain}` };
   });

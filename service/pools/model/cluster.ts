@@ -25,10 +25,23 @@ export function isInFormerCluster(node: Node, { formerClusterNodes }: PoolRecord
   return formerClusterNodes?.includes(node.owner) === true && !hasNode(node);
 }
 
-/** Without `join`, its user data may have joined it. A record that is lost may have named a cluster. */
+/** The pool may have known a cluster for it, in a record that has been lost or replaced by an older one. */
+function mayBeInForgottenCluster(node: Node, record: PoolRecord): boolean {
+  if (record.cluster || isInFormerCluster(node, record)) return false;
+  const { cloudInit, cloudInitB64 } = record.template.machine;
+  // Where the node's own record is lost too, only user data gives reason to think so.
+  const mayJoinByItself = node.joins === undefined && Boolean(cloudInit || cloudInitB64);
+  return record.revision === unknownRevision || node.hasJoined === true || mayJoinByItself;
+}
+
+/** Without `join`, its user data may have joined it. */
 export function mayHaveJoined(node: Node, record: PoolRecord): boolean {
-  const mayHaveCluster = record.cluster !== undefined || record.revision === unknownRevision;
-  return mayHaveCluster || joinsCluster(node, record) || isInFormerCluster(node, record);
+  return (
+    joinsCluster(node, record) ||
+    record.cluster !== undefined ||
+    isInFormerCluster(node, record) ||
+    mayBeInForgottenCluster(node, record)
+  );
 }
 
 const cordonedByOthers = 'its Node is cordoned';
@@ -58,13 +71,16 @@ export function needsDrain(node: Node, { cluster, record }: PoolState): boolean 
 /** For a node that needs a drain: the cause, and the way on. */
 export function whyCannotDrain(node: Node, { cluster, record, role, nodes }: PoolState): string | undefined {
   const force = 'Pass --no-drain to do without the drain';
-  const isForgotten = record.revision === unknownRevision && !record.cluster;
-  const lost = isForgotten ? "the pool's record, which would name its cluster, is lost, and " : '';
+  const isForgotten = mayBeInForgottenCluster(node, record);
+  const lost = isForgotten ? 'the record that would name their cluster is lost, and ' : '';
+  const give = role === 'service' ? 'Start the service with theirs' : 'Pass theirs with --kubeconfig';
   if (!cluster && role === 'service')
     return `${lost}the service has no cluster. Start it with --cluster. ${force} instead`;
   if (!cluster) return `${lost}no cluster is given. Pass --kubeconfig or --cluster. ${force} instead`;
+  const isUnrelated = cluster.isFresh && isForgotten && isBuilt(node) && !nodes.some(hasNode);
+  if (cluster.isDoubted && !isForgotten) return `${cluster.error}. ${force}`;
+  if (cluster.isDoubted || isUnrelated)
+    return `${lost}the given cluster has no Node of the pool. ${give}. ${force} instead`;
   if (!cluster.isFresh) return `the cluster cannot be read (${cluster.error ?? 'no answer yet'}). ${force}`;
-  if (isForgotten && isBuilt(node) && !nodes.some(hasNode))
-    return `${lost}the given one has no Node of the pool. ${force}`;
   return isInFormerCluster(node, record) ? `the pool has left their cluster. ${force}` : undefined;
 }

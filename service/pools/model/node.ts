@@ -38,6 +38,8 @@ export interface NodeIdentity {
   zone?: string;
   /** It was made with a `join` block. Unknown for a node that was taken back. */
   joins?: boolean;
+  /** It has no `join`, and its Node has been seen. This outlasts the pool's record, which names the cluster. */
+  hasJoined?: boolean;
   /** The labels and taints in its user data. Ask `firstTraitsOf`, since an earlier release did not store them. */
   firstTraits?: string[];
   /** The `serial` of the pool's record when the create began. */

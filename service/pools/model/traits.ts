@@ -4,7 +4,8 @@
  */
 import { isTaint, slotOf, traitsOf } from '../../join/traits.ts';
 import type { Join } from '../../template/index.ts';
-import { isIn, type Node, powerOf } from './node.ts';
+import { hasNode } from './cluster.ts';
+import { isPresent, type Node, powerOf } from './node.ts';
 import type { PoolState } from './pool.ts';
 import type { NodeTraits } from './ports.ts';
 import { type PoolRecord, unknownRevision } from './record.ts';
@@ -105,8 +106,8 @@ export function dueTraitChange(node: Node, record: PoolRecord): TraitChange {
 
 /** It is to be drained for a `NoExecute` taint, or its Node has yet to show whether it is. */
 export function mayAwaitTaint(node: Node, record: PoolRecord): boolean {
-  if (!isIn(node, 'serving')) return false;
-  if (node.kubernetes) return dueTraitChange(node, record).deferred.length > 0;
+  if (!isPresent(node)) return false;
+  if (hasNode(node)) return dueTraitChange(node, record).deferred.length > 0;
   return !isEmpty(node) && traitsOf(record.template.join).some(evicts);
 }
 

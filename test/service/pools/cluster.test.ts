@@ -1,5 +1,6 @@
 /** The engine reaches the cluster that a pool knows, and drains there. core/cluster.test.ts has the rules. */
-import { expect, test } from 'vitest';
+import { describe, expect, test } from 'vitest';
+import { asRestored } from '../../../service/pools/index.ts';
 import { createSite, fakeCluster, join, minute, template, withPool } from './harness.ts';
 
 const providerId = ({ serverId }) => `ionos://${serverId}`;
@@ -41,6 +42,40 @@ test('when the way to it leads to another cluster, no node is judged or drained 
   expect(site.view().cluster.error).toMatch(/cluster-2.example is another cluster.*--kubeconfig/);
   expect(site.nodes().map(({ health }) => health)).toEqual(['unknown', 'unknown']);
   expect([other.drained, site.servers().length]).toEqual([[], 2]);
+});
+
+describe('a pool whose user data joins', () => {
+  const given = { machine: { cloudInit: '#!/bin/sh\njoin' } };
+  const loseRecord = async (site) => site.documents.delete('pool/web');
+  const loseAll = async (site) => site.documents.clear();
+
+  test.each([
+    ['its record is lost', {}, () => loseRecord],
+    ['a backup from before its first Node is restored', {}, restoringOver],
+    ["its nodes' records are lost too", given, () => loseAll],
+  ])('drains them after %s', async (_, machine, prepare) => {
+    const cluster = fakeCluster();
+    const site = await withPool(machine, { cluster });
+    const lose = prepare(site);
+    await site.do(site.pools.setSize('web', 2));
+    await site.wait(minute);
+    await site.run(site.pools.stop());
+    await lose(site);
+    const other = Object.assign(fakeCluster('cluster-2'), { exists: () => false });
+    for (const wrong of [undefined, other]) {
+      await site.restart({ cluster: wrong });
+      await site.do(site.pools.apply(template(machine)));
+      await expect(site.ask(site.pools.setSize('web', 1))).rejects.toThrow(/deleted undrained/);
+    }
+    await site.restart();
+    await site.do(site.pools.setSize('web', 1));
+    expect([cluster.drained.length, site.servers().length]).toEqual([1, 1]);
+  });
+
+  function restoringOver({ documents }) {
+    const backup = JSON.stringify(asRestored('pool', JSON.parse(documents.get('pool/web'))));
+    return async () => documents.set('pool/web', backup);
+  }
 });
 
 test('a stop drains first, and a start lifts the cordons', async () => {

@@ -65,7 +65,7 @@ describe.each([
     const other = Object.assign(fakeCluster('cluster-2'), { exists: () => false });
     for (const [given, cause] of [
       [undefined, /is lost.*has no cluster.*--no-drain/],
-      [other, /is lost.*has no Node of the pool.*--no-drain/],
+      [other, /is lost.*has no Node of the pool. Start the service with theirs.*--no-drain/],
     ]) {
       await site.restart({ cluster: given });
       await site.wait(minute);

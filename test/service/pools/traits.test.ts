@@ -286,19 +286,26 @@ describe('a NoExecute taint', () => {
     expect([cluster.drained, present()]).toEqual([[ids[1]], Array(2).fill(`${evicting} team=theirs`)]);
   });
 
-  it('that a backup brings back drains no node until pool roll', async () => {
-    const { site, cluster, present, apply } = await labelledPool();
-    await site.do(apply({ taints: [evicting] }));
-    const restore = backUp(site);
-    await site.do(apply({}));
-    cluster.drained.length = 0;
-    await restore();
-    await site.start();
-    await site.wait(5 * minute);
-    expect([cluster.drained, site.view().holds]).toEqual([[], [expect.stringContaining('pool roll')]]);
-    await site.do(site.pools.roll('web'));
-    expect([present(), reasons(site)]).toEqual([Array(2).fill(`${evicting} team=theirs`), ready]);
-  });
+  it.each(['there', 'missing'])(
+    'that a backup brings back drains no node until pool roll, with the Nodes %s',
+    async (nodes) => {
+      const { site, cluster, present, apply } = await labelledPool();
+      await site.do(apply({ taints: [evicting] }));
+      const restore = backUp(site);
+      await site.do(apply({}));
+      cluster.drained.length = 0;
+      await restore();
+      const { exists } = cluster;
+      cluster.exists = (id) => nodes === 'there' && exists(id);
+      await site.start();
+      await site.wait(minute);
+      cluster.exists = exists;
+      await site.wait(5 * minute);
+      expect([cluster.drained, site.view().holds]).toEqual([[], [expect.stringContaining('pool roll')]]);
+      await site.do(site.pools.roll('web'));
+      expect([present(), reasons(site)]).toEqual([Array(2).fill(`${evicting} team=theirs`), ready]);
+    },
+  );
 
   it('that the Nodes have leaves a restored pool as it was', async () => {
     const { site, apply } = await labelledPool();
@@ -319,13 +326,15 @@ describe('a NoExecute taint', () => {
     expect([cluster.drained, site.view().rollout, reasons(site)]).toEqual([[], undefined, ready]);
   });
 
-  it('is held back by pool roll --pause', async () => {
+  it('is held back by pool roll --pause, also through a change of machine', async () => {
     const { site, cluster, apply } = await labelledPool();
     const unblock = blockDrains(site, cluster);
     await site.ask(apply({ taints: [evicting] }));
     await site.until(() => cluster.cordoned.size === 1);
     await site.do(site.pools.roll('web', { pause: true }));
     unblock();
+    const changes = await site.do(apply({ taints: [evicting] }, { machine: { cores: 4 } }));
+    expect(changes.at(-1).detail).toContain('it is drained first, after pool roll');
     await site.wait(5 * minute);
     expect([cluster.drained, cluster.cordoned.size]).toEqual([[], 0]);
   });

@@ -3,15 +3,16 @@
 import { plural } from '../../../../support/text.ts';
 import { traitsOf } from '../../../join/traits.ts';
 import type { PoolTemplate } from '../../../template/index.ts';
-import { departureOf, isBuilt, isOutdated, machineOf } from '../../model/node.ts';
+import { departureOf, isOutdated, machineOf } from '../../model/node.ts';
 import type { PoolState } from '../../model/pool.ts';
 import type { EarlierRevision, PoolRecord } from '../../model/record.ts';
 import type { AppliedObject, CheckedRequest, TemplateFacts } from '../../model/requests.ts';
 import { canonical, makesSameNodes, revisionAmong, revisionOf } from '../../model/revision.ts';
-import { evicts, firstTraitsOf } from '../../model/traits.ts';
+import { evicts, firstTraitsOf, mayAwaitTaint } from '../../model/traits.ts';
 import type { Change } from '../../model/views.ts';
 import { revisionsToRoll } from '../automatic.ts';
 import { withGivenCluster } from '../cluster.ts';
+import type { Pause } from '../rollout.ts';
 import { adopt } from './adopt.ts';
 import { difference } from './difference.ts';
 import { type Outcome, resized } from './outcome.ts';
@@ -58,6 +59,21 @@ function traitsToKeep(
   };
 }
 
+/** Drains for a taint stay paused through a change of revision, and a new source's are paused from the start. */
+function pauseOfDrains(
+  { record, nodes }: PoolState,
+  changed: PoolRecord,
+  isFromNewSource: boolean,
+): Pause | undefined {
+  if (!nodes.some((node) => mayAwaitTaint(node, changed))) return undefined;
+  const { paused, pausedBy } = record.rollout ?? {};
+  if (paused && pausedBy) return { paused, pausedBy };
+  const had = traitsOf(record.template.join);
+  const brought = traitsOf(changed.template.join).filter((trait) => evicts(trait) && !had.includes(trait));
+  if (!isFromNewSource || brought.length === 0) return undefined;
+  return { paused: `a new source brings the taint ${brought.join(', ')}`, pausedBy: 'the pool' };
+}
+
 /**
  * The record with another template, and what that changes. The target is the caller's to settle. A template from a
  * new source may differ by accident, so it replaces and drains no node by itself. An undo names the revision that it goes back to.
@@ -90,12 +106,10 @@ export function withTemplate(
   };
   changed.rollsFrom = isFromNewSource && !same ? undefined : revisionsToRoll(pool, changed);
   const changes = difference(record.template, template);
-  const had = traitsOf(record.template.join);
-  const taints = traitsOf(template.join).filter((trait) => evicts(trait) && !had.includes(trait));
-  if (isFromNewSource && taints.length > 0 && !changed.rollout?.paused && nodes.some(isBuilt)) {
-    const paused = `a new source brings the taint ${taints.join(', ')}`;
-    changed.rollout = { ...(changed.rollout ?? { chosenOnly: true }), paused, pausedBy: 'the pool' };
-    changes.push({ action: 'pause', detail: `${paused}, for which no node is drained until pool roll` });
+  const pause = pauseOfDrains(pool, changed, isFromNewSource);
+  if (pause && !changed.rollout?.paused) {
+    changed.rollout = { ...(changed.rollout ?? { chosenOnly: true }), ...pause };
+    changes.push({ action: 'pause', detail: 'no node is drained for a NoExecute taint until pool roll' });
   }
   if (same) return { record: changed, changes };
   const outdated = nodes.filter(
@@ -106,7 +120,7 @@ export function withTemplate(
     : ' until you roll the pool';
   const effect = outdated.length > 0 ? `, which outdates ${plural(outdated.length, 'node')}${until}` : '';
   changes.push({ action: 'update', detail: `revision ${record.revision} to ${revision}${effect}` });
-  if (record.rollout) changes.push({ action: 'update', detail: 'the rollout ends' });
+  if (record.rollout && !pause) changes.push({ action: 'update', detail: 'the rollout ends' });
   return { record: changed, changes };
 }
 

@@ -43,8 +43,8 @@ function requireAnswerable({ origin, record }: PoolState, { type }: PoolRequest)
 function requireOwnCluster(pool: PoolState, request: PoolRequest): void {
   const mismatch = clusterMismatch(pool);
   if (!mismatch || pool.role === 'service' || (request.type === 'apply' && request.newCluster)) return;
-  const remedy = 'Leave out --cluster and --kubeconfig, or move the pool with pool apply --new-cluster';
-  throw new PoolError('conflict', `${mismatch}. ${remedy}`);
+  const move = pool.record.removing ? '' : ', or move the pool with pool apply --new-cluster';
+  throw new PoolError('conflict', `${mismatch}. Leave out --cluster and --kubeconfig${move}`);
 }
 
 /** A service takes the request, and its work fails until its credential is mended. */
