@@ -47,9 +47,12 @@ export function exitCodeWhenShort(short: PoolView[]): number {
   return short.some((pool) => has(pool, 'Deleting')) ? exitCodes.unfinished : exitCodes.failed;
 }
 
-/** Trying again does not help, and its message names the way on. */
+/** Trying again does not help, since someone has to act first. */
 function awaitsSomeone({ type, reason }: Condition): boolean {
-  return type === 'NetworkMissing' || ['TaintWaits', 'TraitTaken', 'NoCluster', 'Protected'].includes(reason);
+  return (
+    type === 'NetworkMissing' ||
+    ['CannotDrain', 'TaintWaits', 'TraitTaken', 'NoCluster', 'Protected'].includes(reason)
+  );
 }
 
 function nextSteps(short: PoolView[], continuesInBackground: boolean): string[] {

@@ -1,7 +1,7 @@
 /** What a pool begins with no request: rollouts for `rollout.automatic` and `maxAge`, and growth for `schedules`. */
 import { abbreviateList, plural } from '../../../support/text.ts';
 import { durationMs, isOpen } from '../../template/index.ts';
-import { isInFormerCluster, needsDrain, whyCannotDrain } from '../model/cluster.ts';
+import { needsDrain, whyCannotDrain } from '../model/cluster.ts';
 import { isFresh, tooManyUnhealthy } from '../model/health.ts';
 import { isFailed, isIn, isOutdated, isProtected, mayBeCalledOff, type Node } from '../model/node.ts';
 import { policyOf } from '../model/policy.ts';
@@ -33,7 +33,7 @@ function expiredNodes(pool: PoolState, now: Now): Node[] {
       isIn(node, 'serving') &&
       Date.parse(node.createdAt) <= madeBefore &&
       !isProtected(node, record) &&
-      !isInFormerCluster(node, record),
+      !whyUndrainable([node], pool),
   );
 }
 

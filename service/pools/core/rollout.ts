@@ -35,13 +35,19 @@ export interface Pause {
   pausedBy: string;
 }
 
-/** A paused rollout that replaces nothing, and so holds back what the pool would begin by itself, if there is any. */
-export function pauseOfOwnWork(
+/** The pool's rollout, paused. Without one, a rollout that replaces nothing holds back what the pool would begin by itself. */
+export function pausedRollout(
   record: PoolRecord,
   nodes: readonly Node[],
   pause: Pause,
 ): PoolRecord['rollout'] {
-  return nodes.some((node) => awaitsOwnWork(node, record)) ? { chosenOnly: true, ...pause } : undefined;
+  const { rollout } = record;
+  if (!rollout)
+    return nodes.some((node) => awaitsOwnWork(node, record)) ? { chosenOnly: true, ...pause } : undefined;
+  if (!rollout.paused) return { ...rollout, ...pause };
+  // A pause for a failure ends with a change of revision, which must not let the drains for a taint begin.
+  const holdsDrains = !rollout.pausedBy && nodes.some((node) => mayAwaitTaint(node, record));
+  return holdsDrains ? { ...rollout, pausedBy: pause.pausedBy } : rollout;
 }
 
 /** A node that is kept for diagnosis holds no rollout up. */

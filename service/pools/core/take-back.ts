@@ -15,7 +15,7 @@ import {
 import { mayTakeBack, type PoolRecord } from '../model/record.ts';
 import { addEvent, addNodes, type Draft, update, writeRecord } from './draft.ts';
 import { pauseForRestore, recallListedNodes, restoreChanges } from './restored.ts';
-import { pauseOfOwnWork } from './rollout.ts';
+import { pausedRollout } from './rollout.ts';
 
 const isStopped = (node: Node): boolean => powerOf(node) === 'off' || powerOf(node) === 'stopping';
 
@@ -30,11 +30,12 @@ function powerOfServers(record: PoolRecord, nodes: readonly Node[]): PoolRecord[
   return record.restored && isOn ? 'on' : record.power;
 }
 
-function pausedRollout(record: PoolRecord, nodes: readonly Node[]): PoolRecord['rollout'] {
-  const { rollout, restored } = record;
+function rolloutAfterTakeBack(record: PoolRecord, nodes: readonly Node[]): PoolRecord['rollout'] {
+  if (record.restored) return pausedRollout(record, nodes, pauseForRestore);
   const paused = "nodes were taken back, so the pool's record may be out of date";
-  if (rollout) return { ...rollout, paused: rollout.paused ?? paused };
-  return pauseOfOwnWork(record, nodes, restored ? pauseForRestore : { paused, pausedBy: 'the pool' });
+  // One that was under way shows as failed, so that a command which waits for it does not succeed.
+  const rollout = record.rollout && { ...record.rollout, paused: record.rollout.paused ?? paused };
+  return pausedRollout({ ...record, rollout }, nodes, { paused, pausedBy: 'the pool' });
 }
 
 /** The record may be an old copy, so its target and power give way to the servers, and its rollout pauses. */
@@ -53,7 +54,7 @@ export function withNodesTakenBack(record: PoolRecord, nodes: readonly Node[]): 
     serial,
     target: Math.max(record.target, nodes.filter(isPresent).length),
     power: isPowerAsked ? record.power : powerOfServers(record, nodes),
-    rollout: pausedRollout(record, nodes),
+    rollout: rolloutAfterTakeBack(record, nodes),
     ...(record.restored && { restored: undefined, counted: undefined }),
   };
 }

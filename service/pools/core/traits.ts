@@ -97,7 +97,7 @@ function reviewTurn(draft: Draft, node: Node): void {
 function giveTurn(draft: Draft, waiting: Node[]): void {
   const { state, now } = draft;
   const { record, nodes } = state;
-  if (record.rollout?.paused)
+  if (record.rollout?.paused && waiting.some((node) => !isProtected(node, record)))
     hold(draft, 'TaintWaits', 'a NoExecute taint waits for the paused rollout; pool roll resumes that');
   // Its other changes come first. They show, too, whether the cluster takes any.
   const candidates = waiting.filter((node) => mayHaveTurn(node, state) && !dueTraitChange(node, record).next);

@@ -68,19 +68,31 @@ export function needsDrain(node: Node, { cluster, record }: PoolState): boolean 
   return cluster !== undefined || (isBuilt(node) && mayHaveJoined(node, record));
 }
 
+const force = 'Pass --no-drain to do without the drain';
+
+function whyNoCluster({ role }: PoolState): string {
+  return role === 'service'
+    ? 'the service has no cluster. Start it with --cluster'
+    : 'no cluster is given. Pass --kubeconfig or --cluster';
+}
+
+/** Only a cluster that has a Node of the pool can be the one that was forgotten. */
+function whyStillForgotten(pool: PoolState): string | undefined {
+  const { cluster, nodes, role } = pool;
+  if (!cluster) return whyNoCluster(pool);
+  if (nodes.some(hasNode) || !(cluster.isFresh || cluster.isDoubted)) return undefined;
+  const remedy = role === 'service' ? 'Start the service with theirs' : 'Pass theirs with --kubeconfig';
+  return `the given cluster has no Node of the pool. ${remedy}`;
+}
+
 /** For a node that needs a drain: the cause, and the way on. */
-export function whyCannotDrain(node: Node, { cluster, record, role, nodes }: PoolState): string | undefined {
-  const force = 'Pass --no-drain to do without the drain';
-  const isForgotten = mayBeInForgottenCluster(node, record);
-  const lost = isForgotten ? 'the record that would name their cluster is lost, and ' : '';
-  const give = role === 'service' ? 'Start the service with theirs' : 'Pass theirs with --kubeconfig';
-  if (!cluster && role === 'service')
-    return `${lost}the service has no cluster. Start it with --cluster. ${force} instead`;
-  if (!cluster) return `${lost}no cluster is given. Pass --kubeconfig or --cluster. ${force} instead`;
-  const isUnrelated = cluster.isFresh && isForgotten && isBuilt(node) && !nodes.some(hasNode);
-  if (cluster.isDoubted && !isForgotten) return `${cluster.error}. ${force}`;
-  if (cluster.isDoubted || isUnrelated)
-    return `${lost}the given cluster has no Node of the pool. ${give}. ${force} instead`;
+export function whyCannotDrain(node: Node, pool: PoolState): string | undefined {
+  const { cluster, record } = pool;
+  const forgotten = isBuilt(node) && mayBeInForgottenCluster(node, record) && whyStillForgotten(pool);
+  if (forgotten)
+    return `the record that would name their cluster is lost, and ${forgotten}. ${force} instead`;
+  if (!cluster) return `${whyNoCluster(pool)}. ${force} instead`;
+  if (cluster.isDoubted) return `${cluster.error}. ${force}`;
   if (!cluster.isFresh) return `the cluster cannot be read (${cluster.error ?? 'no answer yet'}). ${force}`;
   return isInFormerCluster(node, record) ? `the pool has left their cluster. ${force}` : undefined;
 }

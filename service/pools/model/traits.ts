@@ -5,7 +5,7 @@
 import { isTaint, slotOf, traitsOf } from '../../join/traits.ts';
 import type { Join } from '../../template/index.ts';
 import { hasNode } from './cluster.ts';
-import { isPresent, type Node, powerOf } from './node.ts';
+import { isPresent, isProtected, type Node, powerOf } from './node.ts';
 import type { PoolState } from './pool.ts';
 import type { NodeTraits } from './ports.ts';
 import { type PoolRecord, unknownRevision } from './record.ts';
@@ -106,7 +106,7 @@ export function dueTraitChange(node: Node, record: PoolRecord): TraitChange {
 
 /** It is to be drained for a `NoExecute` taint, or its Node has yet to show whether it is. */
 export function mayAwaitTaint(node: Node, record: PoolRecord): boolean {
-  if (!isPresent(node)) return false;
+  if (!isPresent(node) || isProtected(node, record)) return false;
   if (hasNode(node)) return dueTraitChange(node, record).deferred.length > 0;
   return !isEmpty(node) && traitsOf(record.template.join).some(evicts);
 }

@@ -72,6 +72,17 @@ describe('a pool whose user data joins', () => {
     expect([cluster.drained.length, site.servers().length]).toEqual([1, 1]);
   });
 
+  test('makes no replacement for an old node that it could not drain', async () => {
+    const pool = { ...given, size: 1, maxAge: '1h' };
+    const site = await withPool(pool);
+    await site.run(site.pools.stop());
+    await loseAll(site);
+    await site.start();
+    await site.do(site.pools.apply(template(pool)));
+    await site.wait(70 * minute);
+    expect(site.serversEverMade()).toHaveLength(1);
+  });
+
   function restoringOver({ documents }) {
     const backup = JSON.stringify(asRestored('pool', JSON.parse(documents.get('pool/web'))));
     return async () => documents.set('pool/web', backup);

@@ -166,6 +166,17 @@ describe('a restored pool', () => {
     expect([site.view().power, site.view().target, running(site).length]).toEqual([power, 2, count]);
   });
 
+  it('refuses a first scale-down that it cannot drain, and takes --no-drain for it', async () => {
+    const site = await withPool({ size: 2, join });
+    await backUp(site)();
+    await site.start({ passive: true });
+    await expect(site.ask(site.pools.setSize('web', 1))).rejects.toThrow(/deleted undrained/);
+    await site.ask(site.pools.setSize('web', 1, { noDrain: true }));
+    site.pools.drive('web');
+    await site.settle();
+    site.expectExactly(1);
+  });
+
   it('takes no request until the cloud has been read, and then obeys', async () => {
     const site = await withPool({ size: 1 });
     const restore = backUp(site);

@@ -339,6 +339,18 @@ describe('a NoExecute taint', () => {
     expect([cluster.drained, cluster.cordoned.size]).toEqual([[], 0]);
   });
 
+  it('stays paused through a change of machine, although a failure had paused the rollout first', async () => {
+    const { site, cluster, ids, apply } = await labelledPool({ joinTimeout: '1m' });
+    cluster.joins = (id) => ids.includes(id);
+    await site.do(site.pools.roll('web', { all: true }));
+    await site.do(apply({ taints: [evicting] }));
+    await site.do(site.pools.roll('web', { pause: true }));
+    cluster.joins = () => true;
+    await site.do(apply({ taints: [evicting] }, { machine: { cores: 4 } }));
+    await site.wait(5 * minute);
+    expect(cluster.drained.filter((id) => ids.includes(id))).toEqual([]);
+  });
+
   it('waits for the window', async () => {
     const window = { schedule: '0 0 29 2 *', duration: '1m' };
     const { site, cluster, apply } = await labelledPool({ window, rollout: { automatic: true } });

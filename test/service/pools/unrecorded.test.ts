@@ -141,13 +141,18 @@ describe('a pool', () => {
     expect(site.view().settled).toBe(false);
   });
 
-  it('shows when only a disk is left of it and its store, and pool rm deletes that', async () => {
+  async function withOnlyDiskLeft() {
     const site = await withPool({ size: 1 });
     await site.run(site.pools.stop());
     site.vanish(site.nodes()[0]);
     site.documents.clear();
     site.ledgers.files.clear();
     await site.start();
+    return site;
+  }
+
+  it('shows when only a disk is left of it and its store, and pool rm deletes that', async () => {
+    const site = await withOnlyDiskLeft();
     await site.wait(minute);
     expect(site.view().warnings).toEqual([expect.stringMatching(/a disk or address without a server/)]);
     await site.do(site.pools.remove('web'));
@@ -155,12 +160,7 @@ describe('a pool', () => {
   });
 
   it("removes an earlier pool's disk and address, although pool rm comes before the first search has ended", async () => {
-    const site = await withPool({ size: 1 });
-    await site.run(site.pools.stop());
-    site.vanish(site.nodes()[0]);
-    site.documents.clear();
-    site.ledgers.files.clear();
-    await site.start();
+    const site = await withOnlyDiskLeft();
     await site.do(site.pools.apply(template()));
     await site.restart();
     await site.do(site.pools.remove('web'));

@@ -12,7 +12,7 @@ import { evicts, firstTraitsOf, mayAwaitTaint } from '../../model/traits.ts';
 import type { Change } from '../../model/views.ts';
 import { revisionsToRoll } from '../automatic.ts';
 import { withGivenCluster } from '../cluster.ts';
-import type { Pause } from '../rollout.ts';
+import { type Pause, pausedRollout } from '../rollout.ts';
 import { adopt } from './adopt.ts';
 import { difference } from './difference.ts';
 import { type Outcome, resized } from './outcome.ts';
@@ -106,11 +106,11 @@ export function withTemplate(
   };
   changed.rollsFrom = isFromNewSource && !same ? undefined : revisionsToRoll(pool, changed);
   const changes = difference(record.template, template);
-  const pause = pauseOfDrains(pool, changed, isFromNewSource);
-  if (pause && !changed.rollout?.paused) {
-    changed.rollout = { ...(changed.rollout ?? { chosenOnly: true }), ...pause };
+  // An undo is a `pool roll`, which ends a pause.
+  const pause = backTo ? undefined : pauseOfDrains(pool, changed, isFromNewSource);
+  if (pause && !changed.rollout?.paused)
     changes.push({ action: 'pause', detail: 'no node is drained for a NoExecute taint until pool roll' });
-  }
+  if (pause) changed.rollout = pausedRollout(changed, nodes, pause);
   if (same) return { record: changed, changes };
   const outdated = nodes.filter(
     (node) => node.stored !== 'never' && !departureOf(node) && isOutdated(node, changed),

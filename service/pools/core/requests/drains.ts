@@ -12,11 +12,13 @@ import { withRemoved } from './outcome.ts';
 
 /** The nodes that the record wants deleted or stopped, going by the cloud alone where the cluster cannot be read. */
 function affectedIn(pool: PoolState): { all: Set<Node>; surplus: Node[] } {
-  const { record, nodes, freshness } = pool;
+  const { record, freshness, strays = [] } = pool;
   const cluster = freshness.cluster === 'stale' ? 'none' : freshness.cluster;
-  // Surplus nodes wait for the first search, but they do go after it.
-  const { strays = [] } = pool;
-  const verdicts = [...decide({ ...pool, strays, freshness: { cloud: true, cluster } }, 0).retire];
+  // Surplus nodes wait for the first search, and for a take-back to be stored, but they do go after that.
+  const nodes = pool.nodes.map((node) =>
+    node.restored && node.server?.found ? { ...node, restored: undefined } : node,
+  );
+  const verdicts = [...decide({ ...pool, nodes, strays, freshness: { cloud: true, cluster } }, 0).retire];
   const goingFor = (wanted: string): Node[] =>
     verdicts.flatMap(([node, { cause }]) => (cause === wanted ? node : []));
   const surplus = goingFor('surplus');

@@ -18,7 +18,7 @@ import type { PoolRecord } from '../../model/record.ts';
 import type { CheckedRequest, RequestOf } from '../../model/requests.ts';
 import { type Change, PoolError } from '../../model/views.ts';
 import { protectedWarnings } from '../conditions.ts';
-import { awaitsOwnWork, dueForReplacement, pauseOfOwnWork } from '../rollout.ts';
+import { awaitsOwnWork, dueForReplacement, pausedRollout } from '../rollout.ts';
 import { type Changed, withoutPin, withoutWithdrawnPin, withTemplate } from './apply.ts';
 import {
   isGoingForGood,
@@ -33,10 +33,9 @@ import { afterUndo, withNodesOf } from './source.ts';
 type Rollout = NonNullable<PoolRecord['rollout']>;
 
 function pause({ record, nodes }: PoolState, pausedBy = 'someone'): Outcome {
-  if (record.rollout?.paused) return { changes: [] };
-  const asked = { paused: `${pausedBy} asked for that`, pausedBy };
-  const rollout = record.rollout ? { ...record.rollout, ...asked } : pauseOfOwnWork(record, nodes, asked);
+  const rollout = pausedRollout(record, nodes, { paused: `${pausedBy} asked for that`, pausedBy });
   if (!rollout) throw new PoolError('conflict', `${record.template.name} has no rollout to pause`);
+  if (rollout === record.rollout) return { changes: [] };
   const detail = 'no further replacement begins; those under way are finished';
   return { record: { ...record, rollout }, changes: [{ action: 'pause', detail }] };
 }
