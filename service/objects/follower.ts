@@ -3,7 +3,7 @@ import { isDeepStrictEqual } from 'node:util';
 import type { Logger } from 'pino';
 import { CheckError } from '../../driver/internal.ts';
 import { backOffMs } from '../../support/back-off.ts';
-import type { Clock } from '../../support/clock.ts';
+import { type Clock, monotonicNow } from '../../support/clock.ts';
 import { messageOf } from '../../support/errors.ts';
 import { PoolError, type PoolEvent, type Pools, type PoolView } from '../pools/types.ts';
 import { type PoolTemplate, TemplateError } from '../template/index.ts';
@@ -87,7 +87,7 @@ export class Follower {
   /** Makes no call while there is nothing to do. It never rejects, and must not overlap with itself. */
   async pass(): Promise<void> {
     const { api, clock, logger, signal } = this.#front;
-    if (clock.now() < this.#retry.at) return;
+    if (monotonicNow(clock) < this.#retry.at) return;
     try {
       if (this.#mustRead) {
         this.#mustRead = false;
@@ -101,7 +101,7 @@ export class Follower {
       this.#mustRead = true;
       if (error instanceof Outdated || signal.aborted) return;
       const { failures } = this.#retry;
-      this.#retry = { failures: failures + 1, at: clock.now() + backOffMs(failures, retryBackOff) };
+      this.#retry = { failures: failures + 1, at: monotonicNow(clock) + backOffMs(failures, retryBackOff) };
       logger.warn({ pool: this.#name, error: messageOf(error) }, `cannot follow the ${kind}`);
     }
   }
@@ -152,13 +152,13 @@ export class Follower {
     const { clock, logger, signal } = this.#front;
     const last = this.#attempts.get(what);
     const isRepeat = last !== undefined && isDeepStrictEqual(last.inputs, inputs);
-    if (isRepeat && clock.now() < last.dueAt) return last.obstacle;
+    if (isRepeat && monotonicNow(clock) < last.dueAt) return last.obstacle;
     const obstacle = await work().then(() => undefined, explain);
     signal.throwIfAborted();
     if (obstacle && obstacle.message !== last?.obstacle?.message)
       logger.warn({ pool: this.#name, error: obstacle.message }, `cannot ${what} the pool for its ${kind}`);
     const failures = obstacle ? (isRepeat ? last.failures : 0) + 1 : 0;
-    const dueAt = clock.now() + (obstacle ? backOffMs(failures - 1, retryBackOff) : repeatMs);
+    const dueAt = monotonicNow(clock) + (obstacle ? backOffMs(failures - 1, retryBackOff) : repeatMs);
     this.#attempts.set(what, { inputs, dueAt, failures, obstacle });
     return obstacle;
   }
@@ -268,8 +268,8 @@ export class Follower {
       this.#mustRead = true;
       return;
     }
-    if (this.#deleting?.uid !== uid) this.#deleting = { uid, since: clock.now() };
-    const isDue = clock.now() >= this.#deleting.since + deletionDelayMs;
+    if (this.#deleting?.uid !== uid) this.#deleting = { uid, since: monotonicNow(clock) };
+    const isDue = monotonicNow(clock) >= this.#deleting.since + deletionDelayMs;
     const work = async (): Promise<void> => {
       // Asked again while the pool goes, since the service may not outlast its namespace.
       if (await api.isSweptAway(object)) {

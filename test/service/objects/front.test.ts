@@ -1,6 +1,7 @@
 import { expect, test } from 'vitest';
 import { confineSecrets } from '../../../service/http/secrets.ts';
 import { dropFinalizers, followObjects } from '../../../service/objects/index.ts';
+import { steppable } from '../../helpers/virtual-clock.ts';
 import { createSite, fakeCluster, join, joinToken, minute, template } from '../pools/harness.ts';
 import { fakeObjects } from './fake-objects.ts';
 
@@ -9,7 +10,7 @@ const source = 'IonosPool ionos-machine/web';
 /** The engine with its front. With `spec`, the object `web` is made, and is ready. */
 async function withObject(spec, options = {}) {
   const site = createSite(options);
-  const { clock } = site;
+  const clock = steppable(site.clock);
   const objects = fakeObjects(clock);
   const [files, log] = [new Map(), []];
   const logger = { info: (...line) => log.push(line), warn: (...line) => log.push(line) };
@@ -20,6 +21,7 @@ async function withObject(spec, options = {}) {
     objects,
     files,
     log,
+    setDateBy: clock.step,
     async lead() {
       term = new AbortController();
       const api = objects.api(term.signal);
@@ -108,6 +110,19 @@ test('replicas follows the target, and sets it once, though the object cannot be
   await site.ask({ type: 'resize', delta: -2 });
   await site.reach('AsAsked');
   expect([site.view().target, site.replicas()]).toEqual([0, 0]);
+});
+
+test('a failed call is made again, although the date is set back meanwhile', async () => {
+  const site = await withObject({ size: 0 });
+  site.objects.before = (call) => {
+    if (call === 'get') throw new Error('connection reset');
+  };
+  site.objects.edit('web', { replicas: 1 });
+  await site.wait(5000);
+  site.setDateBy(-60 * minute);
+  site.objects.before = () => {};
+  await site.wait(minute);
+  expect(site.view().target).toBe(1);
 });
 
 test("a user's replicas wins over the service's write that it overtakes", async () => {
