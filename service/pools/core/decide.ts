@@ -132,6 +132,8 @@ function retireReplaced(deciding: Deciding): void {
       retire(deciding, node, 'replaced', `${due.get(node)}, and has no server yet`, fitness);
       continue;
     }
+    // Its Node may have pods already, and a create that is given up could not be called back after the drain.
+    if (isIn(node, 'creating') && node.joins && pool.cluster) continue;
     if (!affords(budget, fitness)) continue;
     const hasReplacement = budget.proven + budget.old > record.target;
     const why = hasReplacement ? 'its replacement is ready' : 'the rollout may do without it';

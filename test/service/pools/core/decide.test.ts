@@ -97,6 +97,12 @@ describe('a rollout to a target of 2', () => {
     ['then lets one old node go', [...two, 'serving'], {}, 'a replaced'],
     ['lets a broken one go first', ['outdated', 'outdated, unready', 'serving'], {}, 'b replaced'],
     ['then one that has lost pods', ['outdated', 'outdated, called back', 'serving'], {}, 'b replaced'],
+    [
+      'lets an outdated create end, since its Node may work',
+      ['serving', 'outdated, creating'],
+      { target: 1 },
+      '',
+    ],
     ['builds no outdated node', ['serving', 'outdated, checking, stored'], {}, 'b replaced, add 1'],
     [
       'and a scale-down keep the node that an old one leaves for',

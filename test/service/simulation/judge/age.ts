@@ -1,4 +1,5 @@
 /** Which servers `maxAge` and `window` allow a service to replace. Both go by the host's date. */
+import type { PoolView } from '../../../../service/pools/types.ts';
 import type { PoolTemplate } from '../../../../service/template/index.ts';
 import type { Server } from '../servers.ts';
 import { minute, second } from '../site.ts';
@@ -26,15 +27,15 @@ function earliestBirth({ statuses, clockOffset, startedAt, storeLostAt }: Facts,
   return at + Math.min(...clockOffset.between(at, postedAt), ...(postedAt < storeLostAt ? [0] : []));
 }
 
-/** A status shows a rollout. */
-export function judgeRolloutHasCause(facts: Facts) {
+/** A status shows a rollout. An automatic one may be paused before its window has let it begin. */
+export function judgeRolloutHasCause(facts: Facts, { pausedBy }: PoolView['rollout']) {
   noteExpired(facts);
   const wasAsked = facts.wishes
     .between(0, facts.site.now())
     .flat()
     .some(
       ({ rollingSince, chosen, automatic }) =>
-        automatic?.mayBegin || rollingSince !== undefined || chosen.length > 0,
+        (automatic && (automatic.mayBegin || pausedBy)) || rollingSince !== undefined || chosen.length > 0,
     );
   facts.check(
     '1, a rollout begins only for a reason',

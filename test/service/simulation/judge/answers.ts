@@ -32,7 +32,7 @@ export function judgeStatus(facts: Facts, pool: PoolView) {
   facts.tenant.noteStatus(pool);
   judgeTemplate(facts, pool);
   if (facts.hasTroubleElsewhere) judgeUnaffected(facts, pool);
-  if (pool.rollout) judgeRolloutHasCause(facts);
+  if (pool.rollout) judgeRolloutHasCause(facts, pool.rollout);
   for (const { state, serverId } of nodes)
     if (state === 'running' && !facts.shownRunningAt.has(serverId))
       facts.shownRunningAt.set(serverId, site.now());
