@@ -28,6 +28,10 @@ export class Timeline<Value> {
     return this.#changes.findLast(({ at }) => at <= time).at;
   }
 
+  changedSince(time: number) {
+    return this.#changes.filter(({ at }) => at >= time).map(({ at }) => at);
+  }
+
   /** Every value that it had between two times. */
   between(from: number, to: number) {
     const later = this.#changes.filter(({ at }) => from < at && at <= to);

@@ -96,7 +96,12 @@ export function gatherFacts({ site, servers, cluster, disturbances }: Records) {
 
     /** The first result of `test` for a second from now back to `since`, and the wishes that may have held then. */
     atSomeMoment<Result>(since: number, test: (time: number, wishes: Wishes) => Result) {
-      for (let time = site.now(); time >= since; time -= second / 2) {
+      function* moments() {
+        for (let time = site.now(); time >= since; time -= second / 2) yield time;
+        // A request may have been taken back between two of those.
+        yield* facts.wishes.changedSince(since);
+      }
+      for (const time of moments()) {
         for (const wishes of facts.wishes.at(time)) {
           const result = test(time, wishes);
           if (result) return result;

@@ -68,7 +68,10 @@ export function judgeWriter(facts: Facts, before: Wishes[], request: Request, er
 
 /** What a pool's record says, as far as a status shows it. */
 export function askedOf(pool?: PoolView) {
-  return pool && [pool.target, pool.power, pool.revision, pool.removing, canonical(pool.template)];
+  // A schedule raises the target in the pool's next decision, which may come with any request.
+  const target =
+    pool?.template.schedules && pool.power === 'on' ? Math.max(pool.target, pool.min) : pool?.target;
+  return pool && [target, pool.power, pool.revision, pool.removing, canonical(pool.template)];
 }
 
 /** `before` and `after` are `askedOf` the pool around a request that it had been granted already. */

@@ -1,6 +1,6 @@
 /** The person who keeps the pool as an object in Git, and the tools that edit, prune and restore it. */
 import { createAutoscaler } from '../autoscaler.ts';
-import { choicesFor } from '../commands.ts';
+import { choicesFor, remove, withoutDrain } from '../commands.ts';
 import { followMs } from '../judge/source.ts';
 import { createOperator } from '../operator.ts';
 import { createPoolFile } from '../pool-file.ts';
@@ -80,6 +80,9 @@ export function createAuthor(stage: Stage, troubles: ReturnType<typeof planTroub
     if (await until(() => !object(), 8 * minute)) return;
     troubles.endAll();
     troubles.endElsewhere();
+    // A pool that has lost its cluster with its store cannot tell a server that never joined from one in another.
+    if (facts.storeLostAt > 0 && /has no Node of .*--no-drain/.test(readyOf(object())?.message))
+      await terminal.run(withoutDrain(remove), 0);
     await until(() => !object(), 15 * minute);
     rules.judgeGone();
   }
