@@ -46,13 +46,11 @@ function noteFiles(pools: Pools, removed: string[], { templates, faults }: PoolF
 }
 
 /** The pools that follow a file which no longer names them. One with a mistake in it still may. */
-function withoutFile(pools: PoolView[], { templates, faults }: PoolFilesReading): string[] {
+function withoutFile(pools: PoolView[], { templates, faults }: PoolFilesReading): PoolView[] {
   const faulty = faults.filter(({ isMissing }) => !isMissing).map(({ file }) => resolvePath(file));
-  return pools
-    .filter(
-      ({ name, source }) => source && !faulty.includes(source) && !templates.some((one) => one.name === name),
-    )
-    .map(({ name }) => name);
+  return pools.filter(
+    ({ name, source }) => source && !faulty.includes(source) && !templates.some((one) => one.name === name),
+  );
 }
 
 const unread: PoolFilesReading = { templates: [], warnings: [], faults: [] };

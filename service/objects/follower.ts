@@ -131,7 +131,8 @@ export class Follower {
   }
 
   async #release(): Promise<void> {
-    if (this.#followsObject()) await this.#front.pools.releaseSource(this.#name);
+    const pool = this.#pool();
+    if (pool && this.#followsObject()) await this.#front.pools.releaseSource(pool);
   }
 
   async #written(write: Promise<PoolObject | undefined>): Promise<PoolObject> {

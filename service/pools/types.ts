@@ -23,8 +23,8 @@ export interface Pools {
   ledger(pool: string, node: string): Promise<LedgerData>;
   /** Resolves once the request is stored, and the work follows. */
   request(name: string, request: PoolRequest & FromObject & InZone, options?: RequestOptions): Promise<Reply>;
-  /** No pool file or object names this pool any more, so commands may change its template again. */
-  releaseSource(name: string): Promise<void>;
+  /** This pool file or object no longer names the pool. Unless another has taken over, commands may change it again. */
+  releaseSource(pool: Pick<PoolView, 'name' | 'source'>): Promise<void>;
   /** The removed pools that `noteFiles` has yet to be called for. No pool file brings them back. */
   newlyRemoved(): string[];
   /**

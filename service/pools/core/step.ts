@@ -90,7 +90,7 @@ function takePoolInput(draft: Draft, input: Exclude<Input, { owner: string } | {
       break;
     case 'source gone': {
       const { source } = state.record;
-      if (!source || source.isGone || state.beforeTakeBack) break;
+      if (!source || source.file !== input.source || source.isGone || state.beforeTakeBack) break;
       state.sourceError = undefined;
       writeRecord(draft, { ...state.record, source: { ...source, isGone: true } });
       addEvent(draft, {

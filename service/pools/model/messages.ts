@@ -26,7 +26,7 @@ export type Input =
   | PlaceInput
   | { type: 'request'; request: CheckedRequest; by?: string }
   | { type: 'take charge' }
-  | { type: 'source gone' }
+  | { type: 'source gone'; source?: string }
   | { type: 'source refused'; error: string }
   /** By owner id. */
   | { type: 'servers seen'; servers: Map<string, ServerSeen> }

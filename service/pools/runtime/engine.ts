@@ -236,7 +236,8 @@ export async function startPools(options: EngineOptions): Promise<RunningPools> 
     request: createRequests(context, directory, costs),
     unitPrices: () => costs?.unitPrices() ?? 'the pools have no prices',
     pricesLoaded: async () => costs?.loaded(),
-    releaseSource: async (name) => void (await directory.find(name)?.send({ type: 'source gone' })),
+    releaseSource: async ({ name, source }) =>
+      void (await directory.find(name)?.send({ type: 'source gone', source })),
     newlyRemoved: () => newlyRemoved(history, directory),
     noteFiles: (...reading) => context.inBackground(noteFiles(history, directory, ...reading)),
     async readAll(names) {

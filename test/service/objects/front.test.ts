@@ -308,7 +308,7 @@ test('a file keeps its pool until it lets go, and then no node is replaced', asy
 
   site.objects.create('web', { max: 10, size: 1, machine: { cores: 4 } });
   site.files.clear();
-  await site.clock.run(site.pools.releaseSource('web'));
+  await site.clock.run(site.pools.releaseSource(site.view()));
   await site.reach('Outdated');
   await site.wait(2 * minute);
   expect([site.ids(), site.view().source, site.replicas()]).toEqual([ids, source, 2]);

@@ -53,9 +53,19 @@ test('a file takes over from commands, and gives the pool back when it goes', as
   await site.do(site.pools.apply(template({ max: 1 })));
   await site.do(site.pools.apply(template({ max: 2 }), { file, unattended: true }));
   await expect(site.do(site.pools.apply(template({ max: 3 })))).rejects.toThrow(/--take-over/);
-  await site.clock.run(site.pools.releaseSource('web'));
+  await site.clock.run(site.pools.releaseSource(site.view()));
   await site.do(site.pools.apply(template({ max: 3 })));
   expect(site.view()).toMatchObject({ max: 3, source: undefined });
+});
+
+test('a file that has gone does not release the source that has taken over from it', async () => {
+  const site = createSite();
+  await site.start();
+  await site.do(site.pools.apply(template(), { file, unattended: true }));
+  const before = site.view();
+  await site.do(site.pools.apply(template(), { file: '/other.yaml', unattended: true }));
+  await site.run(site.pools.releaseSource(before));
+  expect(site.view().source).toBe('/other.yaml');
 });
 
 describe('an undo', () => {
