@@ -66,10 +66,12 @@ export function isShownByNodes(pool: PoolState, template: PoolTemplate): boolean
 function takenBackAlike({ nodes, place }: PoolState, { machine }: PoolTemplate): Node | undefined {
   const { datacenterId, datacenterName, location } = { ...defaultOptions, ...machine };
   if (datacenterId || datacenterName !== defaultOptions.datacenterName) return undefined;
+  // One that has only just been adopted is in a datacenter that the pool has yet to read.
+  const locationOf = (node: Node): string | undefined =>
+    place.datacenters[networkOf(node)?.datacenter ?? '']?.seen?.reading?.location ??
+    machineOf(node)?.location;
   return nodes.findLast(
-    (node) =>
-      node.revision === unknownRevision &&
-      place.datacenters[networkOf(node)?.datacenter ?? '']?.seen?.reading?.location === location,
+    (node) => node.revision === unknownRevision && networkOf(node) && locationOf(node) === location,
   );
 }
 

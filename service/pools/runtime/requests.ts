@@ -165,8 +165,10 @@ async function apply(asking: Asking, request: RequestOf<'apply'> & FromObject): 
         same ? stored.images[stored.revision]?.id : undefined,
         adopt,
       );
-  const located = skipsChecks ? undefined : await locate(context, pool.state, template);
-  const checked = { ...request, template, located, checked: { shape, withdrawn, source } };
+  const unlocated = { ...request, template, checked: { shape, withdrawn, source } };
+  // The nodes that it adopts show where it builds.
+  const { state } = adopt ? step(pool.state, { type: 'request', request: unlocated }, nowOf(context)) : pool;
+  const checked = { ...unlocated, located: skipsChecks ? undefined : await locate(context, state, template) };
 
   // A pool that makes no node now may change its size or policies although, say, its join token is not at hand.
   const blocksOf = (one: PoolTemplate): string => canonical([one.machine, withoutTraits(one).join]);

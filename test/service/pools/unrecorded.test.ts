@@ -198,7 +198,9 @@ describe('a pool', () => {
     site.documents.clear();
     Object.assign(site.ledgers, memoryLedgers());
     await site.start();
-    await site.do(site.pools.apply(template({ size: 1 }), { adopt: true }));
+    const { place } = await site.run(site.pools.apply(template({ size: 2 }), { adopt: true }));
+    expect(place).toContainEqual(expect.objectContaining({ kind: 'datacenter', name: 'renamed' }));
+    await site.settle();
     await site.do(site.pools.setSize('web', 0));
     await site.do(site.pools.setSize('web', 2));
     const made = site.cloud.history.filter(({ kind }) => kind === 'datacenter');
