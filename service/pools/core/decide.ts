@@ -177,8 +177,14 @@ function retireSurplus(deciding: Deciding, allowed: number): void {
       ? unprotected
       : unprotected.filter((node) => !isBuilt(node));
   const isReplacing = [...deciding.retire.values()].some(({ cause }) => cause === 'replaced');
+  let vanishing = 0;
   for (const node of leastUsefulFirst(new Set(candidates), newestFirst, deciding)) {
-    if (staying.size <= allowed) break;
+    if (staying.size - vanishing <= allowed) break;
+    // The API may be wrong about its server, so it goes only once that has vanished. No other goes in its place.
+    if (allowed > 0 && isBuilt(node) && node.server?.found === false && node.kubernetes?.state !== 'ready') {
+      vanishing++;
+      continue;
+    }
     // Old nodes are leaving on the strength of the proven ones, so enough of those must stay.
     if (isReplacing && !due.has(node) && isProven(node, pool)) {
       if (!affords(budget, 'working')) continue;

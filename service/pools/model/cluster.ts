@@ -68,8 +68,6 @@ export function needsDrain(node: Node, { cluster, record }: PoolState): boolean 
   return cluster !== undefined || (isBuilt(node) && mayHaveJoined(node, record));
 }
 
-const force = 'Pass --no-drain to do without the drain';
-
 function whyNoCluster({ role }: PoolState): string {
   return role === 'service'
     ? 'the service has no cluster. Start it with --cluster'
@@ -88,6 +86,9 @@ function whyStillForgotten(pool: PoolState): string | undefined {
 /** For a node that needs a drain: the cause, and the way on. */
 export function whyCannotDrain(node: Node, pool: PoolState): string | undefined {
   const { cluster, record } = pool;
+  // The removal may be an object's, whose owner has run no command.
+  const waiver = record.removing ? `Run pool rm ${record.template.name} --no-drain` : 'Pass --no-drain';
+  const force = `${waiver} to do without the drain`;
   const forgotten = isBuilt(node) && mayBeInForgottenCluster(node, record) && whyStillForgotten(pool);
   if (forgotten)
     return `the record that would name their cluster is lost, and ${forgotten}. ${force} instead`;

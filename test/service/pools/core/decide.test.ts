@@ -9,7 +9,6 @@ describe('a scale-down takes the least useful', () => {
   const order = [
     'failed',
     'queued',
-    'just missing, just unready',
     'creating',
     'just unready',
     'stopped',
@@ -45,6 +44,12 @@ describe('a scale-down takes the least useful', () => {
       ['serving', 'queued'],
       { target: 0, ...cloudDown },
       'b surplus',
+    ],
+    [
+      'none for a server that may only seem missing',
+      ['just missing, unready', 'creating'],
+      { target: 1 },
+      '',
     ],
     ['no built node while many are missing', ['just missing', 'just missing'], { target: 1 }, ''],
   ])('and %s', (_, nodes, given, expected) => expect(decided(nodes, given)).toBe(expected));
