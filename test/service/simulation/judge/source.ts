@@ -3,6 +3,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { canonical } from '../../../../service/pools/model/revision.ts';
 import { PoolError, type PoolView } from '../../../../service/pools/types.ts';
 import type { PoolTemplate } from '../../../../service/template/index.ts';
+import { scheduledMin } from '../objects/wishes.ts';
 import { poolFilePath } from '../site.ts';
 import { type Facts, noticeMs } from './facts.ts';
 import { isSameTemplate, type Request, type Wishes } from './wishes.ts';
@@ -68,19 +69,24 @@ export function judgeWriter(facts: Facts, before: Wishes[], request: Request, er
 
 /** What a pool's record says, as far as a status shows it. */
 export function askedOf(pool?: PoolView) {
-  // A schedule raises the target in the pool's next decision, which may come with any request.
-  const target =
-    pool?.template.schedules && pool.power === 'on' ? Math.max(pool.target, pool.min) : pool?.target;
-  return pool && [target, pool.power, pool.revision, pool.removing, canonical(pool.template)];
+  return pool && [pool.target, pool.power, pool.revision, pool.removing, canonical(pool.template)];
 }
 
 /** `before` and `after` are `askedOf` the pool around a request that it had been granted already. */
-export function judgeRepeat(facts: Facts, { from }: Request, before: unknown, after: unknown) {
+export function judgeRepeat(
+  facts: Facts,
+  { from, template }: Request,
+  before?: unknown[],
+  after?: unknown[],
+) {
   // Nodes that are taken back change the target.
   if (facts.storeLostAt > facts.succeededAt || (before && !after)) return;
+  // A schedule that has just opened raises the target with the pool's next decision.
+  const min = template ? scheduledMin(template, facts.site.now() + facts.clockOffset.value) : 0;
+  const grown = before && [Math.max(before[0] as number, min), ...before.slice(1)];
   facts.check(
     from === 'the service' ? '11, a restart changes nothing' : '11, a repeat changes nothing more',
-    isDeepStrictEqual(before, after),
+    isDeepStrictEqual(before, after) || isDeepStrictEqual(grown, after),
     `${before} has become ${after}`,
   );
 }
