@@ -59,8 +59,9 @@ export function createHearing(facts: Facts) {
   function isRepeat(asked: Request) {
     if (asked.from !== 'the service')
       return asked === last?.asked && facts.storeLostAt < last.at && !asked.all;
-    // Unlike a file, an object brings a removed pool back.
-    if (asked.grant && wishes.value.some(({ removing }) => removing)) return false;
+    // Unlike a file, an object brings a removed pool back. One that returns takes over from commands.
+    if (asked.grant && wishes.value.some(({ removing, source }) => removing || source?.isOverruled))
+      return false;
     return wishes.value.every(({ source }) => source && isSameTemplate(source.template, asked.template));
   }
 

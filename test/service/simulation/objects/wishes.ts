@@ -54,7 +54,8 @@ export function applyOf(version: Version): Request {
         automatic: undefined,
       };
     }
-    if (source && isSameTemplate(source.template, template))
+    // A command changes the template only while there is no object, and the next one takes over from it.
+    if (source && !source.isOverruled && isSameTemplate(source.template, template))
       return { ...granted(before, request, now), object: { ...object, size: last?.size ?? size } };
     const lastText = last && { template: { ...source.template, size: last.size, name: 'another text' } };
     const after = granted({ ...before, source: lastText ?? source }, request, now);
