@@ -47,7 +47,7 @@ export function exitCodeWhenShort(short: PoolView[]): number {
   return short.some((pool) => has(pool, 'Deleting')) ? exitCodes.unfinished : exitCodes.failed;
 }
 
-/** Trying again does not help, since someone has to act first. */
+/** Trying again does not help, since someone has to act first. A drain that waits out an outage comes with `Unreadable`. */
 function awaitsSomeone({ type, reason }: Condition): boolean {
   return (
     type === 'NetworkMissing' ||

@@ -5,6 +5,7 @@
  * reason for a delete is checked again simply by deciding once more, on new readings, just before the delete.
  */
 import { abbreviateList, plural } from '../../../support/text.ts';
+import { mayHaveJoined } from '../model/cluster.ts';
 import {
   awaitsBalancer,
   isFresh,
@@ -38,6 +39,8 @@ export interface Decision {
   retire: Map<Node, Verdict>;
   /** Nodes that were leaving, and are to stay after all. */
   callOff: NodeIn<'leaving'>[];
+  /** Surplus nodes whose servers are missing. The API may be wrong, so they go only once those have vanished. */
+  vanishing: Node[];
   add: number;
   holds: Hold[];
   /** Further readings will lead to a decision, without anyone's help. */
@@ -133,7 +136,7 @@ function retireReplaced(deciding: Deciding): void {
       continue;
     }
     // Its Node may have pods already, and a create that is given up could not be called back after the drain.
-    if (isIn(node, 'creating') && node.joins && pool.cluster) continue;
+    if (isIn(node, 'creating') && pool.cluster && mayHaveJoined(node, record)) continue;
     if (!affords(budget, fitness)) continue;
     const hasReplacement = budget.proven + budget.old > record.target;
     const why = hasReplacement ? 'its replacement is ready' : 'the rollout may do without it';
@@ -162,7 +165,7 @@ function retireReplaced(deciding: Deciding): void {
 }
 
 function retireSurplus(deciding: Deciding, allowed: number): void {
-  const { pool, staying, due, budget } = deciding;
+  const { pool, staying, due, budget, vanishing } = deciding;
   const surplus = staying.size - allowed;
   if (surplus <= 0) return;
   const newestFirst = [...staying].reverse();
@@ -177,12 +180,11 @@ function retireSurplus(deciding: Deciding, allowed: number): void {
       ? unprotected
       : unprotected.filter((node) => !isBuilt(node));
   const isReplacing = [...deciding.retire.values()].some(({ cause }) => cause === 'replaced');
-  let vanishing = 0;
   for (const node of leastUsefulFirst(new Set(candidates), newestFirst, deciding)) {
-    if (staying.size - vanishing <= allowed) break;
-    // The API may be wrong about its server, so it goes only once that has vanished. No other goes in its place.
-    if (allowed > 0 && isBuilt(node) && node.server?.found === false && node.kubernetes?.state !== 'ready') {
-      vanishing++;
+    if (staying.size - vanishing.length <= allowed) break;
+    const { server } = node;
+    if (allowed > 0 && isBuilt(node) && server?.found === false && server.forMs < vanishedAfter.msWhenMany) {
+      vanishing.push(node);
       continue;
     }
     // Old nodes are leaving on the strength of the proven ones, so enough of those must stay.
@@ -244,6 +246,7 @@ export function decide(pool: PoolState, retries: number): Decision {
   const deciding: Deciding = {
     retire: retiring,
     callOff: [],
+    vanishing: [],
     add: 0,
     holds: [],
     awaitsReadings: false,

@@ -45,9 +45,8 @@ export function pausedRollout(
   if (!rollout)
     return nodes.some((node) => awaitsOwnWork(node, record)) ? { chosenOnly: true, ...pause } : undefined;
   if (!rollout.paused) return { ...rollout, ...pause };
-  // A pause for a failure ends with a change of revision, which must not let the drains for a taint begin.
-  const holdsDrains = !rollout.pausedBy && nodes.some((node) => mayAwaitTaint(node, record));
-  return holdsDrains ? { ...rollout, pausedBy: pause.pausedBy } : rollout;
+  if (rollout.pausedBy || rollout.holdsDrains) return rollout;
+  return nodes.some((node) => mayAwaitTaint(node, record)) ? { ...rollout, holdsDrains: true } : rollout;
 }
 
 /** A node that is kept for diagnosis holds no rollout up. */

@@ -76,6 +76,8 @@ export const poolFields = z.object({
       batch: z.int().positive().optional(),
       paused: z.string().optional(),
       pausedBy: z.string().optional(),
+      /** It has failed, and since then drains for a taint have been paused too. Their pause outlasts its own. */
+      holdsDrains: z.boolean().optional(),
       /** Nodes that it replaces although they may be up to date. */
       chosen: z.array(z.object({ owner, reason: z.string() })).optional(),
       /** It leaves the other outdated nodes alone. */

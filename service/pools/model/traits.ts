@@ -5,7 +5,7 @@
 import { isTaint, slotOf, traitsOf } from '../../join/traits.ts';
 import type { Join } from '../../template/index.ts';
 import { hasNode } from './cluster.ts';
-import { isPresent, isProtected, type Node, powerOf } from './node.ts';
+import { isPresent, type Node, powerOf } from './node.ts';
 import type { PoolState } from './pool.ts';
 import type { NodeTraits } from './ports.ts';
 import { type PoolRecord, unknownRevision } from './record.ts';
@@ -104,9 +104,9 @@ export function dueTraitChange(node: Node, record: PoolRecord): TraitChange {
   return change;
 }
 
-/** It is to be drained for a `NoExecute` taint, or its Node has yet to show whether it is. */
+/** It is to be drained for a `NoExecute` taint, at least once it is unprotected, or its Node has yet to show whether it is. */
 export function mayAwaitTaint(node: Node, record: PoolRecord): boolean {
-  if (!isPresent(node) || isProtected(node, record)) return false;
+  if (!isPresent(node)) return false;
   if (hasNode(node)) return dueTraitChange(node, record).deferred.length > 0;
   return !isEmpty(node) && traitsOf(record.template.join).some(evicts);
 }

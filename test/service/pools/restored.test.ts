@@ -166,16 +166,20 @@ describe('a restored pool', () => {
     expect([site.view().power, site.view().target, running(site).length]).toEqual([power, 2, count]);
   });
 
-  it('refuses a first scale-down that it cannot drain, and takes --no-drain for it', async () => {
-    const site = await withPool({ size: 2, join });
-    await backUp(site)();
-    await site.start({ passive: true });
-    await expect(site.ask(site.pools.setSize('web', 1))).rejects.toThrow(/deleted undrained/);
-    await site.ask(site.pools.setSize('web', 1, { noDrain: true }));
-    site.pools.drive('web');
-    await site.settle();
-    site.expectExactly(1);
-  });
+  it.each([0, 1])(
+    'refuses a first scale-down that it cannot drain, and takes --no-drain, with %i servers gone',
+    async (gone) => {
+      const site = await withPool({ size: 2 + gone, join });
+      if (gone) site.vanish(site.nodes()[0]);
+      await backUp(site)();
+      await site.start({ passive: true });
+      await expect(site.ask(site.pools.setSize('web', 1))).rejects.toThrow(/deleted undrained/);
+      await site.ask(site.pools.setSize('web', 1, { noDrain: true }));
+      site.pools.drive('web');
+      await site.settle();
+      site.expectExactly(1);
+    },
+  );
 
   it('takes no request until the cloud has been read, and then obeys', async () => {
     const site = await withPool({ size: 1 });

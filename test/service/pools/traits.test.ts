@@ -345,10 +345,23 @@ describe('a NoExecute taint', () => {
     await site.do(site.pools.roll('web', { all: true }));
     await site.do(apply({ taints: [evicting] }));
     await site.do(site.pools.roll('web', { pause: true }));
+    expect(reasons(site)).toContain('RolloutFailed Paused');
     cluster.joins = () => true;
     await site.do(apply({ taints: [evicting] }, { machine: { cores: 4 } }));
     await site.wait(5 * minute);
     expect(cluster.drained.filter((id) => ids.includes(id))).toEqual([]);
+  });
+
+  it('from a new source stays paused for a node that was protected then', async () => {
+    const { site, cluster } = await labelledPool({ size: 1 });
+    const protect = (given) => site.do(site.pools.protectNode('web', site.nodes()[0].name, given));
+    await protect(true);
+    await site.do(
+      site.pools.apply(pool({ taints: [evicting] }, { size: 1 }), { file: '/a.yaml', unattended: true }),
+    );
+    expect(reasons(site)).toContain('Ready AsAsked');
+    await protect(false);
+    expect([cluster.drained, site.view().holds]).toEqual([[], [expect.stringContaining('pool roll')]]);
   });
 
   it('waits for the window', async () => {

@@ -66,8 +66,10 @@ function pauseOfDrains(
   isFromNewSource: boolean,
 ): Pause | undefined {
   if (!nodes.some((node) => mayAwaitTaint(node, changed))) return undefined;
-  const { paused, pausedBy } = record.rollout ?? {};
+  const { paused, pausedBy, holdsDrains } = record.rollout ?? {};
   if (paused && pausedBy) return { paused, pausedBy };
+  if (holdsDrains)
+    return { paused: 'drains for a taint were paused with an earlier rollout', pausedBy: 'the pool' };
   const had = traitsOf(record.template.join);
   const brought = traitsOf(changed.template.join).filter((trait) => evicts(trait) && !had.includes(trait));
   if (!isFromNewSource || brought.length === 0) return undefined;

@@ -16,12 +16,12 @@ function affectedIn(pool: PoolState): { all: Set<Node>; surplus: Node[] } {
   const cluster = freshness.cluster === 'stale' ? 'none' : freshness.cluster;
   // Surplus nodes wait for the first search, and for a take-back to be stored, but they do go after that.
   const nodes = pool.nodes.map((node) =>
-    node.restored && node.server?.found ? { ...node, restored: undefined } : node,
+    node.restored && node.server ? { ...node, restored: undefined } : node,
   );
-  const verdicts = [...decide({ ...pool, nodes, strays, freshness: { cloud: true, cluster } }, 0).retire];
+  const { retire, vanishing } = decide({ ...pool, nodes, strays, freshness: { cloud: true, cluster } }, 0);
   const goingFor = (wanted: string): Node[] =>
-    verdicts.flatMap(([node, { cause }]) => (cause === wanted ? node : []));
-  const surplus = goingFor('surplus');
+    [...retire].flatMap(([node, { cause }]) => (cause === wanted ? node : []));
+  const surplus = [...goingFor('surplus'), ...vanishing];
   const due = record.rollout?.paused ? goingFor('replaced') : dueForReplacement(record, nodes).keys();
   const stopping = nodes.filter(
     (node) => record.power === 'off' && isBuilt(node) && node.phase.power !== 'off',

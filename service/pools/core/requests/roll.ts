@@ -79,7 +79,10 @@ function requireRoomForAddress(record: PoolRecord, due: Iterable<Node>): void {
 
 /** Begins or resumes a rollout. `base` is the record so far, and `changes` what led to it. */
 function begin(pool: PoolState, base: PoolRecord, rollout: Rollout, changes: Change[]): Outcome {
-  const rolling = { ...base, rollout: { ...rollout, paused: undefined, pausedBy: undefined } };
+  const rolling = {
+    ...base,
+    rollout: { ...rollout, paused: undefined, pausedBy: undefined, holdsDrains: undefined },
+  };
   const members = pool.nodes.filter(mayStay);
   const due = dueForReplacement(rolling, members);
   const warnings = rollout.chosenOnly

@@ -51,6 +51,8 @@ describe('a scale-down takes the least useful', () => {
       { target: 1 },
       '',
     ],
+    ['nor for one whose Node is ready', ['just missing', 'stopped'], { target: 1 }, ''],
+    ['one that the API has long denied', ['long missing', 'serving'], { target: 1 }, 'a surplus'],
     ['no built node while many are missing', ['just missing', 'just missing'], { target: 1 }, ''],
   ])('and %s', (_, nodes, given, expected) => expect(decided(nodes, given)).toBe(expected));
 });

@@ -81,7 +81,8 @@ export function createAuthor(stage: Stage, troubles: ReturnType<typeof planTroub
     troubles.endAll();
     troubles.endElsewhere();
     // A pool that has lost its cluster with its store cannot tell a server that never joined from one in another.
-    if (facts.storeLostAt > 0 && /has no Node of .*--no-drain/.test(readyOf(object())?.message))
+    const hasNoNode = stage.servers.live().every((one) => facts.nodeOf(one).value === 'missing');
+    if (facts.storeLostAt > 0 && hasNoNode && /has no Node of .*--no-drain/.test(readyOf(object())?.message))
       await terminal.run(withoutDrain(remove), 0);
     await until(() => !object(), 15 * minute);
     rules.judgeGone();
