@@ -135,9 +135,15 @@ function retireReplaced(deciding: Deciding): void {
       retire(deciding, node, 'replaced', `${due.get(node)}, and has no server yet`, fitness);
       continue;
     }
-    // Its Node may have pods already, and a create that is given up could not be called back after the drain.
-    if (isIn(node, 'creating') && pool.cluster && mayHaveJoined(node, record)) continue;
+    // Where one that works must stay, so must the more useful ones after it, also those that have only just joined.
+    if (fitness === 'working' && !affords(budget, fitness)) break;
     if (!affords(budget, fitness)) continue;
+    // Its Node may have pods already, and a create that is given up could not be called back after the drain.
+    // So it goes once it is built, and no other goes in its place.
+    if (isIn(node, 'creating') && pool.cluster && mayHaveJoined(node, record)) {
+      spend(budget, fitness);
+      continue;
+    }
     const hasReplacement = budget.proven + budget.old > record.target;
     const why = hasReplacement ? 'its replacement is ready' : 'the rollout may do without it';
     retire(

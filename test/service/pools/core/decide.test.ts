@@ -110,6 +110,18 @@ describe('a rollout to a target of 2', () => {
       { target: 1 },
       '',
     ],
+    [
+      'and takes no other in its place',
+      ['outdated, creating', 'outdated, joining, just ready'],
+      { target: 1 },
+      '',
+    ],
+    [
+      'takes no node that has just joined before one that pods cannot use',
+      ['outdated, unusable', 'outdated, joining, just ready'],
+      { target: 1 },
+      '',
+    ],
     ['builds no outdated node', ['serving', 'outdated, checking, stored'], {}, 'b replaced, add 1'],
     [
       'and a scale-down keep the node that an old one leaves for',

@@ -62,6 +62,9 @@ const words = {
   'just ready': () => ({ kubernetes: { state: 'ready', sinceMs: observedMs } }),
   'just unready': () => ({ kubernetes: { state: 'not ready', sinceMs: observedMs } }),
   unready: () => ({ kubernetes: { state: 'not ready', sinceMs: 0 } }),
+  unusable: () => ({
+    kubernetes: { state: 'ready', sinceMs: 0, obstacle: { reason: 'its Node is cordoned', sinceMs: 0 } },
+  }),
   late: () => ({ waitingSinceMs: 0 }),
   'just missing': () => ({ server: missing(1, 0) }),
   missing: () => ({ server: missing(3, minute) }),
