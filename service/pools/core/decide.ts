@@ -21,6 +21,7 @@ import {
   isBuilt,
   isFailed,
   isIn,
+  isPending,
   isProtected,
   mayStay,
   type Node,
@@ -129,15 +130,16 @@ function retireReplaced(deciding: Deciding): void {
   const unproven = [...staying].filter((node) => !due.has(node) && !isProven(node, pool));
   // Only a replacement that is ready counts toward its zone, so the old node that goes is one whose pods it can take.
   const counted = [...staying].filter((node) => due.has(node) || isProven(node, pool));
+  let keepsWorking = false;
   for (const node of leastUsefulFirst(new Set(due.keys()), counted, deciding)) {
     const fitness = isWorking(node, pool) ? 'working' : 'broken';
     if (isIn(node, 'checking')) {
       retire(deciding, node, 'replaced', `${due.get(node)}, and has no server yet`, fitness);
       continue;
     }
-    // Where one that works must stay, so must the more useful ones after it, also those that have only just joined.
-    if (fitness === 'working' && !affords(budget, fitness)) break;
-    if (!affords(budget, fitness)) continue;
+    // One that has only just joined does not go before a less useful one that must stay for now.
+    keepsWorking ||= fitness === 'working' && !affords(budget, fitness);
+    if (!affords(budget, fitness) || (keepsWorking && isPending(node))) continue;
     // Its Node may have pods already, and a create that is given up could not be called back after the drain.
     // So it goes once it is built, and no other goes in its place.
     if (isIn(node, 'creating') && pool.cluster && mayHaveJoined(node, record)) {
