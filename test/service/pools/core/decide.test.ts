@@ -122,6 +122,7 @@ describe('a rollout to a target of 2', () => {
       { target: 1 },
       '',
     ],
+    ['but one of unknown health', ['outdated', 'outdated, just started'], { target: 1 }, 'b replaced'],
     ['builds no outdated node', ['serving', 'outdated, checking, stored'], {}, 'b replaced, add 1'],
     [
       'and a scale-down keep the node that an old one leaves for',

@@ -65,6 +65,7 @@ const words = {
   unusable: () => ({
     kubernetes: { state: 'ready', sinceMs: 0, obstacle: { reason: 'its Node is cordoned', sinceMs: 0 } },
   }),
+  'just started': () => ({ kubernetes: undefined }),
   late: () => ({ waitingSinceMs: 0 }),
   'just missing': () => ({ server: missing(1, 0) }),
   missing: () => ({ server: missing(3, minute) }),
