@@ -21,6 +21,7 @@ interface Flags {
   minAge?: string;
   limit?: string;
   owner?: string[];
+  drain?: boolean;
   known?: string;
   prefix?: string;
 }
@@ -89,6 +90,7 @@ export async function gc(
     minAgeMs: flags.minAge === undefined ? undefined : minAgeMs(flags.minAge),
     limit: flags.limit === undefined ? undefined : wholeNumber(flags.limit, '--limit'),
     owners: flags.owner?.map((owner) => owner.trim()),
+    noDrain: flags.drain === false,
     hostList,
     keepDatacenters: keepDatacenter,
     pools: pools.map(({ name }) => name),

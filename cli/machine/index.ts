@@ -76,6 +76,7 @@ function addGc(program: Command): void {
     .option('--min-age <duration>', 'Leave younger orphans alone, as 90s, 20m or 2h (default: 1h)')
     .option('--limit <count>', 'Take on at most this many machines and networks (default: 10)')
     .option('--owner <id>', 'Take this owner alone, at any age, even an unknown machine (repeatable)', append)
+    .option('--no-drain', "With --owner: also take a running node of another store's pool, undrained")
     .option('--known <file>', 'The names of the machines that Rancher still has, or - for standard input')
     .option('--prefix <text>', 'With --known: other machines whose names begin with this are orphans');
   const readOptions = addMachineOptions(

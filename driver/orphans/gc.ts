@@ -22,6 +22,7 @@ import { costOfFindings } from './costs.ts';
 import { type HostList, judgeByHostList } from './forgotten.ts';
 import { judgeHolds } from './holds.ts';
 import { ledgerFromMarks } from './inventory.ts';
+import { whyNodeStays } from './pool-nodes.ts';
 import { type OrphanStatus, orphanStatus } from './status.ts';
 
 export interface GcOptions {
@@ -34,6 +35,8 @@ export interface GcOptions {
   limit?: number;
   /** Remove only the machines with these owner ids, whatever their age. One that this store uses is refused. */
   owners?: string[];
+  /** Lets `owners` name a running node of another store's pool. It may have pods, which gc cannot drain. */
+  noDrain?: boolean;
   /** What a host such as Rancher still has. Its other machines are orphans, unless the list is in doubt. */
   hostList?: HostList;
   keepDatacenters?: boolean;
@@ -122,10 +125,8 @@ export async function collectGarbage(store: HostStore, options: GcOptions = {}):
     const found = await statusOf(owner);
     if (found.is === 'living') throw new Error(`gc does not remove ${owner}: ${found.reason}`);
     const holding = reading.holdings.get(owner);
-    if (holding?.isProtected && holding.removingSince === undefined)
-      throw new Error(
-        `gc does not remove ${owner}: ${holding.name} is a pool's protected node. pool node unprotect lifts that; if its store is lost, run pool apply --adopt first`,
-      );
+    const refusal = holding && found.is === 'unknown' && whyNodeStays(holding, options);
+    if (refusal) throw new Error(`gc does not remove ${owner}: ${refusal}`);
   }
 
   for (const owner of [...candidates].filter((one) => owners.length === 0 || owners.includes(one))) {

@@ -1,5 +1,7 @@
 /** Tells a pool's node from a single machine, and names the pool commands that apply to it. */
 import type { Mark } from '../ledger/marks.ts';
+import { powerState } from '../lifecycle/power.ts';
+import type { Holding } from './inventory.ts';
 
 export const nameSuffixLength = 6;
 const nodeNamePattern = new RegExp(`^([a-z0-9][a-z0-9-]*)-[a-z0-9]{${nameSuffixLength}}$`);
@@ -12,6 +14,18 @@ export function poolNameOf(node: string): string | undefined {
 /** The pool's name. A machine whose name does not tell it counts as single, since no pool could take it back. */
 export function poolOf(mark: Pick<Mark, 'pool'>, name: string): string | undefined {
   return mark.pool ? poolNameOf(name) : undefined;
+}
+
+/** Why naming its owner id is not enough to delete a node that this store has no record of. */
+export function whyNodeStays(
+  { name, mark, servers, isProtected }: Holding,
+  { noDrain }: { noDrain?: boolean },
+): string | undefined {
+  if (isProtected)
+    return `${name} is a pool's protected node. pool node unprotect lifts that; if its store is lost, run pool apply --adopt first`;
+  const isRunning = servers.some(({ server }) => powerState(server) !== 'Stopped');
+  if (noDrain || !isRunning || !poolOf(mark, name)) return undefined;
+  return `${name} is a pool's running node, and gc cannot drain it. Run pool node rm ${name} with the pool's store, or pass --no-drain to delete it as it is`;
 }
 
 /** For a node that this store has no record of. */

@@ -140,6 +140,19 @@ test("the commands work on a pool's node while the store is locked, or name the 
     expect((await run(line)).stderr).toMatch(/pool workers has 1 node, .* pool rm workers /);
 });
 
+test("gc deletes another store's running node only with --no-drain", async () => {
+  const { run, json, store, cloud, node } = await withPool();
+  const { owner } = await json(`inspect ${node}`);
+  rmSync(store, { recursive: true });
+  expect(await run(`gc --delete --owner ${owner}`)).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining(`${node} is a pool's running node`),
+  });
+  expect(cloud.resources('server')).toHaveLength(1);
+  expect((await run(`gc --delete --owner ${owner} --no-drain`)).code).toBe(0);
+  expect(cloud.resources('server')).toEqual([]);
+});
+
 test('completion offers commands, options, and the names that each command takes', async () => {
   const { run, home, node } = await withPool();
   await run('create web1');

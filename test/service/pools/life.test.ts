@@ -166,15 +166,23 @@ describe('healing', () => {
     ]);
   });
 
-  it('loses no protected node to the gc of another store that names it', async () => {
-    const site = await withPool({ size: 1 });
-    const [{ name, owner }] = site.nodes();
-    await site.do(site.pools.protectNode('web', name, true));
+  it('loses no protected node to the gc of another store that names it, and a running one only with noDrain', async () => {
+    const site = await withPool({ size: 2 });
+    const [running, stopped] = site.nodes();
     const store = Object.assign(new HostStore('/no/such/store', site.process()), { list: async () => [] });
-    const options = { access: { token: site.cloud.token, endpoint }, delete: true, owners: [owner] };
-    await expect(site.run(collectGarbage(store, options))).rejects.toThrow(/protected node/);
-    await site.do(site.pools.protectNode('web', name, false));
-    await site.run(collectGarbage(store, options));
+    const access = { token: site.cloud.token, endpoint };
+    const gc = ({ owner }, noDrain = false) =>
+      site.run(collectGarbage(store, { access, delete: true, owners: [owner], noDrain }));
+    await site.do(site.pools.protectNode('web', running.name, true));
+    await expect(gc(running, true)).rejects.toThrow(/protected node/);
+    await site.do(site.pools.protectNode('web', running.name, false));
+    await site.run(site.pools.stop());
+    await expect(gc(running)).rejects.toThrow(/running node.*pool node rm web-.*--no-drain/);
+    site.powerOff(stopped);
+    await site.wait(minute);
+    expect(site.servers()).toHaveLength(2);
+    await gc(stopped);
+    await gc(running, true);
     expect(site.servers()).toEqual([]);
   });
 });
