@@ -43,7 +43,7 @@ export { nameSuffixLength, poolNameOf } from './orphans/pool-nodes.ts';
 export { configFromMarks } from './orphans/rebuild.ts';
 export * from './recovery/found.ts';
 export * from './recovery/interrupted.ts';
-export * from './recovery/protection.ts';
+export * from './recovery/server-labels.ts';
 export * from './recovery/summary.ts';
 export { ignoreErrors } from './run/cloud-errors.ts';
 export { createRuntime, userAgent } from './runtime.ts';

@@ -2,7 +2,7 @@
 import type { Cloud, Datacenter, IpBlock, Lan, Server, Volume } from '../../cloud-client/index.ts';
 import type { Identity } from '../account/identity.ts';
 import type { Entry, LedgerData } from '../ledger/format.ts';
-import { protectedKey, removingKey, removingSince } from '../ledger/labels.ts';
+import { clusterKey, protectedKey, removingKey, removingSince } from '../ledger/labels.ts';
 import {
   isGatewayBlockName,
   isLaterCopy,
@@ -27,6 +27,8 @@ export interface Holding {
   removingSince?: number;
   /** Its server has the `im1protected` label. */
   isProtected?: boolean;
+  /** Its server has the `im1cluster` label. */
+  hasClusterLabel?: boolean;
 }
 
 export interface Inventory {
@@ -40,9 +42,9 @@ export function holdingsIn({ datacenters, blocks, labels }: Scan): Map<string, H
   const removing = new Map(
     labels.filter(({ key }) => key === removingKey).map(({ resourceId, value }) => [resourceId, value]),
   );
-  const protectedIds = new Set(
-    labels.filter(({ key }) => key === protectedKey).map(({ resourceId }) => resourceId),
-  );
+  const idsWith = (wanted: string): Set<string> =>
+    new Set(labels.filter(({ key }) => key === wanted).map(({ resourceId }) => resourceId));
+  const [protectedIds, clusterIds] = [idsWith(protectedKey), idsWith(clusterKey)];
   const holdings = new Map<string, Holding>();
   const hold = (
     mark: Mark,
@@ -74,6 +76,7 @@ export function holdingsIn({ datacenters, blocks, labels }: Scan): Map<string, H
     if (kind === 'server' || holding.servers.length === 0)
       holding.removingSince ??= removingSince(removing.get(id), mark.owner);
     if (kind === 'server' && protectedIds.has(id)) holding.isProtected = true;
+    if (kind === 'server' && clusterIds.has(id)) holding.hasClusterLabel = true;
     return holding;
   };
   for (const contents of datacenters) {

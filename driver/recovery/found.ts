@@ -21,6 +21,7 @@ export interface FoundMachine {
   stage: 'creating' | 'running' | 'stopped' | 'removing';
   zone?: string;
   machine: MachineSummary;
+  hasClusterLabel?: boolean;
 }
 
 export interface MarkedFinding extends FoundMachine {
@@ -105,6 +106,7 @@ export async function machinesFromMarks(
       isOwn: holding.mark.installation === installation,
       hasServer: server !== undefined,
       isProtected: holding.isProtected,
+      hasClusterLabel: holding.hasClusterLabel,
     };
   });
   const mayBeThere = (found: MarkedFinding): Promise<boolean> =>

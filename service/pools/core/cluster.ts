@@ -138,15 +138,17 @@ export function dueArrivals({ record, nodes, role }: PoolState): ((draft: Draft)
 
 /** For `--new-cluster`: the pool takes the cluster that was given, or forgets the one that it knows. */
 export function withGivenCluster(
-  { givenCluster, nodes }: PoolState,
+  pool: PoolState,
   record: PoolRecord,
 ): { record: PoolRecord; change: Change } | undefined {
-  if (record.cluster?.id === givenCluster?.id) return undefined;
-  const joined = nodes.filter((node) => machineOf(node) && mayHaveJoined(node, record));
+  const { givenCluster, nodes, hasForgottenCluster } = pool;
+  if (record.cluster?.id === givenCluster?.id && !hasForgottenCluster) return undefined;
+  const joined = nodes.filter((node) => machineOf(node) && mayHaveJoined(node, { ...pool, record }));
   const [from, to] = [record.cluster, givenCluster].map((one) => (one ? describeCluster(one) : 'no cluster'));
+  const detail = `from ${hasForgottenCluster ? 'the cluster that it no longer knows' : from} to ${to}`;
   return {
     record: { ...record, cluster: givenCluster, formerClusterNodes: joined.map(({ owner }) => owner) },
-    change: { action: 'update', detail: `from ${from} to ${to}` },
+    change: { action: 'update', detail },
   };
 }
 

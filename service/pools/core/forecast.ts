@@ -114,7 +114,7 @@ function read(forecast: Forecast, afterMs: number, mayJoin: boolean): void {
     if (!server?.found) servers.set(owner, { server: server ? 'missing' : found });
     const isNew =
       !kubernetes || (mayJoin && phase.name === 'joining') || (afterMs > 0 && hasStartupTaint(node));
-    if (!mayHaveJoined(node, state.record)) continue;
+    if (!mayHaveJoined(node, state)) continue;
     if (isNew || server?.found === false)
       nodes.set(owner, { ready: server?.found !== false, keptFromAutoscaler: false, traits: node.traits });
   }

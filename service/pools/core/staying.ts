@@ -1,6 +1,6 @@
 /** The gates of a built node that is to stay, in order. It stands at none while all is as asked. */
 
-import { hasNode, needsDrain } from '../model/cluster.ts';
+import { needsDrain } from '../model/cluster.ts';
 import {
   isFresh,
   isLateToJoin,
@@ -9,7 +9,7 @@ import {
   tooManyUnhealthy,
   unchangedForMs,
 } from '../model/health.ts';
-import { isIn, joinsCluster, type Node, type NodeIn, providerIdOf } from '../model/node.ts';
+import { isIn, type Node, type NodeIn, providerIdOf } from '../model/node.ts';
 import { policyOf } from '../model/policy.ts';
 import type { PoolState } from '../model/pool.ts';
 import { release } from './departures.ts';
@@ -45,6 +45,12 @@ function failToJoin(draft: Draft, node: NodeIn<'joining'>): void {
 
 function isToStop({ phase }: NodeIn<'joining' | 'serving'>, { record }: PoolState): boolean {
   return record.power === 'off' && ['on', 'starting'].includes(phase.power);
+}
+
+/** After the loss of the store, only a `join` in the pool's file or this label shows that the node needs a drain. */
+function lacksClusterLabel(node: Node, { record, hasForgottenCluster, role }: PoolState): boolean {
+  if (node.hasClusterLabel || role === 'observer' || !(record.cluster || hasForgottenCluster)) return false;
+  return !record.template.join || node.joins === false;
 }
 
 export const staying: Gate[] = [
@@ -161,19 +167,16 @@ export const staying: Gate[] = [
       addEffect(draft, { type: 'log', level: 'info', message: 'a node is ready', fields: { node: name } });
     },
   }),
-  gate({
-    name: 'join noted',
-    phases: ['serving'],
-    blocks: (node, { record, role }) =>
-      hasNode(node) && !node.hasJoined && !joinsCluster(node, record) && role !== 'observer',
-    act(draft, node) {
-      update(draft, node, { hasJoined: true, stored: 'behind' });
-      return undefined;
-    },
-  }),
   tokenUsed,
   tokenWithdrawn,
   labelled,
+  gate({
+    name: 'server labelled as in a cluster',
+    phases: ['serving'],
+    blocks: lacksClusterLabel,
+    act: () => 'label server',
+    done: (draft, node) => update(draft, node, { hasClusterLabel: true, stored: 'behind' }),
+  }),
   gate({
     name: 'no longer kept',
     phases: ['kept'],

@@ -120,7 +120,7 @@ export function takeBackStrays(draft: Draft): void {
 
 export function marksFound(
   draft: Draft,
-  { strays, unlisted = [], labelled = [] }: Input & { type: 'marks found' },
+  { strays, unlisted = [], labelled = [], inCluster = [] }: Input & { type: 'marks found' },
 ): void {
   const { state } = draft;
   const isFirst = !state.strays;
@@ -129,6 +129,9 @@ export function marksFound(
   for (const node of state.nodes)
     if (node.restored || isIn(node, 'interrupted'))
       update(draft, node, { isUnlisted: absent.has(node.owner) });
+  for (const node of state.nodes)
+    if (!node.hasClusterLabel && inCluster.includes(node.owner))
+      update(draft, node, { hasClusterLabel: true, stored: 'behind' });
   if (isFirst) recallListedNodes(draft);
   protectLabelled(draft, labelled);
   takeBackStrays(draft);

@@ -2,12 +2,14 @@
 
 import {
   CheckError,
+  ignoreErrors,
   keyPathOf,
   type Machine,
   type MachineSummary,
   resolveInterruptedCreate,
   restoreLedger,
   serverLeftBy,
+  setClusterLabel,
   summarize,
 } from '../../../driver/internal.ts';
 import { messageOf } from '../../../support/errors.ts';
@@ -170,6 +172,16 @@ async function relabel({ cluster, node, record, signal, say }: Job): Promise<Wor
   return { traits };
 }
 
+async function labelServer({ context, node, signal }: Job): Promise<void> {
+  const machine = machineOf(node) as MachineSummary;
+  const { endpoint, contractNumber } = machine.place ?? {};
+  const cloud = (await connect(context, { endpoint, contractNumber })).with({ signal });
+  // An account that may not use labels has only the node's record.
+  await ignoreErrors(['forbidden', 'absent'], setClusterLabel(cloud, machine)).catch((cause: unknown) => {
+    throw new Error(`its server cannot be labelled as in a cluster: ${messageOf(cause)}`, { cause });
+  });
+}
+
 // biome-ignore lint/suspicious/noConfusingVoidType: most kinds of work have no result
 export const works: Record<Work, (job: Job) => Promise<WorkResult | void> | undefined> = {
   store: ({ host, node }) => host.store(node),
@@ -203,6 +215,7 @@ export const works: Record<Work, (job: Job) => Promise<WorkResult | void> | unde
     return cluster?.undrain(providerId(node), signal);
   },
   relabel,
+  'label server': labelServer,
   read: ({ host }) => host.read(0),
   'read unless recent': ({ host }) => host.read(recentReadingMs),
   'confirm gone': ({ context, node, signal }) => confirmGone(context, node, signal),

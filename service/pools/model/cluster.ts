@@ -25,22 +25,20 @@ export function isInFormerCluster(node: Node, { formerClusterNodes }: PoolRecord
   return formerClusterNodes?.includes(node.owner) === true && !hasNode(node);
 }
 
-/** The pool may have known a cluster for it, in a record that has been lost or replaced by an older one. */
-function mayBeInForgottenCluster(node: Node, record: PoolRecord): boolean {
+/** While the record is lost, nothing says whether the pool has a `join`. */
+function mayBeInForgottenCluster(node: Node, { record, hasForgottenCluster = false }: PoolState): boolean {
   if (record.cluster || isInFormerCluster(node, record)) return false;
-  const { cloudInit, cloudInitB64 } = record.template.machine;
-  // Where the node's own record is lost too, only user data gives reason to think so.
-  const mayJoinByItself = node.joins === undefined && Boolean(cloudInit || cloudInitB64);
-  return record.revision === unknownRevision || node.hasJoined === true || mayJoinByItself;
+  return hasForgottenCluster || record.revision === unknownRevision;
 }
 
-/** Without `join`, its user data may have joined it. */
-export function mayHaveJoined(node: Node, record: PoolRecord): boolean {
+/** Without `join`, its user data or its image may have joined it. */
+export function mayHaveJoined(node: Node, pool: PoolState): boolean {
+  const { record } = pool;
   return (
     joinsCluster(node, record) ||
     record.cluster !== undefined ||
     isInFormerCluster(node, record) ||
-    mayBeInForgottenCluster(node, record)
+    mayBeInForgottenCluster(node, pool)
   );
 }
 
@@ -63,9 +61,9 @@ export function isDrainWaived({ owner }: Node, { undrained }: PoolRecord): boole
 }
 
 /** With a cluster, any server may have a Node: what a failed create left may have joined too. */
-export function needsDrain(node: Node, { cluster, record }: PoolState): boolean {
-  if (!node.serverId || !machineOf(node) || isDrainWaived(node, record)) return false;
-  return cluster !== undefined || (isBuilt(node) && mayHaveJoined(node, record));
+export function needsDrain(node: Node, pool: PoolState): boolean {
+  if (!node.serverId || !machineOf(node) || isDrainWaived(node, pool.record)) return false;
+  return pool.cluster !== undefined || (isBuilt(node) && mayHaveJoined(node, pool));
 }
 
 function whyNoCluster({ role }: PoolState): string {
@@ -89,7 +87,7 @@ export function whyCannotDrain(node: Node, pool: PoolState): string | undefined 
   // The removal may be an object's, whose owner has run no command.
   const waiver = record.removing ? `Run pool rm ${record.template.name} --no-drain` : 'Pass --no-drain';
   const force = `${waiver} to do without the drain`;
-  const forgotten = isBuilt(node) && mayBeInForgottenCluster(node, record) && whyStillForgotten(pool);
+  const forgotten = isBuilt(node) && mayBeInForgottenCluster(node, pool) && whyStillForgotten(pool);
   if (forgotten)
     return `the record that would name their cluster is lost, and ${forgotten}. ${force} instead`;
   if (!cluster) return `${whyNoCluster(pool)}. ${force} instead`;

@@ -48,6 +48,8 @@ export type Input =
       unlisted?: string[];
       /** The nodes whose servers are labelled as protected. */
       labelled?: string[];
+      /** The nodes whose servers are labelled as being in a cluster. */
+      inCluster?: string[];
     }
   | { type: 'marks unreadable'; error: string }
   | { type: 'reading ended' }

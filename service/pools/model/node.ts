@@ -38,8 +38,8 @@ export interface NodeIdentity {
   zone?: string;
   /** It was made with a `join` block. Unknown for a node that was taken back. */
   joins?: boolean;
-  /** It has no `join`, and its Node has been seen. This outlasts the pool's record, which names the cluster. */
-  hasJoined?: boolean;
+  /** Its pool has a cluster, where no `join` says so. This and a label on its server outlast the record that names the cluster. */
+  hasClusterLabel?: boolean;
   /** The labels and taints in its user data. Ask `firstTraitsOf`, since an earlier release did not store them. */
   firstTraits?: string[];
   /** The `serial` of the pool's record when the create began. */
@@ -122,7 +122,7 @@ export function newNode(identity: NodeIdentity, phase: Phase, stored: Node['stor
 
 /** Its marks and its ledger prove whose it is. Only its revision is lost. */
 export function nodeTakenBack(pool: string, found: FoundMachine): Node {
-  const { name, mark, createdAt, stage, zone, machine } = found;
+  const { name, mark, createdAt, stage, zone, machine, hasClusterLabel } = found;
   const departure = { cause: 'asked', reason: 'its removal had begun', since: createdAt } as const;
   const phases: Record<typeof stage, Phase> = {
     creating: { name: 'interrupted', machine },
@@ -132,7 +132,7 @@ export function nodeTakenBack(pool: string, found: FoundMachine): Node {
   };
   const identity = { pool, name, owner: mark.owner, createdAt, serverId: machine.serverId, zone };
   const node = newNode({ ...identity, revision: unknownRevision }, phases[stage], 'behind');
-  return { ...node, takenBack: true, restored: isBuilt(node) || undefined };
+  return { ...node, hasClusterLabel, takenBack: true, restored: isBuilt(node) || undefined };
 }
 
 export function isIn<Name extends PhaseName>(node: Node, ...names: Name[]): node is NodeIn<Name> {

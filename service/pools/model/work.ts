@@ -16,6 +16,7 @@ export const needsStoredRecord = {
   stop: true,
   uncordon: false,
   relabel: false,
+  'label server': false,
   read: false,
   'read unless recent': false,
   'confirm gone': false,

@@ -1,6 +1,6 @@
-/** The label that marks a pool's node as protected, so that the protection outlasts the store. */
+/** Labels on a node's server, for what must outlast the store: that the node is protected, and that it is in a cluster. */
 import { type Cloud, datacenterId, type LabelTarget, serverId } from '../../cloud-client/index.ts';
-import { findLabel, protectedKey } from '../ledger/labels.ts';
+import { clusterKey, findLabel, protectedKey } from '../ledger/labels.ts';
 import type { MachineSummary } from './summary.ts';
 
 function serverOf(machine: MachineSummary): LabelTarget {
@@ -9,6 +9,10 @@ function serverOf(machine: MachineSummary): LabelTarget {
     datacenterId: datacenterId.parse(machine.place?.datacenter),
     id: serverId.parse(machine.serverId),
   };
+}
+
+export function setClusterLabel(cloud: Cloud, machine: MachineSummary): Promise<void> {
+  return cloud.labels.set(serverOf(machine), clusterKey, machine.owner ?? '');
 }
 
 export function setProtectionLabel(cloud: Cloud, machine: MachineSummary): Promise<void> {
