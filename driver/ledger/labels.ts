@@ -19,7 +19,7 @@ export const labelPrefix = 'im1';
 export const removingKey = 'im1removing';
 /** On the server of a pool's protected node. Its value is the owner id. */
 export const protectedKey = 'im1protected';
-/** On the server of a node whose pool has a cluster, where no `join` says so. Its value is the owner id. */
+/** On the server of a node whose pool knows its cluster. Its value names that cluster. */
 export const clusterKey = 'im1cluster';
 
 /** Something that several machines can use. */

@@ -27,8 +27,8 @@ export interface Holding {
   removingSince?: number;
   /** Its server has the `im1protected` label. */
   isProtected?: boolean;
-  /** Its server has the `im1cluster` label. */
-  hasClusterLabel?: boolean;
+  /** The value of its server's `im1cluster` label. */
+  clusterLabel?: string;
 }
 
 export interface Inventory {
@@ -39,12 +39,11 @@ export interface Inventory {
 }
 
 export function holdingsIn({ datacenters, blocks, labels }: Scan): Map<string, Holding> {
-  const removing = new Map(
-    labels.filter(({ key }) => key === removingKey).map(({ resourceId, value }) => [resourceId, value]),
-  );
-  const idsWith = (wanted: string): Set<string> =>
-    new Set(labels.filter(({ key }) => key === wanted).map(({ resourceId }) => resourceId));
-  const [protectedIds, clusterIds] = [idsWith(protectedKey), idsWith(clusterKey)];
+  const valuesById = (wanted: string): Map<string, string> =>
+    new Map(labels.filter(({ key }) => key === wanted).map(({ resourceId, value }) => [resourceId, value]));
+  const removing = valuesById(removingKey);
+  const protectedIds = valuesById(protectedKey);
+  const clusters = valuesById(clusterKey);
   const holdings = new Map<string, Holding>();
   const hold = (
     mark: Mark,
@@ -76,7 +75,7 @@ export function holdingsIn({ datacenters, blocks, labels }: Scan): Map<string, H
     if (kind === 'server' || holding.servers.length === 0)
       holding.removingSince ??= removingSince(removing.get(id), mark.owner);
     if (kind === 'server' && protectedIds.has(id)) holding.isProtected = true;
-    if (kind === 'server' && clusterIds.has(id)) holding.hasClusterLabel = true;
+    if (kind === 'server' && clusters.has(id)) holding.clusterLabel = clusters.get(id);
     return holding;
   };
   for (const contents of datacenters) {

@@ -25,7 +25,7 @@ export function whyNodeStays(
     return `${name} is a pool's protected node. pool node unprotect lifts that; if its store is lost, run pool apply --adopt first`;
   const isRunning = servers.some(({ server }) => powerState(server) !== 'Stopped');
   if (noDrain || !isRunning || !poolOf(mark, name)) return undefined;
-  return `${name} is a pool's running node, and gc cannot drain it. Run pool node rm ${name} with the pool's store, or pass --no-drain to delete it as it is`;
+  return `${name} is a pool's running node, and gc cannot drain it. Run pool node rm ${name} with its store, after pool apply --adopt if that is lost. Or pass --no-drain to delete it as it is`;
 }
 
 /** For a node that this store has no record of. */

@@ -21,7 +21,7 @@ export interface FoundMachine {
   stage: 'creating' | 'running' | 'stopped' | 'removing';
   zone?: string;
   machine: MachineSummary;
-  hasClusterLabel?: boolean;
+  clusterLabel?: string;
 }
 
 export interface MarkedFinding extends FoundMachine {
@@ -106,7 +106,7 @@ export async function machinesFromMarks(
       isOwn: holding.mark.installation === installation,
       hasServer: server !== undefined,
       isProtected: holding.isProtected,
-      hasClusterLabel: holding.hasClusterLabel,
+      clusterLabel: holding.clusterLabel,
     };
   });
   const mayBeThere = (found: MarkedFinding): Promise<boolean> =>

@@ -1,4 +1,4 @@
-/** Labels on a node's server, for what must outlast the store: that the node is protected, and that it is in a cluster. */
+/** Labels on a node's server, for what must outlast the store: that the node is protected, and which cluster it is in. */
 import { type Cloud, datacenterId, type LabelTarget, serverId } from '../../cloud-client/index.ts';
 import { clusterKey, findLabel, protectedKey } from '../ledger/labels.ts';
 import type { MachineSummary } from './summary.ts';
@@ -11,8 +11,8 @@ function serverOf(machine: MachineSummary): LabelTarget {
   };
 }
 
-export function setClusterLabel(cloud: Cloud, machine: MachineSummary): Promise<void> {
-  return cloud.labels.set(serverOf(machine), clusterKey, machine.owner ?? '');
+export function setClusterLabel(cloud: Cloud, machine: MachineSummary, value: string): Promise<void> {
+  return cloud.labels.set(serverOf(machine), clusterKey, value);
 }
 
 export function setProtectionLabel(cloud: Cloud, machine: MachineSummary): Promise<void> {

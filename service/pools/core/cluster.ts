@@ -1,15 +1,30 @@
 /** Takes in what the cluster has shown, and keeps a pool to the one cluster that it knows. */
 import { isDeepStrictEqual } from 'node:util';
-import { describeCluster, hasNode, isInFormerCluster, mayHaveJoined, obstacleIn } from '../model/cluster.ts';
+import {
+  clusterInUse,
+  clusterLabelOf,
+  describeCluster,
+  hasNode,
+  isInFormerCluster,
+  mayHaveJoined,
+  obstacleIn,
+} from '../model/cluster.ts';
 import { observedNowMs } from '../model/health.ts';
 import type { Input } from '../model/messages.ts';
-import { isEstablished, isProtected, joinsCluster, machineOf, type Node } from '../model/node.ts';
+import {
+  isEstablished,
+  isProtected,
+  joinsCluster,
+  machineOf,
+  type Node,
+  nodeTakenBack,
+} from '../model/node.ts';
 import { type PoolState, timestamp } from '../model/pool.ts';
-import type { NodeStatus } from '../model/ports.ts';
+import type { ClusterIdentity, NodeStatus } from '../model/ports.ts';
 import type { PoolRecord } from '../model/record.ts';
 import { canonical } from '../model/revision.ts';
 import type { Change } from '../model/views.ts';
-import { addEffect, addEvent, type Draft, update, writeRecord } from './draft.ts';
+import { addEffect, addEvent, amendRecord, type Draft, update, writeRecord } from './draft.ts';
 
 /** Once the view of the cluster is older than this, the Nodes' health counts as unknown. */
 const staleAfterMs = 30_000;
@@ -18,9 +33,8 @@ const annotateAgainMs = 60_000;
 type ClusterReading = Input & { type: 'cluster read' };
 type ClusterChoice = Pick<PoolState, 'record' | 'givenCluster'>;
 
-/** The one that it knows comes before the one that the process was given. */
 export function clusterIdOf({ record, givenCluster }: ClusterChoice): string | undefined {
-  return (record.cluster ?? givenCluster)?.id;
+  return clusterInUse(record, givenCluster)?.id;
 }
 
 export function unreadCluster(pool: ClusterChoice): PoolState['cluster'] {
@@ -28,9 +42,11 @@ export function unreadCluster(pool: ClusterChoice): PoolState['cluster'] {
 }
 
 /** Says so when the process was given another cluster than the pool's. */
-export function clusterMismatch({ record, givenCluster }: PoolState): string | undefined {
-  if (!record.cluster || !givenCluster || record.cluster.id === givenCluster.id) return undefined;
-  return `${record.template.name} belongs to ${describeCluster(record.cluster)}, not to ${describeCluster(givenCluster)}, which was given`;
+export function clusterMismatch({ record, givenCluster, nodes, role }: PoolState): string | undefined {
+  const takesGiven = role === 'service' || nodes.some(hasNode);
+  const own = record.cluster ?? (takesGiven ? undefined : record.expectedCluster);
+  if (!own || !givenCluster || own.id === givenCluster.id) return undefined;
+  return `${record.template.name} belongs to ${describeCluster(own)}, not to ${describeCluster(givenCluster)}, which was given`;
 }
 
 function nodeReading(
@@ -112,19 +128,41 @@ export function clusterRead(draft: Draft, input: ClusterReading): void {
   }
 }
 
-/** The pool stores the cluster in which it first sees one of its Nodes, and the latest way to it. */
+function withCluster(record: PoolRecord, cluster: ClusterIdentity | undefined): PoolRecord {
+  return { ...record, cluster, expectedCluster: undefined, forgottenCluster: undefined };
+}
+
+/** A command ends before the Nodes of a pool without `join` register. A service stays to see them, so it needs none of this. */
+function dueExpectation(pool: PoolState): ((draft: Draft) => void) | undefined {
+  const { record, givenCluster, role } = pool;
+  if (!givenCluster || role !== 'command' || clusterMismatch(pool)) return undefined;
+  if (record.template.join || record.forgottenCluster) return undefined;
+  if (canonical(record.expectedCluster) === canonical(givenCluster)) return undefined;
+  return (draft) => writeRecord(draft, { ...record, expectedCluster: givenCluster });
+}
+
+/** The pool stores the cluster in which it first sees one of its Nodes, or that their labels name, and the latest way to it. */
 export function dueClusterUpdate(pool: PoolState): ((draft: Draft) => void) | undefined {
-  const { record, givenCluster, nodes, role, cluster } = pool;
+  const { record, givenCluster = record.expectedCluster, nodes, role, cluster } = pool;
   if (!givenCluster || !cluster?.isFresh || role === 'observer') return undefined;
-  const isDue = record.cluster
-    ? record.cluster.id === givenCluster.id && canonical(record.cluster) !== canonical(givenCluster)
-    : nodes.some(hasNode);
-  if (!isDue) return undefined;
+  const isOwn = record.cluster
+    ? record.cluster.id === givenCluster.id
+    : nodes.some(hasNode) || record.forgottenCluster === clusterLabelOf(givenCluster);
+  if (!isOwn) return dueExpectation(pool);
+  if (canonical(record.cluster) === canonical(givenCluster)) return undefined;
   return (draft) => {
-    writeRecord(draft, { ...record, cluster: givenCluster });
+    writeRecord(draft, withCluster(record, givenCluster));
     if (!record.cluster)
       addEvent(draft, { action: 'notice', detail: `its Nodes are in ${describeCluster(givenCluster)}` });
   };
+}
+
+/** A record that names no cluster learns from its servers' labels that the pool had one. */
+export function recallCluster(draft: Draft): void {
+  const { record, nodes } = draft.state;
+  if (record.cluster || record.forgottenCluster) return;
+  const labelled = nodes.findLast((node) => node.clusterLabel && !isInFormerCluster(node, record));
+  if (labelled) amendRecord(draft, (known) => ({ ...known, forgottenCluster: labelled.clusterLabel }));
 }
 
 /** A node from before `--new-cluster` that has shown up in the new one is judged like any other from then on. */
@@ -138,17 +176,25 @@ export function dueArrivals({ record, nodes, role }: PoolState): ((draft: Draft)
 
 /** For `--new-cluster`: the pool takes the cluster that was given, or forgets the one that it knows. */
 export function withGivenCluster(
-  pool: PoolState,
+  { givenCluster, nodes, strays = [] }: PoolState,
   record: PoolRecord,
 ): { record: PoolRecord; change: Change } | undefined {
-  const { givenCluster, nodes, hasForgottenCluster } = pool;
-  if (record.cluster?.id === givenCluster?.id && !hasForgottenCluster) return undefined;
-  const joined = nodes.filter((node) => machineOf(node) && mayHaveJoined(node, { ...pool, record }));
-  const [from, to] = [record.cluster, givenCluster].map((one) => (one ? describeCluster(one) : 'no cluster'));
-  const detail = `from ${hasForgottenCluster ? 'the cluster that it no longer knows' : from} to ${to}`;
+  const { cluster, expectedCluster, forgottenCluster, adopted, template } = record;
+  if (cluster?.id === givenCluster?.id && !expectedCluster && !forgottenCluster) return undefined;
+  const justAdopted = strays
+    .filter(({ mark, hasServer }) => hasServer && adopted.includes(mark.owner))
+    .map((found) => nodeTakenBack(template.name, found));
+  // A cluster that it only expected can be dropped at no cost, unless a Node shows there or another takes its place.
+  const isLeavingExpected = expectedCluster && (givenCluster || nodes.some(hasNode));
+  const joined = [...nodes, ...justAdopted].filter(
+    (node) => machineOf(node) && (isLeavingExpected || mayHaveJoined(node, record)),
+  );
+  const [from, to] = [cluster ?? expectedCluster, givenCluster].map((one) =>
+    one ? describeCluster(one) : 'no cluster',
+  );
   return {
-    record: { ...record, cluster: givenCluster, formerClusterNodes: joined.map(({ owner }) => owner) },
-    change: { action: 'update', detail },
+    record: { ...withCluster(record, givenCluster), formerClusterNodes: joined.map(({ owner }) => owner) },
+    change: { action: 'update', detail: `from ${forgottenCluster ? 'its former cluster' : from} to ${to}` },
   };
 }
 

@@ -57,10 +57,17 @@ export function protectedWarnings({ record, nodes }: Pick<PoolState, 'record' | 
 
 /** They are not judged, so nothing else would show that a ready pool gives its cluster fewer Nodes than its target. */
 function formerClusterWarnings({ record, nodes, freshness }: PoolState): Fact[] {
-  if (!record.formerClusterNodes || freshness.cluster !== 'fresh') return [];
+  if (freshness.cluster !== 'fresh') return [];
   const outside = nodes.filter((node) => isIn(node, 'joining', 'serving') && isInFormerCluster(node, record));
   const message = `the pool's cluster has no Node of ${namesOf(outside)}, from before --new-cluster; pool node replace --no-drain replaces such a node`;
   return outside.length > 0 ? [{ type: 'Warning', reason: 'FormerCluster', message }] : [];
+}
+
+function labelWarnings({ nodes }: PoolState): Fact[] {
+  const unlabelled = nodes.filter(({ labelError }) => labelError);
+  if (!unlabelled[0]) return [];
+  const message = `only the store knows the cluster of ${namesOf(unlabelled)}, since a server cannot be labelled: ${unlabelled[0].labelError}`;
+  return [{ type: 'Warning', reason: 'CannotLabel', message }];
 }
 
 /** Nodes that share a cause share a condition. One that is kept for diagnosis counts until the pool has given it up. */
@@ -142,6 +149,7 @@ function factsOf({ state, holds, now }: Draft): Fact[] {
     ...targetNotices(state),
     ...traitFacts(state, now),
     ...formerClusterWarnings(state),
+    ...labelWarnings(state),
     ...strayWarnings(strays),
     ...unsearchedWarnings(state),
     ...protectedWarnings(state),

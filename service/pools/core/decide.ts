@@ -142,7 +142,7 @@ function retireReplaced(deciding: Deciding): void {
     if (!affords(budget, fitness) || (keepsWorking && isPending(node))) continue;
     // Its Node may have pods already, and a create that is given up could not be called back after the drain.
     // So it goes once it is built, and no other goes in its place.
-    if (isIn(node, 'creating') && pool.cluster && mayHaveJoined(node, pool)) {
+    if (isIn(node, 'creating') && pool.cluster && mayHaveJoined(node, record)) {
       spend(budget, fitness);
       continue;
     }

@@ -40,6 +40,12 @@ export function tickBy(draft: Draft, at: number): void {
   draft.tickAt = Math.min(draft.tickAt ?? at, at);
 }
 
+/** For what the cloud itself remembers. It is stored with the next write of the record. */
+export function amendRecord({ state }: Draft, amend: (record: PoolRecord) => PoolRecord): void {
+  state.record = amend(state.record);
+  state.beforeTakeBack &&= amend(state.beforeTakeBack);
+}
+
 export function addEvent({ events }: Draft, event: NewEvent): void {
   events.push(event);
 }

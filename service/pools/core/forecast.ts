@@ -1,7 +1,7 @@
 /** Runs the core forward in a world where every effect succeeds at once, and nothing else changes. */
 
 import type { MachineSummary } from '../../../driver/internal.ts';
-import { hasStartupTaint, mayHaveJoined } from '../model/cluster.ts';
+import { dueClusterLabel, hasStartupTaint, mayHaveJoined } from '../model/cluster.ts';
 import type { Effect, Input, ServerSeen } from '../model/messages.ts';
 import type { PlaceWork } from '../model/network.ts';
 import { departureOf, isBuilt, isIn, machineOf, type Node } from '../model/node.ts';
@@ -58,6 +58,7 @@ function send(forecast: Forecast, input: Input): Effect[] {
 
 function resultOf(work: Work, node: Node, { record }: PoolState): WorkResult {
   if (work === 'relabel') return { traits: dueTraitChange(node, record).next ?? node.traits };
+  if (work === 'label server') return { clusterLabel: dueClusterLabel(node, record) };
   if (work === 'pin image') return { image: 'pinned' };
   if (work === 'resolve interrupted create' && node.restored && node.isUnlisted) return {};
   const isMade = work === 'check' || work === 'create' || work === 'resolve interrupted create';
@@ -114,7 +115,7 @@ function read(forecast: Forecast, afterMs: number, mayJoin: boolean): void {
     if (!server?.found) servers.set(owner, { server: server ? 'missing' : found });
     const isNew =
       !kubernetes || (mayJoin && phase.name === 'joining') || (afterMs > 0 && hasStartupTaint(node));
-    if (!mayHaveJoined(node, state)) continue;
+    if (!mayHaveJoined(node, state.record)) continue;
     if (isNew || server?.found === false)
       nodes.set(owner, { ready: server?.found !== false, keptFromAutoscaler: false, traits: node.traits });
   }

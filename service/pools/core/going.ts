@@ -87,8 +87,8 @@ export const going: Gate[] = [
   gate({
     name: 'server known',
     phases: ['failed', 'discarded', 'deleting'],
-    blocks: (node, pool) =>
-      Boolean(pool.cluster) && hasMachine(node) && !node.serverId && mayHaveJoined(node, pool),
+    blocks: (node, { cluster, record }) =>
+      Boolean(cluster) && hasMachine(node) && !node.serverId && mayHaveJoined(node, record),
     act: () => 'find server',
     done: (draft, node, { serverId }) =>
       update(draft, node, { serverId, ...withPassed(node, 'server known') }),

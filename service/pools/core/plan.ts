@@ -72,13 +72,12 @@ function nodeChanges(pool: PoolState, forecast: Forecast): Change[] {
   return created > 0 ? [...changes, { action: 'create', detail: plural(created, 'node') }] : changes;
 }
 
-function drainWarnings(pool: PoolState, { done }: Forecast): string[] {
-  const { nodes, record, cluster } = pool;
+function drainWarnings({ nodes, record, cluster }: PoolState, { done }: Forecast): string[] {
   const namesAfter = (...works: Work[]): Set<string> =>
     new Set(done.filter(({ work }) => works.includes(work)).map(({ node }) => node.name));
   const affected = namesAfter('delete machine', 'stop');
   const undrained = nodes
-    .filter((node) => affected.has(node.name) && isDrainWaived(node, record) && mayHaveJoined(node, pool))
+    .filter((node) => affected.has(node.name) && isDrainWaived(node, record) && mayHaveJoined(node, record))
     .map(({ name }) => name);
   const unchecked =
     !cluster && record.rollout ? ', and nothing checks that their replacements have joined' : '';

@@ -1,6 +1,6 @@
 /** Takes in what the cloud has shown, and says how far the readings can be trusted. */
 import { isDeepStrictEqual } from 'node:util';
-import { hasNode, isInFormerCluster } from '../model/cluster.ts';
+import { hasNode } from '../model/cluster.ts';
 import type { ServerSeen } from '../model/messages.ts';
 import { isBuilt, joinsCluster, type Node } from '../model/node.ts';
 import type { Now, PoolState } from '../model/pool.ts';
@@ -22,8 +22,6 @@ export function updateFreshness({ state, now }: Draft): void {
     cluster: isWatched ? (cluster.isFresh ? 'fresh' : 'stale') : 'none',
   } as const;
   if (wanted.cloud !== freshness.cloud || wanted.cluster !== freshness.cluster) state.freshness = wanted;
-  state.hasForgottenCluster =
-    !record.cluster && nodes.some((node) => node.hasClusterLabel && !isInFormerCluster(node, record));
 }
 
 function serverReading({ server: before }: Node, { server }: ServerSeen, now: number): Node['server'] {

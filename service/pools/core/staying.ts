@@ -1,6 +1,6 @@
 /** The gates of a built node that is to stay, in order. It stands at none while all is as asked. */
 
-import { needsDrain } from '../model/cluster.ts';
+import { dueClusterLabel, needsDrain } from '../model/cluster.ts';
 import {
   isFresh,
   isLateToJoin,
@@ -45,12 +45,6 @@ function failToJoin(draft: Draft, node: NodeIn<'joining'>): void {
 
 function isToStop({ phase }: NodeIn<'joining' | 'serving'>, { record }: PoolState): boolean {
   return record.power === 'off' && ['on', 'starting'].includes(phase.power);
-}
-
-/** After the loss of the store, only a `join` in the pool's file or this label shows that the node needs a drain. */
-function lacksClusterLabel(node: Node, { record, hasForgottenCluster, role }: PoolState): boolean {
-  if (node.hasClusterLabel || role === 'observer' || !(record.cluster || hasForgottenCluster)) return false;
-  return !record.template.join || node.joins === false;
 }
 
 export const staying: Gate[] = [
@@ -170,12 +164,16 @@ export const staying: Gate[] = [
   tokenUsed,
   tokenWithdrawn,
   labelled,
+  // The label only guards against a later loss of the store, so a failure holds nothing up.
   gate({
-    name: 'server labelled as in a cluster',
+    name: 'server labelled with its cluster',
     phases: ['serving'],
-    blocks: lacksClusterLabel,
+    blocks: (node, { record, role, strays, freshness }) =>
+      Boolean(strays && freshness.cloud && role !== 'observer' && !node.labelError) &&
+      dueClusterLabel(node, record) !== undefined,
     act: () => 'label server',
-    done: (draft, node) => update(draft, node, { hasClusterLabel: true, stored: 'behind' }),
+    done: (draft, node, { clusterLabel }) => update(draft, node, { clusterLabel, stored: 'behind' }),
+    failed: (draft, node, error) => update(draft, node, { labelError: error.message }),
   }),
   gate({
     name: 'no longer kept',

@@ -3,7 +3,7 @@ import type { Input, Step } from '../model/messages.ts';
 import { isFailed, isIn, type Node } from '../model/node.ts';
 import { retryDelayMs } from '../model/policy.ts';
 import type { Now, PoolState } from '../model/pool.ts';
-import { clusterIdOf, clusterRead, nodeSeen, unreadCluster } from './cluster.ts';
+import { clusterIdOf, clusterRead, nodeSeen, recallCluster, unreadCluster } from './cluster.ts';
 import { markBusy, updateConditions } from './conditions.ts';
 import { addEffect, addEvent, beginStep, type Draft, tickBy, update, writeRecord } from './draft.ts';
 import { takePlaceInput } from './place.ts';
@@ -20,6 +20,7 @@ const never = Number.NEGATIVE_INFINITY;
 function refreshDerived(draft: Draft): void {
   updateFreshness(draft);
   allowForNodes(draft);
+  recallCluster(draft);
 }
 
 export function initialState(

@@ -13,7 +13,7 @@ import {
   powerOf,
 } from '../model/node.ts';
 import { mayTakeBack, type PoolRecord } from '../model/record.ts';
-import { addEvent, addNodes, type Draft, update, writeRecord } from './draft.ts';
+import { addEvent, addNodes, amendRecord, type Draft, update, writeRecord } from './draft.ts';
 import { pauseForRestore, recallListedNodes, restoreChanges } from './restored.ts';
 import { pausedRollout } from './rollout.ts';
 
@@ -74,17 +74,14 @@ export function allowForNodes(draft: Draft): void {
       update(draft, node, { restored: undefined, stored: 'behind' });
 }
 
-/** The labels last, so the record need not be stored for this. */
-function protectLabelled({ state }: Draft, owners: string[]): void {
-  const learned = owners.filter((owner) => !state.record.protectedNodes.includes(owner));
+function protectLabelled(draft: Draft, owners: string[]): void {
+  const learned = owners.filter((owner) => !draft.state.record.protectedNodes.includes(owner));
   if (learned.length === 0) return;
-  const protecting = (record: PoolRecord): PoolRecord => ({
+  amendRecord(draft, (record) => ({
     ...record,
     protectedNodes: [...record.protectedNodes, ...learned],
     removed: record.removed.filter(({ owner }) => !learned.includes(owner)),
-  });
-  state.record = protecting(state.record);
-  state.beforeTakeBack &&= protecting(state.beforeTakeBack);
+  }));
 }
 
 /** Makes nodes of the strays that are the pool's own. A disk without a server may be someone's copy, so it goes only with the pool. */
@@ -120,7 +117,7 @@ export function takeBackStrays(draft: Draft): void {
 
 export function marksFound(
   draft: Draft,
-  { strays, unlisted = [], labelled = [], inCluster = [] }: Input & { type: 'marks found' },
+  { strays, unlisted = [], labelled = [], clusterLabels }: Input & { type: 'marks found' },
 ): void {
   const { state } = draft;
   const isFirst = !state.strays;
@@ -129,9 +126,12 @@ export function marksFound(
   for (const node of state.nodes)
     if (node.restored || isIn(node, 'interrupted'))
       update(draft, node, { isUnlisted: absent.has(node.owner) });
-  for (const node of state.nodes)
-    if (!node.hasClusterLabel && inCluster.includes(node.owner))
-      update(draft, node, { hasClusterLabel: true, stored: 'behind' });
+  for (const node of state.nodes) {
+    // The search may be older than a label that this process has written.
+    const clusterLabel = node.clusterLabel ?? clusterLabels?.get(node.owner);
+    if (clusterLabel !== node.clusterLabel) update(draft, node, { clusterLabel, stored: 'behind' });
+    if (node.labelError) update(draft, node, { labelError: undefined });
+  }
   if (isFirst) recallListedNodes(draft);
   protectLabelled(draft, labelled);
   takeBackStrays(draft);

@@ -2,7 +2,6 @@
 
 import {
   CheckError,
-  ignoreErrors,
   keyPathOf,
   type Machine,
   type MachineSummary,
@@ -14,6 +13,7 @@ import {
 } from '../../../driver/internal.ts';
 import { messageOf } from '../../../support/errors.ts';
 import { makesTokens } from '../../join/index.ts';
+import { dueClusterLabel } from '../model/cluster.ts';
 import { reliedOn } from '../model/health.ts';
 import { isIn, machineOf, type Node, providerIdOf } from '../model/node.ts';
 import { heldFor, homeFor } from '../model/place.ts';
@@ -172,14 +172,13 @@ async function relabel({ cluster, node, record, signal, say }: Job): Promise<Wor
   return { traits };
 }
 
-async function labelServer({ context, node, signal }: Job): Promise<void> {
+async function labelServer({ context, node, record, signal }: Job): Promise<WorkResult> {
   const machine = machineOf(node) as MachineSummary;
   const { endpoint, contractNumber } = machine.place ?? {};
   const cloud = (await connect(context, { endpoint, contractNumber })).with({ signal });
-  // An account that may not use labels has only the node's record.
-  await ignoreErrors(['forbidden', 'absent'], setClusterLabel(cloud, machine)).catch((cause: unknown) => {
-    throw new Error(`its server cannot be labelled as in a cluster: ${messageOf(cause)}`, { cause });
-  });
+  const clusterLabel = dueClusterLabel(node, record) as string;
+  await setClusterLabel(cloud, machine, clusterLabel);
+  return { clusterLabel };
 }
 
 // biome-ignore lint/suspicious/noConfusingVoidType: most kinds of work have no result

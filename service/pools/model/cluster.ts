@@ -20,25 +20,44 @@ export function hasNode({ kubernetes }: Node): boolean {
   return kubernetes !== undefined && kubernetes.state !== 'missing';
 }
 
-/** It was made before `--new-cluster`, and today's cluster does not have it. */
-export function isInFormerCluster(node: Node, { formerClusterNodes }: PoolRecord): boolean {
-  return formerClusterNodes?.includes(node.owner) === true && !hasNode(node);
+/** The cluster that the pool works with. The one that it knows comes before the one that the process was given. */
+export function clusterInUse(record: PoolRecord, given?: ClusterIdentity): ClusterIdentity | undefined {
+  return record.cluster ?? given ?? record.expectedCluster;
 }
 
-/** While the record is lost, nothing says whether the pool has a `join`. */
-function mayBeInForgottenCluster(node: Node, { record, hasForgottenCluster = false }: PoolState): boolean {
+/** A label's value takes no hyphen. */
+export function clusterLabelOf({ id }: ClusterIdentity): string {
+  return id.replaceAll('-', '');
+}
+
+/** It was made before `--new-cluster`, by the record or by its label, and today's cluster does not have it. */
+export function isInFormerCluster(node: Node, { cluster, formerClusterNodes }: PoolRecord): boolean {
+  if (hasNode(node)) return false;
+  const namesAnother = cluster && node.clusterLabel && node.clusterLabel !== clusterLabelOf(cluster);
+  return Boolean(namesAnother || formerClusterNodes?.includes(node.owner));
+}
+
+/** What its server is to be labelled with, unless it has that already. */
+export function dueClusterLabel(node: Node, record: PoolRecord): string | undefined {
+  // Only its Node shows that a node with a label has moved to another cluster.
+  if (node.clusterLabel && !(record.cluster && hasNode(node))) return undefined;
+  const label = record.cluster ? clusterLabelOf(record.cluster) : record.forgottenCluster;
+  return label === node.clusterLabel || isInFormerCluster(node, record) ? undefined : label;
+}
+
+/** Labels show that the pool had a cluster, or its record is lost and nothing shows that it had none. */
+function mayBeInForgottenCluster(node: Node, record: PoolRecord): boolean {
   if (record.cluster || isInFormerCluster(node, record)) return false;
-  return hasForgottenCluster || record.revision === unknownRevision;
+  return record.forgottenCluster !== undefined || record.revision === unknownRevision;
 }
 
 /** Without `join`, its user data or its image may have joined it. */
-export function mayHaveJoined(node: Node, pool: PoolState): boolean {
-  const { record } = pool;
+export function mayHaveJoined(node: Node, record: PoolRecord): boolean {
   return (
     joinsCluster(node, record) ||
     record.cluster !== undefined ||
     isInFormerCluster(node, record) ||
-    mayBeInForgottenCluster(node, pool)
+    mayBeInForgottenCluster(node, record)
   );
 }
 
@@ -61,9 +80,9 @@ export function isDrainWaived({ owner }: Node, { undrained }: PoolRecord): boole
 }
 
 /** With a cluster, any server may have a Node: what a failed create left may have joined too. */
-export function needsDrain(node: Node, pool: PoolState): boolean {
-  if (!node.serverId || !machineOf(node) || isDrainWaived(node, pool.record)) return false;
-  return pool.cluster !== undefined || (isBuilt(node) && mayHaveJoined(node, pool));
+export function needsDrain(node: Node, { cluster, record }: PoolState): boolean {
+  if (!node.serverId || !machineOf(node) || isDrainWaived(node, record)) return false;
+  return cluster !== undefined || (isBuilt(node) && mayHaveJoined(node, record));
 }
 
 function whyNoCluster({ role }: PoolState): string {
@@ -87,7 +106,7 @@ export function whyCannotDrain(node: Node, pool: PoolState): string | undefined 
   // The removal may be an object's, whose owner has run no command.
   const waiver = record.removing ? `Run pool rm ${record.template.name} --no-drain` : 'Pass --no-drain';
   const force = `${waiver} to do without the drain`;
-  const forgotten = isBuilt(node) && mayBeInForgottenCluster(node, pool) && whyStillForgotten(pool);
+  const forgotten = isBuilt(node) && mayBeInForgottenCluster(node, record) && whyStillForgotten(pool);
   if (forgotten)
     return `the record that would name their cluster is lost, and ${forgotten}. ${force} instead`;
   if (!cluster) return `${whyNoCluster(pool)}. ${force} instead`;

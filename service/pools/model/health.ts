@@ -51,7 +51,7 @@ export function shownHealthOf(node: Node, pool: PoolState): Health | undefined {
   const { record, freshness } = pool;
   const health = healthOf(node, pool);
   const isUnseen = freshness.cluster !== 'fresh' || isInFormerCluster(node, record);
-  return health === 'healthy' && isUnseen && mayHaveJoined(node, pool) ? 'unknown' : health;
+  return health === 'healthy' && isUnseen && mayHaveJoined(node, record) ? 'unknown' : health;
 }
 
 export function isWorking(node: Node, pool: PoolState): boolean {

@@ -48,8 +48,8 @@ export type Input =
       unlisted?: string[];
       /** The nodes whose servers are labelled as protected. */
       labelled?: string[];
-      /** The nodes whose servers are labelled as being in a cluster. */
-      inCluster?: string[];
+      /** By owner id, the cluster that a server's label names. */
+      clusterLabels?: ReadonlyMap<string, string | undefined>;
     }
   | { type: 'marks unreadable'; error: string }
   | { type: 'reading ended' }

@@ -38,8 +38,8 @@ export interface NodeIdentity {
   zone?: string;
   /** It was made with a `join` block. Unknown for a node that was taken back. */
   joins?: boolean;
-  /** Its pool has a cluster, where no `join` says so. This and a label on its server outlast the record that names the cluster. */
-  hasClusterLabel?: boolean;
+  /** The cluster that a label on its server names, as `clusterLabelOf` writes it. That outlasts the store. */
+  clusterLabel?: string;
   /** The labels and taints in its user data. Ask `firstTraitsOf`, since an earlier release did not store them. */
   firstTraits?: string[];
   /** The `serial` of the pool's record when the create began. */
@@ -62,6 +62,8 @@ interface NodeReadings {
   capacity?: { cpus: number; memoryMb: number };
   /** For a restored or interrupted node: the last search showed no server, or one whose removal has begun. */
   isUnlisted?: boolean;
+  /** Why its server could not be labelled with its cluster. That is tried again after the next search. */
+  labelError?: string;
   /** A drain of ours may have cordoned its Node. Unset until the cluster has been read. */
   cordoned?: boolean;
   /** Its departure was called off, so its pods may have moved. Only this process knows. */
@@ -122,7 +124,7 @@ export function newNode(identity: NodeIdentity, phase: Phase, stored: Node['stor
 
 /** Its marks and its ledger prove whose it is. Only its revision is lost. */
 export function nodeTakenBack(pool: string, found: FoundMachine): Node {
-  const { name, mark, createdAt, stage, zone, machine, hasClusterLabel } = found;
+  const { name, mark, createdAt, stage, zone, machine, clusterLabel } = found;
   const departure = { cause: 'asked', reason: 'its removal had begun', since: createdAt } as const;
   const phases: Record<typeof stage, Phase> = {
     creating: { name: 'interrupted', machine },
@@ -132,7 +134,7 @@ export function nodeTakenBack(pool: string, found: FoundMachine): Node {
   };
   const identity = { pool, name, owner: mark.owner, createdAt, serverId: machine.serverId, zone };
   const node = newNode({ ...identity, revision: unknownRevision }, phases[stage], 'behind');
-  return { ...node, hasClusterLabel, takenBack: true, restored: isBuilt(node) || undefined };
+  return { ...node, clusterLabel, takenBack: true, restored: isBuilt(node) || undefined };
 }
 
 export function isIn<Name extends PhaseName>(node: Node, ...names: Name[]): node is NodeIn<Name> {

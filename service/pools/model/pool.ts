@@ -72,8 +72,6 @@ export interface PoolState {
     /** It answers, but may be the wrong one. */
     isDoubted?: boolean;
   };
-  /** Its nodes show that it has a cluster, but the record that named it was lost, or replaced by an older one. */
-  hasForgottenCluster?: boolean;
   freshness: Freshness;
   /** Time that passed while both could be read. Every deadline on a node's health runs by it. */
   observedMs: number;

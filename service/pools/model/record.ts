@@ -36,6 +36,8 @@ const route = z.object({
   context: z.string().optional(),
 });
 
+const cluster = z.object({ id: z.string(), route });
+
 export const poolFields = z.object({
   /** Part of the marks of the pool's machines. */
   id: z.string().regex(/^[a-z0-9]{1,16}$/),
@@ -56,7 +58,11 @@ export const poolFields = z.object({
   /** The revisions whose nodes `rollout.automatic` is to replace. */
   rollsFrom: z.array(z.string()).optional(),
   /** The cluster in which its Nodes were seen. */
-  cluster: z.object({ id: z.string(), route }).optional(),
+  cluster: cluster.optional(),
+  /** Until then, without `join`: the cluster that a command was given. Its Nodes may register after the command has ended. */
+  expectedCluster: cluster.optional(),
+  /** Or the cluster that its servers' labels name, when the record that knew it was lost or replaced by an older one. */
+  forgottenCluster: z.string().optional(),
   /** The nodes that it had when it was given a new cluster, and has not seen there. */
   formerClusterNodes: z.array(owner).optional(),
   /** Nodes that a request has allowed to go or stop without a drain, for as long as they are due to. */
@@ -76,7 +82,7 @@ export const poolFields = z.object({
       batch: z.int().positive().optional(),
       paused: z.string().optional(),
       pausedBy: z.string().optional(),
-      /** It has failed, and since then drains for a taint have been paused too. Their pause outlasts its own. */
+      /** A pause was asked for after the rollout had failed. Drains for a taint then stay paused through a change of revision. */
       holdsDrains: z.boolean().optional(),
       /** Nodes that it replaces although they may be up to date. */
       chosen: z.array(z.object({ owner, reason: z.string() })).optional(),

@@ -47,4 +47,5 @@ export interface WorkResult {
   refusal?: string;
   receipt?: Line[];
   traits?: NodeTraits;
+  clusterLabel?: string;
 }

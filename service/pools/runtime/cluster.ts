@@ -3,6 +3,7 @@ import { onAbort, unlessAborted } from '../../../support/abort.ts';
 import { monotonicNow } from '../../../support/clock.ts';
 import { messageOf } from '../../../support/errors.ts';
 import { sharingRuns } from '../../../support/promises.ts';
+import { clusterInUse } from '../model/cluster.ts';
 import { providerIdOf } from '../model/node.ts';
 import type { Cluster, ClusterIdentity, ReachCluster } from '../model/ports.ts';
 import type { PoolRecord } from '../model/record.ts';
@@ -14,7 +15,6 @@ const roundMs = 5000;
 const roundsBetweenTries = 6;
 
 export interface Clusters {
-  /** The one that the pool knows or, until it knows one, the one that was given. */
   of(record: PoolRecord): Cluster | undefined;
   /** Asks the pools' API servers first. A failure shows on the pools. */
   read(pools: PoolRunner[]): Promise<void>;
@@ -103,7 +103,8 @@ export function createClusters(context: Context, given?: Cluster, reach = unreac
     onAbort(halt, unsubscribe);
   }
 
-  function openedFor({ cluster: identity = given?.identity }: PoolRecord): ReturnType<typeof opened.get> {
+  function openedFor(record: PoolRecord): ReturnType<typeof opened.get> {
+    const identity = clusterInUse(record, given?.identity);
     if (identity && !opened.has(identity.id)) open(connectingLater(identity, reach, halt));
     return identity && opened.get(identity.id);
   }

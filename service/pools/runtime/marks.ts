@@ -67,8 +67,7 @@ interface Search {
   found: MarkedFinding[];
   /** The owner ids of the servers that it showed, less those whose removal has begun. */
   listed: Set<string>;
-  /** The owner ids of those that are labelled as being in a cluster. */
-  inCluster: Set<string>;
+  clusterLabels: Map<string, string | undefined>;
   holds: HoldFinding[];
   listsLag: boolean;
   gaps: Gap[];
@@ -128,7 +127,7 @@ export function createMarkSearch(context: Context, passive: boolean, onFound: ()
 
   async function findStrays(
     scan: PartialScan,
-  ): Promise<Pick<Search, 'found' | 'listed' | 'inCluster' | 'listsLag' | 'gaps'>> {
+  ): Promise<Pick<Search, 'found' | 'listed' | 'clusterLabels' | 'listsLag' | 'gaps'>> {
     const [all, unread] = [scan.holdings(), scan.unread()];
     const unknown = [...all.values()].filter(
       ({ mark, name }) => mark.pool && poolNameOf(name) && isUnknown(mark.owner),
@@ -142,7 +141,7 @@ export function createMarkSearch(context: Context, passive: boolean, onFound: ()
     );
     await context.protection().learn(all);
     const listed = new Set([...all.values()].filter(hasLastingServer).map(({ mark }) => mark.owner));
-    const inCluster = new Set([...listed].filter((owner) => all.get(owner)?.hasClusterLabel));
+    const clusterLabels = new Map([...listed].map((owner) => [owner, all.get(owner)?.clusterLabel]));
     const isIn = (id: string, { mark, machine }: MarkedFinding): boolean | undefined =>
       machine.place?.datacenter === id ||
       all.get(mark.owner)?.blocks.some(({ consumers }) => consumers.some((one) => one.datacenterId === id));
@@ -161,7 +160,7 @@ export function createMarkSearch(context: Context, passive: boolean, onFound: ()
     const gaps = [...unread, ...failing].map((one) =>
       gapOf(one, poolsIn(one.datacenter.id), foundIn(one.datacenter.id, false)),
     );
-    return { found, listed, inCluster, listsLag, gaps };
+    return { found, listed, clusterLabels, listsLag, gaps };
   }
 
   function tell(pool: PoolRunner, search: Search | undefined): void {
@@ -181,7 +180,7 @@ export function createMarkSearch(context: Context, passive: boolean, onFound: ()
       strays,
       unlisted,
       labelled,
-      inCluster: owners.filter((owner) => search.inCluster.has(owner)),
+      clusterLabels: search.clusterLabels,
       unsearched: search.gaps.map(describeUnsearched),
     });
   }

@@ -255,6 +255,15 @@ async function protectNode(asking: Asking, request: RequestOf<'protectNode'>): P
   return context.protection().lift(nodeNamed(pool.state, request.node), () => perform(asking, request));
 }
 
+/** Whether the request waits for the first search of the account. Other deletes are decided only after it anyway. */
+function awaitsSearch({ strays, searchError, record }: PoolState, { type }: CheckedRequest): boolean {
+  if (strays || searchError) return false;
+  // Of what bears an earlier pool id, a removal takes only what is known when it is asked for.
+  if (type === 'remove') return true;
+  // Only the servers' labels may show that a drain is needed.
+  return (type === 'removeNodes' || type === 'power') && !record.cluster && !record.template.join;
+}
+
 export function createRequests(context: Context, directory: Directory, costs?: Costs): Pools['request'] {
   // A pool's template changes one at a time, or two applies could both add the pool, and an undo could check the wrong one.
   const templateChanges = new Map<string, Mutex>();
@@ -270,8 +279,7 @@ export function createRequests(context: Context, directory: Directory, costs?: C
     const known = directory.find(name);
     // The core refuses the request if this fails.
     if (known && awaitsCloud(known.state, request)) await readPool(about(known), recentMs).catch(() => {});
-    // Of what bears an earlier pool id, a removal takes only what is known when it is asked for.
-    if (known && request.type === 'remove' && !known.state.strays && !known.state.searchError)
+    if (known && awaitsSearch(known.state, request))
       await context.readings.searchForMarks(recentMs, needsOfPool(known.state)).catch(() => {});
     if (request.type === 'apply') {
       return changingTemplate(name, () =>

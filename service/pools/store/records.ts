@@ -37,7 +37,7 @@ const nodeRecord = z.object({
   /** Why it is to go. Until `state` is `deleting`, its Node may be cordoned. */
   retirement: z.object({ cause: z.enum(causes), reason: z.string(), since: z.iso.datetime() }).optional(),
   joins: z.boolean().optional(),
-  hasClusterLabel: z.boolean().optional(),
+  clusterLabel: z.string().optional(),
   firstTraits: z.array(z.string()).optional(),
   zone: z.string().optional(),
   poolSerial: z.int().nonnegative().optional(),
@@ -116,7 +116,7 @@ export function parseNode(key: string, stored: unknown): Node | undefined {
       zone,
       joins,
       poolSerial,
-      hasClusterLabel: data.hasClusterLabel,
+      clusterLabel: data.clusterLabel,
       firstTraits: data.firstTraits,
     },
     phase,
@@ -161,7 +161,7 @@ export function nodeDocument(node: Node): NodeRecord & { version: number } {
     keptUntil: phase.name === 'kept' ? phase.until : undefined,
     restored: node.restored,
     hasToken: node.hasToken,
-    hasClusterLabel: node.hasClusterLabel,
+    clusterLabel: node.clusterLabel,
     firstTraits: node.firstTraits,
   };
 }

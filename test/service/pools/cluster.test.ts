@@ -1,6 +1,5 @@
 /** The engine reaches the cluster that a pool knows, and drains there. core/cluster.test.ts has the rules. */
 import { describe, expect, test } from 'vitest';
-import { asRestored } from '../../../service/pools/index.ts';
 import { createSite, fakeCluster, join, minute, template, withPool } from './harness.ts';
 
 const providerId = ({ serverId }) => `ionos://${serverId}`;
@@ -44,104 +43,45 @@ test('when the way to it leads to another cluster, no node is judged or drained 
   expect([other.drained, site.servers().length]).toEqual([[], 2]);
 });
 
-describe('a pool whose nodes join without a join block', () => {
-  const copyOf = (site, isBackup = true) =>
-    [...site.documents].map(([path, text]) => [
-      path,
-      isBackup ? JSON.stringify(asRestored(path.split('/')[0], JSON.parse(text))) : text,
-    ]);
-  const putBack = (site, copy) => {
-    for (const [path, text] of copy) site.documents.set(path, text);
-  };
-  const loseAll = (site) => site.documents.clear();
-  const loseInstallation = (site) => {
-    loseAll(site);
-    site.ledgers.files.clear();
-    site.ledgers.installation = async () => 'newstore';
-    site.ledgers.storedInstallation = async () => 'newstore';
-  };
-
-  /** It is built without its cluster, shown it once, and then meets `loss`. The next process has no cluster. */
-  async function afterLoss(loss, given = {}) {
-    const cluster = fakeCluster();
-    const site = await withPool({ size: 2, ...given });
-    const copies = { backup: copyOf(site), snapshot: copyOf(site, false) };
-    await site.restart({ cluster });
-    await site.wait(minute);
-    await site.run(site.pools.stop());
-    loss(site, copies);
-    await site.start();
-    await site.do(site.pools.apply(template(given), { adopt: loss === loseInstallation }));
-    return { cluster, site };
+describe('a pool without join, whose Nodes register after the command that was given their cluster', () => {
+  async function afterFirstApply() {
+    const cluster = Object.assign(fakeCluster(), { exists: () => false });
+    const site = createSite();
+    await site.start({ only: 'web', cluster });
+    await site.do(site.pools.apply(template({ size: 2 })));
+    const command = async (given = {}) => {
+      await site.restart({ only: 'web', reachCluster: async () => cluster, ...given });
+      await site.run(site.pools.readAll(['web']));
+    };
+    return { cluster, site, command };
   }
 
-  test.each([
-    ['its record is lost', (site) => site.documents.delete('pool/web')],
-    ["its nodes' records are lost too", loseAll],
-    ['another installation has adopted it', loseInstallation],
-    ['a backup from before it knew its cluster is restored', (site, { backup }) => putBack(site, backup)],
-    ['a copy of that time is put back', (site, { snapshot }) => putBack(site, snapshot)],
-  ])('drains them after %s', async (_, loss) => {
-    const { cluster, site } = await afterLoss(loss);
-    await expect(site.ask(site.pools.setSize('web', 1))).rejects.toThrow(/undrained.*has no cluster/);
-    await site.restart({ cluster: Object.assign(fakeCluster('cluster-2'), { exists: () => false }) });
-    await site.wait(minute);
-    await expect(site.ask(site.pools.setSize('web', 1))).rejects.toThrow(/undrained.*no Node of the pool/);
-    await site.restart({ cluster });
-    await site.wait(minute);
+  test('is drained there by the next command', async () => {
+    const { cluster, site, command } = await afterFirstApply();
+    cluster.exists = () => true;
+    await command();
     await site.do(site.pools.setSize('web', 1));
-    expect([cluster.drained.length, site.servers().length]).toEqual([1, 1]);
+    expect([cluster.drained.length, site.view().cluster.server]).toEqual([1, 'https://cluster-1.example']);
   });
 
-  test('takes the nodes that it makes meanwhile to have joined too, also once the others have gone', async () => {
-    const { site } = await afterLoss(loseAll);
-    const old = site.nodes().map(({ name }) => name);
-    await site.do(site.pools.setSize('web', 3));
-    await site.do(site.pools.request('web', { type: 'removeNodes', nodes: old, noDrain: true }));
-    await site.restart();
-    await expect(site.ask(site.pools.setSize('web', 0))).rejects.toThrow(/deleted undrained/);
+  test('loses no node while that cluster cannot be read, or to another one', async () => {
+    const { cluster, site, command } = await afterFirstApply();
+    await command({ cluster: Object.assign(fakeCluster('cluster-2'), { exists: () => false }) });
+    await expect(site.ask(site.pools.setSize('web', 1))).rejects.toThrow(/belongs to .*cluster-1/);
+    cluster.outage = 'no route';
+    await command();
+    await expect(site.ask(site.pools.setSize('web', 1))).rejects.toThrow(/undrained.*no route/);
   });
 
-  test('needs no drain for new nodes once it is told that it has left its cluster', async () => {
-    const { site } = await afterLoss(loseAll);
-    const changes = await site.do(site.pools.apply(template(), { newCluster: true }));
-    expect(changes.map(({ detail }) => detail)).toEqual([
-      'from the cluster that it no longer knows to no cluster',
-    ]);
-    await site.do(site.pools.setSize('web', 3));
-    await site.do(site.pools.request('web', { type: 'removeNodes', nodes: [site.nodes()[2].name] }));
-    await expect(site.ask(site.pools.setSize('web', 1))).rejects.toThrow(/deleted undrained/);
-  });
-
-  test('makes no replacement for an old node that it could not drain', async () => {
-    const { site } = await afterLoss(loseAll, { maxAge: '1h' });
-    await site.wait(70 * minute);
-    expect(site.serversEverMade()).toHaveLength(2);
-  });
-
-  test("goes by its nodes' records in an account that may not label servers", async () => {
-    const site = createSite();
-    const body = '{"httpStatus":403,"messages":[{"errorCode":"451","message":"Access Denied"}]}';
-    const refusal = { status: 403, headers: {}, body };
-    site.wrongReply = ({ url }) => (/servers\/.*\/labels/.test(url) ? refusal : undefined);
-    await site.start({ cluster: fakeCluster() });
-    await site.do(site.pools.apply(template({ size: 1 })));
-    await site.wait(minute);
-    expect(site.nodes()).toMatchObject([{ health: 'healthy', error: undefined }]);
-    await site.run(site.pools.stop());
-    site.documents.delete('pool/web');
-    await site.start();
-    await site.do(site.pools.apply(template()));
-    await expect(site.ask(site.pools.setSize('web', 0))).rejects.toThrow(/deleted undrained/);
-  });
-
-  test('is told from a plain pool with user data, which needs no drain after a loss', async () => {
-    const plain = { machine: { cloudInit: '#!/bin/sh\ntrue' } };
-    const site = await withPool({ ...plain, size: 2 });
-    await site.run(site.pools.stop());
-    loseAll(site);
-    await site.start();
-    await site.do(site.pools.apply(template(plain)));
+  test('rolls like any other if they never do, and can drop the cluster', async () => {
+    const { cluster, site, command } = await afterFirstApply();
+    await command();
+    await site.do(site.pools.request('web', { type: 'roll', all: true }));
+    expect(site.nodes().map(({ health }) => health)).toEqual(['healthy', 'healthy']);
+    expect(site.serversEverMade()).toHaveLength(4);
+    cluster.outage = 'no route';
+    await command();
+    await site.do(site.pools.apply(template({ size: 2 }), { newCluster: true }));
     await site.do(site.pools.setSize('web', 1));
     site.expectExactly(1);
   });

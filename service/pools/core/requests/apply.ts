@@ -206,9 +206,7 @@ export function apply(pool: PoolState, request: CheckedRequest & { type: 'apply'
   const { template, checked = pool.record } = request;
   const applied =
     pool.origin === 'stored' ? update(pool, template, checked, request.object) : add(pool, template, checked);
-  const moved = request.newCluster ? withGivenCluster(pool, applied.record ?? pool.record) : undefined;
-  const outcome = moved
-    ? { ...applied, record: moved.record, changes: [...applied.changes, moved.change] }
-    : applied;
-  return adopt(pool, outcome, request);
+  const outcome = adopt(pool, applied, request);
+  const moved = request.newCluster ? withGivenCluster(pool, outcome.record ?? pool.record) : undefined;
+  return moved ? { ...outcome, record: moved.record, changes: [...outcome.changes, moved.change] } : outcome;
 }

@@ -59,11 +59,14 @@ function waive(draft: Draft, request: PoolRequest): void {
 }
 
 function refuseUndrained({ state }: Draft, before: PoolState, request: PoolRequest): void {
-  const { nodes, role, cluster } = state;
+  const { record, nodes, role, cluster } = state;
   // A service outlasts an outage of the cluster, and drains then. A removal would give each drain up meanwhile.
   if (role === 'service' && cluster?.isFresh === false && request.type !== 'remove') return;
   const isAtRisk = (node: Node): boolean =>
-    isBuilt(node) && mayHaveJoined(node, state) && needsDrain(node, state) && !!whyCannotDrain(node, state);
+    isBuilt(node) &&
+    (mayHaveJoined(node, record) || record.expectedCluster !== undefined) &&
+    needsDrain(node, state) &&
+    !!whyCannotDrain(node, state);
   if (!nodes.some(isAtRisk)) return;
   const already = new Set([...affectedIn(before).all].map(({ owner }) => owner));
   const atRisk = [...affectedIn(state).all].filter((node) => !already.has(node.owner) && isAtRisk(node));

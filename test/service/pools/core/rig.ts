@@ -1,5 +1,6 @@
 /** A pool for table tests. Its nodes are described in a few words each, and its readings are fresh. */
 import { initialState, step } from '../../../../service/pools/core/index.ts';
+import { dueClusterLabel } from '../../../../service/pools/model/cluster.ts';
 import { keyOf } from '../../../../service/pools/model/targets.ts';
 import {
   balancerEntry,
@@ -95,7 +96,9 @@ export function nodeFrom(description: string, name = 'a', template = { machine: 
 
 export const balanced = { loadBalancers: [balancerEntry] };
 
-function resultOf(work: string, { owner, name }) {
+function resultOf(work: string, node, record) {
+  const { owner, name } = node;
+  if (work === 'label server') return { clusterLabel: dueClusterLabel(node, record) };
   if (work === 'pin image') return { image: 'image' };
   if (work === 'find server') return { serverId: `id-${name}` };
   const hasMachine = ['check', 'create', 'resolve interrupted create'].includes(work);
@@ -122,6 +125,7 @@ export function poolOf(
     balancers: template.loadBalancers && [membershipOf(nodes.map(({ owner }) => owner))],
     ...fields,
   };
+  for (const node of record.cluster ? nodes : []) node.clusterLabel = 'cluster1';
   const now = { date: firstDate, monotonic: 0 };
   const start = {
     role: 'service',
@@ -196,7 +200,7 @@ export function poolOf(
     }
     if (type !== 'work') return;
     const { owner, task } = node;
-    const { [work]: result = resultOf(work, node) } = answers;
+    const { [work]: result = resultOf(work, node, pool.state.record) } = answers;
     if (owner === ownerOf('a')) pool.works.push(`${task.gate}: ${work}`);
     if (result === 'fails') pool.send({ type: 'work failed', owner, error });
     else if (result !== 'hangs') pool.send({ type: 'work done', owner, result });

@@ -1,4 +1,5 @@
 /** What each kind of work does to the world, after a drawn delay and unless it fails. */
+import { dueClusterLabel } from '../../../../../service/pools/model/cluster.ts';
 import { machineOf, onLan, second } from '../samples.ts';
 import type { Process } from './process.ts';
 import { Server, type World } from './world.ts';
@@ -50,6 +51,7 @@ const works: Record<string, ['store' | 'cloud' | 'cluster', (job: Job) => object
   start: ['cloud', (job) => setPower(job, 'running')],
   stop: ['cloud', (job) => setPower(job, 'stopped')],
   'confirm gone': ['cloud', ({ server }) => server.looksMissing && {}],
+  'label server': ['cloud', ({ node, record }) => ({ clusterLabel: dueClusterLabel(node, record) })],
   'confirm others': ['cloud', () => ({})],
   'delete machine': [
     'cloud',
