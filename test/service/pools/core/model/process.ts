@@ -196,7 +196,7 @@ export class Process {
     }
   }
 
-  #readCluster(asksServer: boolean) {
+  readCluster(asksServer: boolean) {
     const { world } = this;
     if (!world.joins) return;
     this.#deliver();
@@ -229,7 +229,7 @@ export class Process {
       // Readings are in order, as the runtime makes one at a time.
       if (beganAt >= this.cloudReadAt && !(isRound && world.trouble['the cloud hangs'] > 0)) {
         // The runtime tells of the cluster every few seconds, so the time up to a change is counted as it was.
-        if (isDown === world.now < this.freshUntil) this.#readCluster(false);
+        if (isDown === world.now < this.freshUntil) this.readCluster(false);
         this.send({ type: 'servers seen', servers });
         this.freshUntil = isDown ? -never : world.now + freshMs;
         if (isDown) this.send({ type: 'cloud unreadable', error: 'down' });
@@ -238,7 +238,7 @@ export class Process {
           this.send({ type: 'cloud read', checkedAt: `${date}`, freshUntil: this.freshUntil });
         }
       }
-      this.#readCluster(!isRound);
+      this.readCluster(!isRound);
       then();
     };
     this.after(delayMs ?? world.dice.oneOf([0, 0, 5 * second]), end);

@@ -126,8 +126,12 @@ export function beginWork(process: Process, { work, node, record }) {
     // Work may succeed before the cancellation reaches it.
     if (work === 'drain' || chance(0.7)) process.after(0, () => end(false));
   });
+  // As in the runtime, a recent reading of the servers does not spare the cluster's.
   if (work === 'read unless recent' && world.now - process.cloudReadAt <= 15 * second)
-    return process.after(0, () => end({}));
+    return process.after(0, () => {
+      process.readCluster(true);
+      end({});
+    });
   if (work === 'read' || work === 'read unless recent') return process.read(() => end({}));
   if (work === 'sync targets') return process.sync(() => end({}));
   if (work === 'drain') {
