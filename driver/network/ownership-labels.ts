@@ -1,32 +1,50 @@
 /** Labels on the datacenter that tell other machines which shared resources the driver made, and which to keep. */
 import type { Label } from '../../cloud-client/index.ts';
-import { type DatacenterId, ipBlockId, type NatGateway } from '../../cloud-client/index.ts';
-import { findLabel, gatewayParts, gatewayValue, keepKey, madeKey } from '../ledger/labels.ts';
+import { type DatacenterId, type IpBlockId, ipBlockId, type NatGateway } from '../../cloud-client/index.ts';
+import {
+  findLabel,
+  gatewayParts,
+  gatewayValue,
+  keepKey,
+  madeKey,
+  readGatewayValue,
+} from '../ledger/labels.ts';
 import { isGatewayBlockName, readMark } from '../ledger/marks.ts';
 import { driverEvidence, evidenceInCloud, type LiveShared, protection } from '../ledger/proof.ts';
+import { unlessForbidden } from '../run/cloud-errors.ts';
 import type { Run } from '../run/run.ts';
 import { putLabel } from './labelling.ts';
 import { nouns } from './shared.ts';
 
 type Labellable = LiveShared | (LiveShared & NatGateway);
 
-async function gatewayRecord(
+async function blockOf(
   { cloud, ledger }: Run,
   gateway: NatGateway,
   owner: string,
-  labels: Label[],
-): Promise<string> {
+): Promise<IpBlockId | undefined> {
   const recorded = ledger.open('gatewayIpBlock').flatMap(({ id }) => ipBlockId.safeParse(id).data ?? []);
   const blocks = [
     ...(await cloud.ipBlocks.list({ name: owner })).filter(({ name }) => isGatewayBlockName(name)),
     ...(await Promise.all(recorded.map((id) => cloud.ipBlocks.get(id)))),
   ];
-  const block = blocks.find((candidate) => candidate?.ips.some((ip) => gateway.publicIps.includes(ip)));
-  return gatewayValue({
-    owner,
-    parts: gatewayParts(gateway, labels),
-    block: block?.id,
-  });
+  return blocks.find((candidate) => candidate?.ips.some((ip) => gateway.publicIps.includes(ip)))?.id;
+}
+
+/** What the label should say. One that exists changes only to name a gateway's IP block, which a lagging list hid from its writer. */
+async function madeValue(run: Run, shared: Labellable, labels: Label[]): Promise<string> {
+  const present = findLabel(labels, madeKey(shared))?.value;
+  const owner = readMark(shared.name)?.owner ?? run.ledger.data.owner;
+  if (!('publicIps' in shared)) return present ?? owner;
+  if (present === undefined)
+    return gatewayValue({
+      owner,
+      parts: gatewayParts(shared, labels),
+      block: await blockOf(run, shared, owner),
+    });
+  const record = readGatewayValue(present);
+  if (!record || record.block) return present;
+  return gatewayValue({ ...record, block: await unlessForbidden(blockOf(run, shared, record.owner)) });
 }
 
 /** Adds the label that says the driver made it. That still proves it after a rename, and without the maker's ledger. */
@@ -36,17 +54,18 @@ export async function labelAsMade(
   shared: Labellable,
   labels: Label[],
 ): Promise<void> {
-  if (findLabel(labels, madeKey(shared))) return;
-  const owner = readMark(shared.name)?.owner ?? run.ledger.data.owner;
-  const value = 'publicIps' in shared ? await gatewayRecord(run, shared, owner, labels) : owner;
+  const [key, value] = [madeKey(shared), await madeValue(run, shared, labels)];
+  const present = findLabel(labels, key);
+  if (present?.value === value) return;
   await putLabel(
     run,
     datacenter,
-    madeKey(shared),
+    key,
     value,
     `records that the driver made ${nouns[shared.kind]} ${shared.id}`,
   );
-  labels.push({ key: madeKey(shared), value });
+  if (present) present.value = value;
+  else labels.push({ key, value });
 }
 
 /** For a resource that the driver made: adds the made label if only our ledger shows that, and the keep label if due. */

@@ -1,6 +1,14 @@
 /** The end of closing a network: the receipt, the ledger and the datacenter's labels are brought up to date. */
 import type { DatacenterId } from '../../cloud-client/index.ts';
-import { closings, keepKey, madeKey, readGatewayValue, readLink, subjectOf } from '../ledger/labels.ts';
+import {
+  closings,
+  findLabel,
+  keepKey,
+  madeKey,
+  readGatewayValue,
+  readLink,
+  subjectOf,
+} from '../ledger/labels.ts';
 import { readMark } from '../ledger/marks.ts';
 import type { LiveShared } from '../ledger/proof.ts';
 import { dropLabel } from '../network/labelling.ts';
@@ -61,8 +69,11 @@ async function handOver(
   await writeOwnershipLabels(removal, id, shared, labels);
   // A create that goes on may yet delete its gateway as a spare. After a failed search the gateway may be half built.
   if (phase === 'creating' || removal.failures.has(searchFailure)) return;
-  // Our create ended before it labelled its gateway. Should someone delete that, only the label leads to its IP block.
-  if (shared.kind === 'natGateway' && readMark(shared.name)?.owner === owner)
+  if (shared.kind !== 'natGateway') return;
+  // Should someone delete our gateway, only its label leads to its IP block. Our create may have ended before it wrote
+  // that, or another may have written it without the block.
+  const labelOwner = readGatewayValue(findLabel(labels, madeKey(shared))?.value ?? '')?.owner;
+  if (readMark(shared.name)?.owner === owner || labelOwner === owner)
     await labelAsMade(removal, id, shared, labels);
 }
 

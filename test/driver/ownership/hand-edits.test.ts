@@ -106,6 +106,27 @@ describe('rm', () => {
     });
   });
 
+  test.each([
+    ['the last machine deletes the gateway', 'first'],
+    ['its maker has gone, and someone has deleted the gateway', 'by hand'],
+  ])("deletes a gateway's IP block that a lagging list kept out of its label, when %s", async (_, how) => {
+    const { world, user, datacenter, config } = await oneMachine(withGateway);
+    const [{ key, value }] = world.cloud
+      .resources('label')
+      .map(({ properties }) => properties)
+      .filter(({ key }) => key.startsWith('im1madeg'));
+    const dropBlock = () =>
+      user.call('PUT', `${datacenter}/labels/${key}`, { properties: { key, value: value.slice(0, -33) } });
+    dropBlock();
+    const second = await world.run(world.create('web2', withGateway));
+    await world.run(world.remove(config));
+    if (how === 'by hand') user.delete(`${datacenter}/natgateways/${config.NatId}`);
+    // As when the maker was of an earlier release, which left the label as it was.
+    else dropBlock();
+    await world.run(world.remove(second.config));
+    expect(world.cloud.resources()).toEqual([]);
+  });
+
   test("deletes a gateway's IP block when no create got as far as its label, its maker has gone, and someone has deleted it", async () => {
     const world = createWorld();
     /** Resolves with the first config of a machine whose process dies once it has posted to this collection. */
