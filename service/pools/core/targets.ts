@@ -232,7 +232,9 @@ export function targetsSynced(draft: Draft, input: Input & { type: 'targets sync
     addEffect(draft, { type: 'log', level: 'warn', message });
   state.syncs = { ...state.syncs, [keyOf(place)]: { ...sync, synced: changes, problems, isUnsearched } };
   // A node that was built after the reading had no address yet.
-  if (!state.cloud.error && state.nodes.some(lacksReading)) syncAgain(draft);
+  const lackedAddress = !state.cloud.error && state.nodes.some(lacksReading);
+  // The sync went by the pool as it is now. Should that change back before the next tick, the tick would see no change.
+  if (lackedAddress || inputsByPlace(state).get(keyOf(place))?.inputs !== sync.inputs) syncAgain(draft);
 }
 
 /** Stores a rule's targets, and tells of what the reading after a write has shown. */

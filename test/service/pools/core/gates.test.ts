@@ -2,6 +2,7 @@
 import { describe, expect, test } from 'vitest';
 import { transitions } from '../../../../service/pools/model/phase.ts';
 import { balanced, cloudDown, poolOf } from './rig.ts';
+import { ownerOf } from './samples.ts';
 
 const deleted = [
   'machine deleted: delete machine',
@@ -165,4 +166,21 @@ describe('a node goes', () => {
     const allowed = Object.entries(transitions).flatMap(([from, next]) => next.map((to) => [from, to]));
     expect(moves.map((move) => move.slice(0, 2))).toEqual(allowed);
   });
+});
+
+test('a sync that went by a passing outage of the cluster is repeated, though no tick saw the outage', () => {
+  const pool = poolOf(['serving'], { template: balanced, balancers: undefined });
+  const syncs = () => pool.send({ type: 'tick' }).effects.filter(({ type }) => type === 'sync targets');
+  const read = (error?: string) =>
+    pool.send({
+      type: 'cluster read',
+      confirmedAt: 0,
+      error,
+      nodes: new Map([[ownerOf('a'), { ready: true }]]),
+    });
+  const [{ place }] = syncs();
+  read('down');
+  pool.send({ type: 'targets synced', place, changes: 1, problems: [], isUnsearched: false });
+  read();
+  expect(syncs()).toHaveLength(1);
 });
