@@ -2,6 +2,7 @@
 
 import type { MachineSummary } from '../../../driver/internal.ts';
 import { dueClusterLabel, hasStartupTaint, mayHaveJoined } from '../model/cluster.ts';
+import { observedNowMs } from '../model/health.ts';
 import type { Effect, Input, ServerSeen } from '../model/messages.ts';
 import type { PlaceWork } from '../model/network.ts';
 import { departureOf, isBuilt, isIn, machineOf, type Node } from '../model/node.ts';
@@ -98,8 +99,9 @@ function read(forecast: Forecast, afterMs: number, mayJoin: boolean): void {
   const monotonic = now.monotonic + afterMs;
   const cluster = state.cluster && { isFresh: true, confirmedAt: monotonic };
   const cloud = { checkedAt: 'now', freshUntil: Number.POSITIVE_INFINITY };
+  const observedMs = observedNowMs(state, now) + afterMs;
   forecast.now = { ...now, monotonic };
-  forecast.state = { ...state, cloud, cluster, awaitedReadings: 0, observedMs: state.observedMs + afterMs };
+  forecast.state = { ...state, cloud, cluster, awaitedReadings: 0, observedMs };
   const servers = new Map<string, ServerSeen>();
   const nodes = new Map<string, NodeStatus>();
   for (const node of state.nodes.filter(isBuilt)) {

@@ -54,6 +54,8 @@ export function runPlanned(host: Host, nodes) {
     host.run(oneOf([0, 5, 10, 20, 35]) * second);
     if (host.isRemoved) return;
     world.count('plans made in mid-work');
+    // A dry run asks the cluster, so the watch's lag does not reach its plan.
+    host.process.readCluster(true);
     for (const request of drawRequests(host.process)) ask(host.process, request);
   }
   const { changes } = planFor(host.process.state, host.process.now);
