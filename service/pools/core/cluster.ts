@@ -42,11 +42,9 @@ export function unreadCluster(pool: ClusterChoice): PoolState['cluster'] {
 }
 
 /** Says so when the process was given another cluster than the pool's. */
-export function clusterMismatch({ record, givenCluster, nodes, role }: PoolState): string | undefined {
-  const takesGiven = role === 'service' || nodes.some(hasNode);
-  const own = record.cluster ?? (takesGiven ? undefined : record.expectedCluster);
-  if (!own || !givenCluster || own.id === givenCluster.id) return undefined;
-  return `${record.template.name} belongs to ${describeCluster(own)}, not to ${describeCluster(givenCluster)}, which was given`;
+export function clusterMismatch({ record, givenCluster }: PoolState): string | undefined {
+  if (!record.cluster || !givenCluster || record.cluster.id === givenCluster.id) return undefined;
+  return `${record.template.name} belongs to ${describeCluster(record.cluster)}, not to ${describeCluster(givenCluster)}, which was given`;
 }
 
 function nodeReading(
@@ -93,11 +91,22 @@ function annotate(draft: Draft, node: Node, status: NodeStatus | undefined): voi
 }
 
 /** In the wrong cluster every Node is missing, and every drain ends at once. */
-function whyInDoubt({ record, nodes, givenCluster }: PoolState, reading: ClusterReading): string | undefined {
+function whyInDoubt(
+  { record, nodes, givenCluster, role }: PoolState,
+  reading: ClusterReading,
+): string | undefined {
   // A plan's readings hold only the Nodes that change.
   const isSeen = (node: Node): unknown =>
     reading.nodes.has(node.owner) ? reading.nodes.get(node.owner) : hasNode(node);
   if (record.cluster || !givenCluster || nodes.some(isSeen)) return undefined;
+  const { expectedCluster } = record;
+  if (
+    expectedCluster &&
+    expectedCluster.id !== givenCluster.id &&
+    role !== 'service' &&
+    nodes.some(isEstablished)
+  )
+    return `${describeCluster(givenCluster)} has no Node of this pool, which was given ${describeCluster(expectedCluster)} before; leave out --cluster and --kubeconfig`;
   const isJoined = (node: Node): boolean =>
     isEstablished(node) && joinsCluster(node, record) && !isInFormerCluster(node, record);
   if (!nodes.some(isJoined)) return undefined;
@@ -133,10 +142,9 @@ function withCluster(record: PoolRecord, cluster: ClusterIdentity | undefined): 
 }
 
 /** A command ends before the Nodes of a pool without `join` register. A service stays to see them, so it needs none of this. */
-function dueExpectation(pool: PoolState): ((draft: Draft) => void) | undefined {
-  const { record, givenCluster, role } = pool;
-  if (!givenCluster || role !== 'command' || clusterMismatch(pool)) return undefined;
-  if (record.template.join || record.forgottenCluster) return undefined;
+function dueExpectation({ record, givenCluster, role }: PoolState): ((draft: Draft) => void) | undefined {
+  if (!givenCluster || role !== 'command') return undefined;
+  if (record.cluster || record.forgottenCluster || record.template.join) return undefined;
   if (canonical(record.expectedCluster) === canonical(givenCluster)) return undefined;
   return (draft) => writeRecord(draft, { ...record, expectedCluster: givenCluster });
 }

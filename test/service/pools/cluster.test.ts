@@ -67,7 +67,8 @@ describe('a pool without join, whose Nodes register after the command that was g
   test('loses no node while that cluster cannot be read, or to another one', async () => {
     const { cluster, site, command } = await afterFirstApply();
     await command({ cluster: Object.assign(fakeCluster('cluster-2'), { exists: () => false }) });
-    await expect(site.ask(site.pools.setSize('web', 1))).rejects.toThrow(/belongs to .*cluster-1/);
+    await expect(site.ask(site.pools.setSize('web', 1))).rejects.toThrow(/undrained.*was given .*cluster-1/);
+    await site.do(site.pools.setSize('web', 3));
     cluster.outage = 'no route';
     await command();
     await expect(site.ask(site.pools.setSize('web', 1))).rejects.toThrow(/undrained.*no route/);

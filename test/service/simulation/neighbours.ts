@@ -62,7 +62,13 @@ export function createSecondPool({ site, host, judge }: Stage): Neighbour {
     neighbour.isRemoving = true;
     // Without its record, the pool cannot tell that its nodes join no cluster.
     const isLost = (pools) => pools.get(neighbourName)?.revision === 'unknown';
-    return ask('rm', (pools) => pools.remove(neighbourName, { noDrain: isLost(pools) }), patienceMs);
+    const send = (pools) =>
+      pools.remove(neighbourName, { noDrain: isLost(pools) }).catch((error) => {
+        // Nor can it when commands have given it two clusters.
+        if (!/undrained.*which was given .* before/.test(error.message)) throw error;
+        return pools.remove(neighbourName, { noDrain: true });
+      });
+    return ask('rm', send, patienceMs);
   }
 
   return {
