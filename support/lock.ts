@@ -126,7 +126,10 @@ export function connectToHolder(path: string): Promise<Socket | undefined> {
   const folder = resolve(path);
   return withShortPath(folder, async (shortPath) => {
     for (const file of await socketsIn(folder)) {
-      const socket = await connectTo(join(shortPath, file));
+      const socket = await connectTo(join(shortPath, file)).catch((error: unknown) => {
+        // Its process stopped listening before it took the connection.
+        if (errorCode(error) !== 'ECONNRESET') throw error;
+      });
       if (socket) return socket;
     }
     return undefined;
