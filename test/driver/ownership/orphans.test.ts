@@ -317,7 +317,8 @@ describe("a pool's node", () => {
       expect(await here.recover({ owners })).toMatchObject([{ pool: 'my-web', skipped: advice }]);
     expect([here.folders.size, here.disk.files.size]).toEqual([0, 0]);
     expect((await here.gc({ delete: true })).unknown).toMatchObject([{ owner, reason: advice }]);
-    await here.gc({ delete: true, owners: [owner] });
+    await expect(here.gc({ delete: true, owners: [owner] })).rejects.toThrow(/pool node rm .*--no-drain/);
+    await here.gc({ delete: true, owners: [owner], noDrain: true });
     expect(world.cloud.resources()).toEqual([]);
   });
 
