@@ -32,6 +32,7 @@ const annotateAgainMs = 60_000;
 
 type ClusterReading = Input & { type: 'cluster read' };
 type ClusterChoice = Pick<PoolState, 'record' | 'givenCluster'>;
+type ClusterField = 'cluster' | 'expectedCluster';
 
 export function clusterIdOf({ record, givenCluster }: ClusterChoice): string | undefined {
   return clusterInUse(record, givenCluster)?.id;
@@ -41,10 +42,11 @@ export function unreadCluster(pool: ClusterChoice): PoolState['cluster'] {
   return clusterIdOf(pool) ? { isFresh: false, confirmedAt: Number.NEGATIVE_INFINITY } : undefined;
 }
 
-/** Says so when the process was given another cluster than the pool's. */
-export function clusterMismatch({ record, givenCluster }: PoolState): string | undefined {
-  if (!record.cluster || !givenCluster || record.cluster.id === givenCluster.id) return undefined;
-  return `${record.template.name} belongs to ${describeCluster(record.cluster)}, not to ${describeCluster(givenCluster)}, which was given`;
+/** Says so when the process was given another cluster than the pool's. One of its Nodes there overrules a mere expectation. */
+export function clusterMismatch({ record, givenCluster, nodes }: PoolState): string | undefined {
+  const own = record.cluster ?? (nodes.some(hasNode) ? undefined : record.expectedCluster);
+  if (!own || !givenCluster || own.id === givenCluster.id) return undefined;
+  return `${record.template.name} belongs to ${describeCluster(own)}, not to ${describeCluster(givenCluster)}, which was given`;
 }
 
 function nodeReading(
@@ -91,26 +93,18 @@ function annotate(draft: Draft, node: Node, status: NodeStatus | undefined): voi
 }
 
 /** In the wrong cluster every Node is missing, and every drain ends at once. */
-function whyInDoubt(
-  { record, nodes, givenCluster, role }: PoolState,
-  reading: ClusterReading,
-): string | undefined {
+function whyInDoubt({ record, nodes, givenCluster }: PoolState, reading: ClusterReading): string | undefined {
   // A plan's readings hold only the Nodes that change.
   const isSeen = (node: Node): unknown =>
     reading.nodes.has(node.owner) ? reading.nodes.get(node.owner) : hasNode(node);
   if (record.cluster || !givenCluster || nodes.some(isSeen)) return undefined;
   const { expectedCluster } = record;
-  if (
-    expectedCluster &&
-    expectedCluster.id !== givenCluster.id &&
-    role !== 'service' &&
-    nodes.some(isEstablished)
-  )
-    return `${describeCluster(givenCluster)} has no Node of this pool, which was given ${describeCluster(expectedCluster)} before; leave out --cluster and --kubeconfig`;
+  const remedy = record.removing ? '' : ', or confirm this one with pool apply --new-cluster';
+  if (expectedCluster && expectedCluster.id !== givenCluster.id)
+    return `${describeCluster(givenCluster)} has no Node of this pool, which was given ${describeCluster(expectedCluster)} before; give that one or none${remedy}`;
   const isJoined = (node: Node): boolean =>
     isEstablished(node) && joinsCluster(node, record) && !isInFormerCluster(node, record);
   if (!nodes.some(isJoined)) return undefined;
-  const remedy = record.removing ? '' : ', or confirm this one with pool apply --new-cluster';
   return `${describeCluster(givenCluster)} has no Node of this pool; give the right one with --kubeconfig${remedy}`;
 }
 
@@ -137,40 +131,47 @@ export function clusterRead(draft: Draft, input: ClusterReading): void {
   }
 }
 
-function withCluster(record: PoolRecord, cluster: ClusterIdentity | undefined): PoolRecord {
-  return { ...record, cluster, expectedCluster: undefined, forgottenCluster: undefined };
+/** Nothing shows whether the pool's nodes join a cluster, so one that it is given is only expected. */
+function mayJoinNone({ cluster, forgottenCluster, template }: PoolRecord): boolean {
+  return !cluster && !forgottenCluster && !template.join;
 }
 
-/** A command ends before the Nodes of a pool without `join` register. A service stays to see them, so it needs none of this. */
-function dueExpectation({ record, givenCluster, role }: PoolState): ((draft: Draft) => void) | undefined {
-  if (!givenCluster || role !== 'command') return undefined;
-  if (record.cluster || record.forgottenCluster || record.template.join) return undefined;
-  if (canonical(record.expectedCluster) === canonical(givenCluster)) return undefined;
-  return (draft) => writeRecord(draft, { ...record, expectedCluster: givenCluster });
+function withCluster(record: PoolRecord, as: ClusterField, cluster: ClusterIdentity | undefined): PoolRecord {
+  return { ...record, expectedCluster: undefined, forgottenCluster: undefined, [as]: cluster };
+}
+
+function fieldFor(cluster: ClusterIdentity, { record, nodes }: PoolState): ClusterField | undefined {
+  if (record.cluster) return record.cluster.id === cluster.id ? 'cluster' : undefined;
+  if (nodes.some(hasNode) || record.forgottenCluster === clusterLabelOf(cluster)) return 'cluster';
+  return mayJoinNone(record) ? 'expectedCluster' : undefined;
 }
 
 /** The pool stores the cluster in which it first sees one of its Nodes, or that their labels name, and the latest way to it. */
 export function dueClusterUpdate(pool: PoolState): ((draft: Draft) => void) | undefined {
-  const { record, givenCluster = record.expectedCluster, nodes, role, cluster } = pool;
-  if (!givenCluster || !cluster?.isFresh || role === 'observer') return undefined;
-  const isOwn = record.cluster
-    ? record.cluster.id === givenCluster.id
-    : nodes.some(hasNode) || record.forgottenCluster === clusterLabelOf(givenCluster);
-  if (!isOwn) return dueExpectation(pool);
-  if (canonical(record.cluster) === canonical(givenCluster)) return undefined;
+  const { record, givenCluster, role } = pool;
+  const cluster = givenCluster ?? record.expectedCluster;
+  if (!cluster || !pool.cluster?.isFresh || role === 'observer') return undefined;
+  const field = fieldFor(cluster, pool);
+  if (!field || canonical(record[field]) === canonical(cluster)) return undefined;
+  const finding = field === 'cluster' ? 'its Nodes are in' : 'it looks for its Nodes in';
   return (draft) => {
-    writeRecord(draft, withCluster(record, givenCluster));
-    if (!record.cluster)
-      addEvent(draft, { action: 'notice', detail: `its Nodes are in ${describeCluster(givenCluster)}` });
+    writeRecord(draft, withCluster(record, field, cluster));
+    if (!record[field])
+      addEvent(draft, { action: 'notice', detail: `${finding} ${describeCluster(cluster)}` });
   };
+}
+
+function forgottenClusterOf(record: PoolRecord, nodes: readonly Node[]): string | undefined {
+  if (record.cluster || record.forgottenCluster) return record.forgottenCluster;
+  return nodes.findLast((node) => node.clusterLabel && !isInFormerCluster(node, record))?.clusterLabel;
 }
 
 /** A record that names no cluster learns from its servers' labels that the pool had one. */
 export function recallCluster(draft: Draft): void {
   const { record, nodes } = draft.state;
-  if (record.cluster || record.forgottenCluster) return;
-  const labelled = nodes.findLast((node) => node.clusterLabel && !isInFormerCluster(node, record));
-  if (labelled) amendRecord(draft, (known) => ({ ...known, forgottenCluster: labelled.clusterLabel }));
+  const forgottenCluster = forgottenClusterOf(record, nodes);
+  if (forgottenCluster !== record.forgottenCluster)
+    amendRecord(draft, (known) => ({ ...known, forgottenCluster }));
 }
 
 /** A node from before `--new-cluster` that has shown up in the new one is judged like any other from then on. */
@@ -184,24 +185,27 @@ export function dueArrivals({ record, nodes, role }: PoolState): ((draft: Draft)
 
 /** For `--new-cluster`: the pool takes the cluster that was given, or forgets the one that it knows. */
 export function withGivenCluster(
-  { givenCluster, nodes, strays = [] }: PoolState,
-  record: PoolRecord,
+  { givenCluster, cluster: reading, nodes, strays = [] }: PoolState,
+  stored: PoolRecord,
 ): { record: PoolRecord; change: Change } | undefined {
-  const { cluster, expectedCluster, forgottenCluster, adopted, template } = record;
-  if (cluster?.id === givenCluster?.id && !expectedCluster && !forgottenCluster) return undefined;
   const justAdopted = strays
-    .filter(({ mark, hasServer }) => hasServer && adopted.includes(mark.owner))
-    .map((found) => nodeTakenBack(template.name, found));
-  // A cluster that it only expected can be dropped at no cost, unless a Node shows there or another takes its place.
-  const isLeavingExpected = expectedCluster && (givenCluster || nodes.some(hasNode));
+    .filter(({ mark, hasServer }) => hasServer && stored.adopted.includes(mark.owner))
+    .map((found) => nodeTakenBack(stored.template.name, found));
+  const record = { ...stored, forgottenCluster: forgottenClusterOf(stored, justAdopted) };
+  const { cluster, expectedCluster, forgottenCluster } = record;
+  const former = cluster ?? expectedCluster;
+  if (former?.id === givenCluster?.id && !forgottenCluster && !reading?.isDoubted) return undefined;
+  // Any node may be in the expected cluster, unless that is the one in use and has shown none.
+  const mayBeInExpected = expectedCluster && (givenCluster || nodes.some(hasNode));
   const joined = [...nodes, ...justAdopted].filter(
-    (node) => machineOf(node) && (isLeavingExpected || mayHaveJoined(node, record)),
+    (node) => machineOf(node) && (mayBeInExpected || mayHaveJoined(node, record)),
   );
-  const [from, to] = [cluster ?? expectedCluster, givenCluster].map((one) =>
-    one ? describeCluster(one) : 'no cluster',
-  );
+  const [from, to] = [former, givenCluster].map((one) => (one ? describeCluster(one) : 'no cluster'));
   return {
-    record: { ...withCluster(record, givenCluster), formerClusterNodes: joined.map(({ owner }) => owner) },
+    record: {
+      ...withCluster(record, mayJoinNone(record) ? 'expectedCluster' : 'cluster', givenCluster),
+      formerClusterNodes: joined.map(({ owner }) => owner),
+    },
     change: { action: 'update', detail: `from ${forgottenCluster ? 'its former cluster' : from} to ${to}` },
   };
 }

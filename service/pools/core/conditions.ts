@@ -59,7 +59,7 @@ export function protectedWarnings({ record, nodes }: Pick<PoolState, 'record' | 
 function formerClusterWarnings({ record, nodes, freshness }: PoolState): Fact[] {
   if (freshness.cluster !== 'fresh') return [];
   const outside = nodes.filter((node) => isIn(node, 'joining', 'serving') && isInFormerCluster(node, record));
-  const message = `the pool's cluster has no Node of ${namesOf(outside)}, from before --new-cluster; pool node replace --no-drain replaces such a node`;
+  const message = `the pool's cluster has no Node of ${namesOf(outside)}, made for another one. pool node replace --no-drain replaces such a node; if the pool belongs there, give that cluster to pool apply --new-cluster`;
   return outside.length > 0 ? [{ type: 'Warning', reason: 'FormerCluster', message }] : [];
 }
 

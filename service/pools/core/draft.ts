@@ -40,7 +40,7 @@ export function tickBy(draft: Draft, at: number): void {
   draft.tickAt = Math.min(draft.tickAt ?? at, at);
 }
 
-/** For what the cloud itself remembers. It is stored with the next write of the record. */
+/** Changes the record in memory, to be stored with its next write. Only for what a crash cannot lose, since the cloud's labels say it too. */
 export function amendRecord({ state }: Draft, amend: (record: PoolRecord) => PoolRecord): void {
   state.record = amend(state.record);
   state.beforeTakeBack &&= amend(state.beforeTakeBack);

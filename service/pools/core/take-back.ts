@@ -127,8 +127,9 @@ export function marksFound(
     if (node.restored || isIn(node, 'interrupted'))
       update(draft, node, { isUnlisted: absent.has(node.owner) });
   for (const node of state.nodes) {
-    // The search may be older than a label that this process has written.
-    const clusterLabel = node.clusterLabel ?? clusterLabels?.get(node.owner);
+    // The store may be older than the first search, and a later search older than a label that this process has written.
+    const found = clusterLabels?.get(node.owner);
+    const clusterLabel = isFirst ? (found ?? node.clusterLabel) : (node.clusterLabel ?? found);
     if (clusterLabel !== node.clusterLabel) update(draft, node, { clusterLabel, stored: 'behind' });
     if (node.labelError) update(draft, node, { labelError: undefined });
   }

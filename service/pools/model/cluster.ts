@@ -3,6 +3,7 @@ import { isBuilt, joinsCluster, machineOf, type Node } from './node.ts';
 import type { PoolState } from './pool.ts';
 import type { ClusterIdentity, NodeStatus } from './ports.ts';
 import { type PoolRecord, unknownRevision } from './record.ts';
+import type { PoolRequest } from './requests.ts';
 
 /** The cloud controller's taint, and Kubernetes' own for a node that is not ready. */
 const startupTaints = [
@@ -61,6 +62,11 @@ export function mayHaveJoined(node: Node, record: PoolRecord): boolean {
   );
 }
 
+/** The request deletes or stops nodes at once, and only their servers' labels may show that they need a drain. */
+export function needsClusterLabels({ cluster, template }: PoolRecord, { type }: PoolRequest): boolean {
+  return (type === 'removeNodes' || type === 'power') && !cluster && !template.join;
+}
+
 const cordonedByOthers = 'its Node is cordoned';
 
 export function hasStartupTaint({ kubernetes }: Node): boolean {
@@ -104,13 +110,12 @@ function whyStillForgotten(pool: PoolState): string | undefined {
 export function whyCannotDrain(node: Node, pool: PoolState): string | undefined {
   const { cluster, record } = pool;
   // The removal may be an object's, whose owner has run no command.
-  const waiver = record.removing ? `Run pool rm ${record.template.name} --no-drain` : 'Pass --no-drain';
-  const force = `${waiver} to do without the drain`;
+  const waiver = record.removing ? `run pool rm ${record.template.name} --no-drain` : 'pass --no-drain';
+  const force = `To do without the drain, ${waiver}`;
   const forgotten = isBuilt(node) && mayBeInForgottenCluster(node, record) && whyStillForgotten(pool);
-  if (forgotten)
-    return `the record that would name their cluster is lost, and ${forgotten}. ${force} instead`;
-  if (!cluster) return `${whyNoCluster(pool)}. ${force} instead`;
+  if (forgotten) return `the record that would name their cluster is lost, and ${forgotten}. ${force}`;
+  if (!cluster) return `${whyNoCluster(pool)}. ${force}`;
   if (cluster.isDoubted) return `${cluster.error}. ${force}`;
   if (!cluster.isFresh) return `the cluster cannot be read (${cluster.error ?? 'no answer yet'}). ${force}`;
-  return isInFormerCluster(node, record) ? `the pool has left their cluster. ${force}` : undefined;
+  return isInFormerCluster(node, record) ? `their cluster is not the pool's. ${force}` : undefined;
 }

@@ -59,9 +59,9 @@ export const poolFields = z.object({
   rollsFrom: z.array(z.string()).optional(),
   /** The cluster in which its Nodes were seen. */
   cluster: cluster.optional(),
-  /** Until then, without `join`: the cluster that a command was given. Its Nodes may register after the command has ended. */
+  /** The cluster that a pool without `join` was given, while it has seen no Node. They may register after the process has ended. */
   expectedCluster: cluster.optional(),
-  /** Or the cluster that its servers' labels name, when the record that knew it was lost or replaced by an older one. */
+  /** The value of its servers' cluster label, when the record that knew the cluster was lost or replaced by an older one. */
   forgottenCluster: z.string().optional(),
   /** The nodes that it had when it was given a new cluster, and has not seen there. */
   formerClusterNodes: z.array(owner).optional(),

@@ -21,6 +21,7 @@ import type { Costs } from '../cost/index.ts';
 import { checkTemplate, shapeOf } from '../machines/check.ts';
 import { withDhcpSettled } from '../machines/inherited.ts';
 import { locate } from '../machines/network.ts';
+import { needsClusterLabels } from '../model/cluster.ts';
 import type { Step } from '../model/messages.ts';
 import type { Located } from '../model/network.ts';
 import { knownPlace } from '../model/place.ts';
@@ -153,14 +154,13 @@ async function apply(asking: Asking, request: RequestOf<'apply'> & FromObject): 
   if (adopt) await context.readings.searchForMarks(recentMs, needsOfAdoption(pool.name));
   if (!skipsChecks) await readPool(asking, recentMs, template);
   const shape = same ? stored.shape : await shapeOf(context, template);
+  // Only `join` is checked against a cluster, and an expected one ends with it. A pool that moves takes the given one.
+  const cluster = request.newCluster ? undefined : pool.state.record.cluster;
   const { problems, warnings, withdrawn } = skipsChecks
     ? { problems: [], warnings: [], withdrawn: false }
     : await checkTemplate(
         context,
-        // A pool that moves is checked against the cluster that was given.
-        request.newCluster
-          ? { ...pool.state, record: { ...pool.state.record, cluster: undefined } }
-          : pool.state,
+        { ...pool.state, record: { ...pool.state.record, cluster, expectedCluster: undefined } },
         template,
         same ? stored.images[stored.revision]?.id : undefined,
         adopt,
@@ -256,12 +256,10 @@ async function protectNode(asking: Asking, request: RequestOf<'protectNode'>): P
 }
 
 /** Whether the request waits for the first search of the account. Other deletes are decided only after it anyway. */
-function awaitsSearch({ strays, searchError, record }: PoolState, { type }: CheckedRequest): boolean {
+function awaitsSearch({ strays, searchError, record }: PoolState, request: CheckedRequest): boolean {
   if (strays || searchError) return false;
   // Of what bears an earlier pool id, a removal takes only what is known when it is asked for.
-  if (type === 'remove') return true;
-  // Only the servers' labels may show that a drain is needed.
-  return (type === 'removeNodes' || type === 'power') && !record.cluster && !record.template.join;
+  return request.type === 'remove' || needsClusterLabels(record, request);
 }
 
 export function createRequests(context: Context, directory: Directory, costs?: Costs): Pools['request'] {

@@ -1,6 +1,6 @@
 /** The engine reaches the cluster that a pool knows, and drains there. core/cluster.test.ts has the rules. */
 import { describe, expect, test } from 'vitest';
-import { createSite, fakeCluster, join, minute, template, withPool } from './harness.ts';
+import { createSite, emptyCluster, fakeCluster, join, minute, template, withPool } from './harness.ts';
 
 const providerId = ({ serverId }) => `ionos://${serverId}`;
 
@@ -34,7 +34,7 @@ test('a process that is given no cluster drains in the one that the pool knows',
 
 test('when the way to it leads to another cluster, no node is judged or drained there', async () => {
   const { site } = await joinedPool(2, { repair: { after: '1m' } });
-  const other = Object.assign(fakeCluster('cluster-2'), { exists: () => false });
+  const other = emptyCluster('cluster-2');
   await site.restart({ cluster: undefined, reachCluster: async () => other });
   await site.ask(site.pools.setSize('web', 1));
   await site.wait(30 * minute);
@@ -43,12 +43,12 @@ test('when the way to it leads to another cluster, no node is judged or drained 
   expect([other.drained, site.servers().length]).toEqual([[], 2]);
 });
 
-describe('a pool without join, whose Nodes register after the command that was given their cluster', () => {
-  async function afterFirstApply() {
-    const cluster = Object.assign(fakeCluster(), { exists: () => false });
+describe('a pool without join, whose Nodes register after the process that was given their cluster', () => {
+  async function afterFirstApply(size = 2, process = { only: 'web' }) {
+    const cluster = emptyCluster();
     const site = createSite();
-    await site.start({ only: 'web', cluster });
-    await site.do(site.pools.apply(template({ size: 2 })));
+    await site.start({ ...process, cluster });
+    await site.do(site.pools.apply(template({ size })));
     const command = async (given = {}) => {
       await site.restart({ only: 'web', reachCluster: async () => cluster, ...given });
       await site.run(site.pools.readAll(['web']));
@@ -66,12 +66,65 @@ describe('a pool without join, whose Nodes register after the command that was g
 
   test('loses no node while that cluster cannot be read, or to another one', async () => {
     const { cluster, site, command } = await afterFirstApply();
-    await command({ cluster: Object.assign(fakeCluster('cluster-2'), { exists: () => false }) });
-    await expect(site.ask(site.pools.setSize('web', 1))).rejects.toThrow(/undrained.*was given .*cluster-1/);
-    await site.do(site.pools.setSize('web', 3));
+    await command({ cluster: emptyCluster('cluster-2') });
+    await expect(site.ask(site.pools.setSize('web', 1))).rejects.toThrow(/belongs to .*cluster-1/);
     cluster.outage = 'no route';
     await command();
     await expect(site.ask(site.pools.setSize('web', 1))).rejects.toThrow(/undrained.*no route/);
+  });
+
+  test('loses no node to a service that has another cluster', async () => {
+    const { site } = await afterFirstApply();
+    await site.restart({ cluster: emptyCluster('cluster-2') });
+    await site.ask(site.pools.setSize('web', 1));
+    await site.wait(30 * minute);
+    expect(site.servers()).toHaveLength(2);
+    expect(site.view().holds).toEqual([expect.stringMatching(/was given .*cluster-1.*--new-cluster/)]);
+    expect(site.view().conditions.map(({ reason }) => reason)).toContain('OtherCluster');
+  });
+
+  test('takes another cluster in which its Nodes show', async () => {
+    const { site, command } = await afterFirstApply();
+    const other = fakeCluster('cluster-2');
+    await command({ cluster: other });
+    await site.do(site.pools.setSize('web', 1));
+    expect(other.drained).toHaveLength(1);
+  });
+
+  test.each([
+    ['a command', { only: 'web' }],
+    ['a service', {}],
+  ])('keeps to the cluster that %s gave it while it was empty', async (_, process) => {
+    const { cluster, site, command } = await afterFirstApply(0, process);
+    await command({ cluster: emptyCluster('cluster-2') });
+    await expect(site.ask(site.pools.setSize('web', 2))).rejects.toThrow(/belongs to .*--new-cluster/);
+    await command();
+    await site.do(site.pools.setSize('web', 2));
+    cluster.exists = () => true;
+    await command();
+    await site.do(site.pools.setSize('web', 1));
+    expect(cluster.drained).toHaveLength(1);
+  });
+
+  test('does not look there for the Nodes of a later join', async () => {
+    const { site, command } = await afterFirstApply(0);
+    await command();
+    await site.do(site.pools.apply(template({ size: 2, join })));
+    expect([site.states(), site.serversEverMade().length]).toEqual([['running', 'running'], 2]);
+  });
+
+  test('changes nothing for --new-cluster with that cluster', async () => {
+    const { cluster, site, command } = await afterFirstApply();
+    await command({ cluster });
+    expect(await site.do(site.pools.apply(template({ size: 2 }), { newCluster: true }))).toEqual([]);
+  });
+
+  test('waits for no Node after --new-cluster with another, and keeps its old nodes from going undrained', async () => {
+    const { site, command } = await afterFirstApply();
+    await command({ cluster: emptyCluster('cluster-2') });
+    await site.do(site.pools.apply(template({ size: 3 }), { newCluster: true }));
+    expect([site.states(), site.serversEverMade().length]).toEqual([['running', 'running', 'running'], 3]);
+    await expect(site.ask(site.pools.setSize('web', 0))).rejects.toThrow(/their cluster is not the pool's/);
   });
 
   test('rolls like any other if they never do, and can drop the cluster', async () => {

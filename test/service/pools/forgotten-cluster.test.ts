@@ -1,9 +1,8 @@
 /** The labels on a pool's servers say which cluster they are in, when the store no longer does. */
 import { describe, expect, test } from 'vitest';
 import { asRestored } from '../../../service/pools/index.ts';
-import { createSite, fakeCluster, join, minute, template, withPool } from './harness.ts';
+import { createSite, emptyCluster, fakeCluster, join, minute, template, withPool } from './harness.ts';
 
-const emptyCluster = () => Object.assign(fakeCluster('cluster-2'), { exists: () => false });
 const scaleTo = (site, size) => site.do(site.pools.setSize('web', size));
 const reasons = (site) => site.view().conditions.map(({ reason }) => reason);
 
@@ -56,7 +55,7 @@ describe('a pool without join', () => {
   ])('drains its nodes after %s', async (_, loss) => {
     const { cluster, site } = await afterLoss(loss);
     await expect(scaleTo(site, 1)).rejects.toThrow(/undrained.*has no cluster/);
-    await site.restart({ cluster: emptyCluster() });
+    await site.restart({ cluster: emptyCluster('cluster-2') });
     await site.wait(minute);
     await expect(scaleTo(site, 1)).rejects.toThrow(/undrained.*no Node of the pool/);
     await site.restart({ cluster });
@@ -68,11 +67,32 @@ describe('a pool without join', () => {
   test.each([
     ['a stop', () => ({ type: 'power', power: 'off' })],
     ["a node's removal", (site) => ({ type: 'removeNodes', nodes: [site.nodes()[0].name] })],
-  ])('reads the labels before it takes %s, even at the very start of a service', async (_, request) => {
-    const { site, earlier } = await shownOnce();
-    putBack(site, earlier.copy);
+  ])(
+    'refuses %s at the very start of a service, whether or not the labels can be read',
+    async (_, request) => {
+      const { site, earlier } = await shownOnce();
+      const ask = () => site.ask(site.pools.request('web', request(site)));
+      putBack(site, earlier.copy);
+      site.wrongReply = ({ url }) => url.includes('/ipblocks') && { status: 500, headers: {}, body: '' };
+      await site.start();
+      await expect(ask()).rejects.toThrow(/undrained.*the account cannot be searched/);
+      site.wrongReply = undefined;
+      await site.restart();
+      await expect(ask()).rejects.toThrow(/undrained.*has no cluster/);
+    },
+  );
+
+  test('leaves its cluster at the first --adopt --new-cluster', async () => {
+    const { site } = await shownOnce();
+    const apply = () => site.do(site.pools.apply(template(), { adopt: true, newCluster: true }));
+    loseInstallation(site);
     await site.start();
-    await expect(site.ask(site.pools.request('web', request(site)))).rejects.toThrow(/undrained/);
+    expect(await apply()).toContainEqual({
+      action: 'update',
+      detail: 'from its former cluster to no cluster',
+    });
+    expect(await apply()).toEqual([]);
+    await expect(scaleTo(site, 1)).rejects.toThrow(/deleted undrained/);
   });
 
   test('takes later nodes to have joined too, also after it has been empty', async () => {
@@ -133,7 +153,7 @@ test('nodes that were left in a former cluster need --no-drain after a loss too'
   await site.start({ cluster });
   await site.do(site.pools.apply(template()));
   expect(reasons(site)).toContain('FormerCluster');
-  await expect(scaleTo(site, 1)).rejects.toThrow(/undrained, since the pool has left their cluster/);
+  await expect(scaleTo(site, 1)).rejects.toThrow(/undrained, since their cluster is not the pool's/);
 });
 
 test('a node that has moved to the new cluster is labelled with that', async () => {
@@ -145,13 +165,26 @@ test('a node that has moved to the new cluster is labelled with that', async () 
   expect(JSON.stringify(labels)).toMatch(/"im1cluster","value":"cluster2"/);
 });
 
+test("a node's label overrules a backup from before it moved", async () => {
+  const { cluster, site } = await shownOnce();
+  const backup = backupOf(site);
+  await site.start({ cluster: fakeCluster('cluster-2') });
+  await site.do(site.pools.apply(template({ size: 2 }), { newCluster: true }));
+  await site.run(site.pools.stop());
+  putBack(site, backup);
+  cluster.exists = () => false;
+  await site.start({ cluster });
+  await site.wait(minute);
+  await expect(scaleTo(site, 1)).rejects.toThrow(/undrained, since their cluster is not the pool's/);
+});
+
 test('adopted nodes are those of the former cluster under --new-cluster, even without a label', async () => {
   const site = await withPool({ size: 2, join });
   await site.run(site.pools.stop());
   loseInstallation(site);
-  await site.start({ cluster: emptyCluster() });
+  await site.start({ cluster: emptyCluster('cluster-2') });
   await site.do(site.pools.apply(template({ join }), { adopt: true, newCluster: true }));
-  await expect(scaleTo(site, 1)).rejects.toThrow(/undrained, since the pool has left their cluster/);
+  await expect(scaleTo(site, 1)).rejects.toThrow(/undrained, since their cluster is not the pool's/);
 });
 
 test('a label that is refused shows, holds no rollout up, and is written once it can be', async () => {

@@ -77,6 +77,9 @@ export function fakeCluster(id = 'cluster-1') {
   return cluster;
 }
 
+/** A cluster in which no Node has registered. */
+export const emptyCluster = (id?) => Object.assign(fakeCluster(id), { exists: () => false });
+
 export function createSite({ cluster, ...options } = {}) {
   const world = createWorld(options);
   const { clock, cloud } = world;

@@ -1,7 +1,7 @@
 /** Nothing billed is out of sight, whatever happens to the store. */
 import { describe, expect, it } from 'vitest';
 import { memoryLedgers } from '../../helpers/world.ts';
-import { createSite, fakeCluster, minute, template, withPool } from './harness.ts';
+import { createSite, emptyCluster, fakeCluster, minute, template, withPool } from './harness.ts';
 
 const serverIds = (site) => site.servers().map(({ id }) => id);
 
@@ -62,7 +62,7 @@ describe.each([
     const cluster = fakeCluster();
     const site = await withPool({ size: 1 }, { cluster });
     await restartAfter(site, () => lose(site));
-    const other = Object.assign(fakeCluster('cluster-2'), { exists: () => false });
+    const other = emptyCluster('cluster-2');
     for (const [given, cause] of [
       [undefined, /is lost.*has no cluster.*--no-drain/],
       [other, /is lost.*has no Node of the pool. Start the service with theirs.*--no-drain/],

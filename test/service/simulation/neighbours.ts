@@ -28,11 +28,13 @@ async function follow({ sleep, now }: Stage['site'], pools, name: string, patien
 export function createSecondPool({ site, host, judge }: Stage): Neighbour {
   const { neighbour } = judge.facts;
   const { template } = readTemplate({ name: neighbourName, size: 1, max: 1, machine: site.neighbourNetwork });
+  let leavesOutCluster = false;
 
   async function ask(what: string, send: (pools) => Promise<unknown>, patienceMs: number) {
     site.count(`neighbour: ${what}`);
     while (host.keepsServiceUp && !host.writer) await site.sleep(second);
-    const process = host.writer ?? (await host.start('command for the neighbour'));
+    const flags = leavesOutCluster ? ({ kubeconfig: 'none' } as const) : {};
+    const process = host.writer ?? (await host.start('command for the neighbour', flags));
     const { pools, alive } = process;
     try {
       if (process !== host.writer) await unlessAborted(pools.readAll([neighbourName]), alive);
@@ -42,6 +44,7 @@ export function createSecondPool({ site, host, judge }: Stage): Neighbour {
       neighbour.noteStatus(pools.get(neighbourName));
       return succeeded;
     } catch (error) {
+      leavesOutCluster ||= /Leave out --cluster/.test(error.message);
       return asAnswer(site, error).kind === 'unknown-pool';
     } finally {
       if (!host.keepsServiceUp) process.kill();
@@ -64,7 +67,7 @@ export function createSecondPool({ site, host, judge }: Stage): Neighbour {
     const isLost = (pools) => pools.get(neighbourName)?.revision === 'unknown';
     const send = (pools) =>
       pools.remove(neighbourName, { noDrain: isLost(pools) }).catch((error) => {
-        // Nor can it when commands have given it two clusters.
+        // Nor can it under a service that has another cluster than the one that it was first given.
         if (!/undrained.*which was given .* before/.test(error.message)) throw error;
         return pools.remove(neighbourName, { noDrain: true });
       });

@@ -1,6 +1,12 @@
 /** A request deletes or stops a joined node only where it can be drained, or with `noDrain`. */
 import { abbreviateList } from '../../../../support/text.ts';
-import { mayHaveJoined, needsDrain, whyCannotDrain } from '../../model/cluster.ts';
+import {
+  isDrainWaived,
+  mayHaveJoined,
+  needsClusterLabels,
+  needsDrain,
+  whyCannotDrain,
+} from '../../model/cluster.ts';
 import { idsOf, isBuilt, isIn, mayStay, type Node } from '../../model/node.ts';
 import type { PoolState } from '../../model/pool.ts';
 import type { PoolRequest } from '../../model/requests.ts';
@@ -58,15 +64,22 @@ function waive(draft: Draft, request: PoolRequest): void {
     writeRecord(draft, { ...record, undrained, removed: withRemoved(state, removed) });
 }
 
+/** The record may be an old copy. Other deletes are decided only after the first search, which reads the labels. */
+function whyLabelsAreUnknown(pool: PoolState, request: PoolRequest): string | undefined {
+  if (pool.strays || !pool.searchError || !needsClusterLabels(pool.record, request)) return undefined;
+  return `labels may name their cluster, and the account cannot be searched (${pool.searchError}). Try again later, or pass --no-drain`;
+}
+
 function refuseUndrained({ state }: Draft, before: PoolState, request: PoolRequest): void {
   const { record, nodes, role, cluster } = state;
   // A service outlasts an outage of the cluster, and drains then. A removal would give each drain up meanwhile.
   if (role === 'service' && cluster?.isFresh === false && request.type !== 'remove') return;
-  const isAtRisk = (node: Node): boolean =>
-    isBuilt(node) &&
-    (mayHaveJoined(node, record) || record.expectedCluster !== undefined) &&
-    needsDrain(node, state) &&
-    !!whyCannotDrain(node, state);
+  const whyAtRisk = (node: Node): string | undefined => {
+    if (!isBuilt(node) || isDrainWaived(node, record)) return undefined;
+    if (!mayHaveJoined(node, record) && !record.expectedCluster) return whyLabelsAreUnknown(state, request);
+    return needsDrain(node, state) ? whyCannotDrain(node, state) : undefined;
+  };
+  const isAtRisk = (node: Node): boolean => whyAtRisk(node) !== undefined;
   if (!nodes.some(isAtRisk)) return;
   const already = new Set([...affectedIn(before).all].map(({ owner }) => owner));
   const atRisk = [...affectedIn(state).all].filter((node) => !already.has(node.owner) && isAtRisk(node));
@@ -74,10 +87,7 @@ function refuseUndrained({ state }: Draft, before: PoolState, request: PoolReque
   if (!first) return;
   const names = abbreviateList(atRisk.map(({ name }) => name));
   const fate = request.type === 'power' ? 'stopped' : 'deleted';
-  throw new PoolError(
-    'conflict',
-    `${names} would be ${fate} undrained, since ${whyCannotDrain(first, state)}`,
-  );
+  throw new PoolError('conflict', `${names} would be ${fate} undrained, since ${whyAtRisk(first)}`);
 }
 
 /** `draft` has the record that the request leads to. */

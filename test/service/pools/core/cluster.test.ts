@@ -178,7 +178,7 @@ test('after --new-cluster, the nodes of the former one are neither repaired nor 
   pool.send(reading(undefined));
   expect([pool.state.record.cluster, pool.run().phases]).toEqual([other, ['serving']]);
   expect(pool.conditions()).toContain('Warning FormerCluster');
-  expect(() => pool.ask({ type: 'scale', size: 0 })).toThrow(/the pool has left their cluster/);
+  expect(() => pool.ask({ type: 'scale', size: 0 })).toThrow(/their cluster is not the pool's/);
 });
 
 test('after --new-cluster, a node that has been seen in the new one is repaired again', () => {
