@@ -9,8 +9,8 @@ import { CliError, exitCodes } from '../exit.ts';
 import { printLines } from '../machine/tables.ts';
 import { printable } from '../output.ts';
 import type { Session } from '../session.ts';
+import { type ClusterFlags, givenClusterId } from './cluster.ts';
 import type { PoolControl } from './control.ts';
-import type { ClusterFlags } from './local.ts';
 import { startProgress } from './progress.ts';
 import { findService, type ServiceFlags } from './remote.ts';
 import { describeCostChange, describePlace, summaryOf } from './tables.ts';
@@ -83,21 +83,6 @@ function whoAsks({ env }: Session): string {
   return printable(`${env.USER || env.LOGNAME || 'someone'}@${hostname()}`).slice(0, 100);
 }
 
-/** A service works with the cluster that it was started with, whichever one the command names. */
-function checkClusterFlags(flags: ClusterFlags, requests: Request[], pools: PoolView[]): void {
-  if (!flags.cluster && flags.kubeconfig === undefined) return;
-  if (requests.some(({ request }) => request.type === 'apply' && request.newCluster))
-    throw new CliError(
-      'the service does this work, so the pool would take its cluster, not this one; start it with the new cluster, and give --new-cluster alone',
-      exitCodes.usage,
-    );
-  if (pools.some((pool) => pool.template.join && !pool.cluster))
-    throw new CliError(
-      'the service does this work, and it has no cluster; start it with --cluster',
-      exitCodes.usage,
-    );
-}
-
 async function perform(
   session: Session,
   control: PoolControl,
@@ -109,13 +94,13 @@ async function perform(
   const by = whoAsks(session);
   const before = await control.list();
   const requests = requestsFor(before);
-  if (control.continuesInBackground) checkClusterFlags(flags, requests, before);
+  const cluster = control.continuesInBackground ? await givenClusterId(session, flags) : undefined;
 
   const warned = new Set<string>();
   async function send({ name, request }: Request, options: RequestOptions): Promise<Reply> {
     signal.throwIfAborted();
     const asked = flags.drain === false ? { ...request, noDrain: true } : request;
-    const reply = await unlessAborted(control.request(name, asked, { ...options, by }), signal);
+    const reply = await unlessAborted(control.request(name, asked, { ...options, by, cluster }), signal);
     for (const warning of reply.warnings.map((text) => `warning: ${name}: ${printable(text)}`)) {
       if (!warned.has(warning)) session.say(warning);
       warned.add(warning);

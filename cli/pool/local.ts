@@ -1,5 +1,4 @@
 /** The pools of a store that no service runs. */
-import type { Logger } from '../../service/kubernetes/api.ts';
 import {
   type Backend,
   openFileBackend,
@@ -12,13 +11,9 @@ import { unlessAborted } from '../../support/abort.ts';
 import { messageOf } from '../../support/errors.ts';
 import { printable } from '../output.ts';
 import type { Session } from '../session.ts';
+import { type ClusterFlags, clusterLogger, connectCluster } from './cluster.ts';
 import type { PoolControl } from './control.ts';
 import { accessOf, requireAccess } from './input.ts';
-
-export interface ClusterFlags {
-  cluster?: boolean;
-  kubeconfig?: string;
-}
 
 /**
  * Only `change` takes the store's lock, so the others work beside a command that is changing a pool.
@@ -37,21 +32,6 @@ interface LocalOptions {
 const quiet = (): void => {};
 /** The client retries for half a minute, and someone who asks for the status during an outage should not wait for that. */
 const showWithinMs = 15_000;
-
-async function connectCluster(session: Session, { cluster, kubeconfig }: ClusterFlags, logger: Logger) {
-  if (!cluster && kubeconfig === undefined) return undefined;
-  const { connectKubernetes } = await import('../../service/kubernetes/index.ts');
-  const connection = await connectKubernetes({
-    kubeconfig: kubeconfig && session.path(kubeconfig),
-    env: session.env,
-    logger,
-  });
-  return connection.watchCluster().catch((error: unknown) => {
-    throw new Error(
-      `${messageOf(error)}\nNothing was changed. If the cluster is gone for good, run the command with --no-drain, and without --cluster or --kubeconfig.`,
-    );
-  });
-}
 
 export async function localControl(
   session: Session,
@@ -72,10 +52,10 @@ export async function localControl(
     const backend =
       given ?? (purpose === 'change' ? await openFileBackend(storePath) : openFileReader(storePath));
     closers.push(backend.close);
-    const logger = { info: quiet, warn: (_fields: object, message: string) => warn(message) };
+    const logger = clusterLogger(session);
     const reachCluster: ReachCluster = async (route) =>
       (await import('../../service/kubernetes/index.ts')).reachCluster(route, { env: session.env, logger });
-    const cluster = await connectCluster(session, flags, logger);
+    const cluster = await connectCluster(session, flags);
     closers.push(() => cluster?.close());
     const runtime = { ...(await session.runtime()), say: quiet };
     // Passive until the request is stored, so that a refused one starts nothing.

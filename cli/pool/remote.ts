@@ -65,8 +65,8 @@ function remoteControl(url: string, token: string, signal?: AbortSignal): PoolCo
         if (error instanceof PoolError && error.kind === 'unknown-pool') return undefined;
         throw error;
       }),
-    request: async (name, request, { dryRun = false, by } = {}) =>
-      call(changesSchema, 'POST', `${pathOf(name)}/requests`, request, { dryRun, by }),
+    request: async (name, request, { dryRun = false, by, cluster } = {}) =>
+      call(changesSchema, 'POST', `${pathOf(name)}/requests`, request, { dryRun, by, cluster }),
     events: async (name) => call(z.array(eventSchema), 'GET', `${pathOf(name)}/events`),
     drive: async () => {},
     close: async () => {},

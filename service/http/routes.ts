@@ -40,6 +40,12 @@ const query = z.strictObject({
     .regex(/^\P{C}{1,100}$/u, 'must be 1 to 100 printable characters')
     .optional()
     .describe("Who asks, for the pool's events. All callers share one token, so this is taken on trust"),
+  cluster: z
+    .string()
+    .min(1)
+    .max(100)
+    .optional()
+    .describe('Refuse the request unless the pool works with the cluster whose kube-system has this UID'),
 });
 
 interface Call {
@@ -142,7 +148,8 @@ export function addPoolRoutes(
   }
 
   async function submit(name: string, request: PoolRequest, given: z.output<typeof query>): Promise<Reply> {
-    const options = { dryRun: given.dryRun === 'true', by: given.by ? `${given.by} over HTTP` : 'HTTP' };
+    const { dryRun, by, cluster } = given;
+    const options = { dryRun: dryRun === 'true', by: by ? `${by} over HTTP` : 'HTTP', cluster };
     if (request.type !== 'apply') return pools().request(name, request, options);
     const { template, warnings } = readTemplate(request.template, name);
     if (template.name !== name)

@@ -8,13 +8,13 @@ import { scratch } from '../helpers/cli.ts';
 import { createPoolCli } from './pool-support.ts';
 
 /** An API server without Nodes. Once it is down, it keeps its port and drops every call. */
-async function emptyCluster() {
+async function emptyCluster(uid = 'cluster') {
   const authority = createAuthority('cluster');
   let isDown = false;
   const server = createServer(authority.server('api.test'), (request, reply) => {
     if (isDown) request.destroy();
     else if (!request.url.includes('watch='))
-      reply.end(JSON.stringify({ metadata: { resourceVersion: '1', uid: 'cluster' }, items: [] }));
+      reply.end(JSON.stringify({ metadata: { resourceVersion: '1', uid }, items: [] }));
   });
   await once(server.listen(0, '127.0.0.1'), 'listening');
   onTestFinished(() => server.close().closeAllConnections());
@@ -103,14 +103,19 @@ test.each([
   },
 );
 
-test('--new-cluster through a service is refused with a kubeconfig, which the service would not use', async () => {
+test("a service refuses a command's cluster unless the pool would work with that one", async () => {
   const { run, serve, file } = createPoolCli();
-  await serve();
-  expect(await run(`pool apply ${file('{name: web, max: 1}')} --new-cluster --kubeconfig new`)).toMatchObject(
-    {
-      code: 2,
-      stderr: expect.stringContaining('give --new-cluster alone'),
-    },
-  );
+  const [own, other] = [await emptyCluster('own'), await emptyCluster('other')];
+  const apply = `pool apply ${file('{name: web, max: 1}')}`;
+  const refusal = (text) => ({ code: 1, stderr: expect.stringContaining(text) });
+  const clusterless = await serve();
+  expect(await run(`${apply} ${own.flag}`)).toMatchObject(refusal('it has no cluster'));
+  await clusterless.stop();
+
+  await serve(`--cluster ${own.flag}`);
+  expect(await run(`${apply} ${other.flag}`)).toMatchObject(refusal('(own), not the given one'));
   expect((await run('pool ls --json')).stdout).toBe('[]\n');
+  expect((await run(`${apply} ${own.flag}`)).code).toBe(0);
+  for (const command of ['pool stop web', `${apply} --new-cluster`])
+    expect(await run(`${command} ${other.flag}`)).toMatchObject(refusal('(own), not the given one'));
 });

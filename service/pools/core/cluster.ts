@@ -42,9 +42,9 @@ export function unreadCluster(pool: ClusterChoice): PoolState['cluster'] {
   return clusterIdOf(pool) ? { isFresh: false, confirmedAt: Number.NEGATIVE_INFINITY } : undefined;
 }
 
-/** Says so when the process was given another cluster than the pool's. One of its Nodes there overrules a mere expectation. */
-export function clusterMismatch({ record, givenCluster, nodes }: PoolState): string | undefined {
-  const own = record.cluster ?? (nodes.some(hasNode) ? undefined : record.expectedCluster);
+/** Says so when the process was given another cluster than the pool's. */
+export function clusterMismatch({ record, givenCluster }: PoolState): string | undefined {
+  const own = clusterInUse(record);
   if (!own || !givenCluster || own.id === givenCluster.id) return undefined;
   return `${record.template.name} belongs to ${describeCluster(own)}, not to ${describeCluster(givenCluster)}, which was given`;
 }
@@ -93,19 +93,26 @@ function annotate(draft: Draft, node: Node, status: NodeStatus | undefined): voi
 }
 
 /** In the wrong cluster every Node is missing, and every drain ends at once. */
-function whyInDoubt({ record, nodes, givenCluster }: PoolState, reading: ClusterReading): string | undefined {
+function whyInDoubt(
+  { record, nodes, givenCluster, role }: PoolState,
+  reading: ClusterReading,
+): string | undefined {
   // A plan's readings hold only the Nodes that change.
   const isSeen = (node: Node): unknown =>
     reading.nodes.has(node.owner) ? reading.nodes.get(node.owner) : hasNode(node);
-  if (record.cluster || !givenCluster || nodes.some(isSeen)) return undefined;
-  const { expectedCluster } = record;
-  const remedy = record.removing ? '' : ', or confirm this one with pool apply --new-cluster';
-  if (expectedCluster && expectedCluster.id !== givenCluster.id)
-    return `${describeCluster(givenCluster)} has no Node of this pool, which was given ${describeCluster(expectedCluster)} before; give that one or none${remedy}`;
+  const cluster = clusterInUse(record, givenCluster);
+  if (record.cluster || !cluster || nodes.some(isSeen)) return undefined;
+  const doubt = `${describeCluster(cluster)} has no Node of this pool`;
+  const give = role === 'service' ? 'start the service with' : 'give';
+  const orMove = (what: string): string =>
+    record.removing ? '' : `, or ${what} with pool apply --new-cluster`;
+  if (givenCluster && givenCluster.id !== cluster.id)
+    return `${doubt}, and ${describeCluster(givenCluster)} is given now; ${give} the first${orMove('take the second')}`;
   const isJoined = (node: Node): boolean =>
     isEstablished(node) && joinsCluster(node, record) && !isInFormerCluster(node, record);
-  if (!nodes.some(isJoined)) return undefined;
-  return `${describeCluster(givenCluster)} has no Node of this pool; give the right one with --kubeconfig${remedy}`;
+  return nodes.some(isJoined)
+    ? `${doubt}; ${give} the right --kubeconfig${orMove('confirm this one')}`
+    : undefined;
 }
 
 export function clusterRead(draft: Draft, input: ClusterReading): void {
@@ -131,25 +138,20 @@ export function clusterRead(draft: Draft, input: ClusterReading): void {
   }
 }
 
-/** Nothing shows whether the pool's nodes join a cluster, so one that it is given is only expected. */
-function mayJoinNone({ cluster, forgottenCluster, template }: PoolRecord): boolean {
-  return !cluster && !forgottenCluster && !template.join;
-}
-
 function withCluster(record: PoolRecord, as: ClusterField, cluster: ClusterIdentity | undefined): PoolRecord {
   return { ...record, expectedCluster: undefined, forgottenCluster: undefined, [as]: cluster };
 }
 
 function fieldFor(cluster: ClusterIdentity, { record, nodes }: PoolState): ClusterField | undefined {
-  if (record.cluster) return record.cluster.id === cluster.id ? 'cluster' : undefined;
-  if (nodes.some(hasNode) || record.forgottenCluster === clusterLabelOf(cluster)) return 'cluster';
-  return mayJoinNone(record) ? 'expectedCluster' : undefined;
+  if (record.cluster || nodes.some(hasNode) || record.forgottenCluster === clusterLabelOf(cluster))
+    return 'cluster';
+  return record.forgottenCluster ? undefined : 'expectedCluster';
 }
 
-/** The pool stores the cluster in which it first sees one of its Nodes, or that their labels name, and the latest way to it. */
+/** The pool stores the first cluster that it is given, the latest way to it, and that it has seen a Node there. */
 export function dueClusterUpdate(pool: PoolState): ((draft: Draft) => void) | undefined {
   const { record, givenCluster, role } = pool;
-  const cluster = givenCluster ?? record.expectedCluster;
+  const cluster = givenCluster?.id === clusterIdOf(pool) ? givenCluster : clusterInUse(record);
   if (!cluster || !pool.cluster?.isFresh || role === 'observer') return undefined;
   const field = fieldFor(cluster, pool);
   if (!field || canonical(record[field]) === canonical(cluster)) return undefined;
@@ -166,12 +168,18 @@ function forgottenClusterOf(record: PoolRecord, nodes: readonly Node[]): string 
   return nodes.findLast((node) => node.clusterLabel && !isInFormerCluster(node, record))?.clusterLabel;
 }
 
-/** A record that names no cluster learns from its servers' labels that the pool had one. */
+/** A record that names no cluster learns from its servers' labels that the pool had one, whichever it expected. */
 export function recallCluster(draft: Draft): void {
   const { record, nodes } = draft.state;
   const forgottenCluster = forgottenClusterOf(record, nodes);
-  if (forgottenCluster !== record.forgottenCluster)
-    amendRecord(draft, (known) => ({ ...known, forgottenCluster }));
+  if (forgottenCluster === record.forgottenCluster) return;
+  const isRefuted = record.expectedCluster && clusterLabelOf(record.expectedCluster) !== forgottenCluster;
+  amendRecord(draft, (known) => ({
+    ...known,
+    forgottenCluster,
+    ...(isRefuted && { expectedCluster: undefined }),
+  }));
+  if (isRefuted) forgetClusterReadings(draft);
 }
 
 /** A node from before `--new-cluster` that has shown up in the new one is judged like any other from then on. */
@@ -192,18 +200,20 @@ export function withGivenCluster(
     .filter(({ mark, hasServer }) => hasServer && stored.adopted.includes(mark.owner))
     .map((found) => nodeTakenBack(stored.template.name, found));
   const record = { ...stored, forgottenCluster: forgottenClusterOf(stored, justAdopted) };
-  const { cluster, expectedCluster, forgottenCluster } = record;
-  const former = cluster ?? expectedCluster;
+  const { cluster, forgottenCluster, template } = record;
+  const former = clusterInUse(record);
   if (former?.id === givenCluster?.id && !forgottenCluster && !reading?.isDoubted) return undefined;
-  // Any node may be in the expected cluster, unless that is the one in use and has shown none.
-  const mayBeInExpected = expectedCluster && (givenCluster || nodes.some(hasNode));
+  // The Nodes may have shown only in this process's reading, which is not stored yet.
+  const hadNodes = former && nodes.some(hasNode);
   const joined = [...nodes, ...justAdopted].filter(
-    (node) => machineOf(node) && (mayBeInExpected || mayHaveJoined(node, record)),
+    (node) => machineOf(node) && (hadNodes || mayHaveJoined(node, record)),
   );
+  // A pool that joins no cluster must not begin to wait for Nodes.
+  const field = cluster || forgottenCluster || hadNodes || template.join ? 'cluster' : 'expectedCluster';
   const [from, to] = [former, givenCluster].map((one) => (one ? describeCluster(one) : 'no cluster'));
   return {
     record: {
-      ...withCluster(record, mayJoinNone(record) ? 'expectedCluster' : 'cluster', givenCluster),
+      ...withCluster(record, field, givenCluster),
       formerClusterNodes: joined.map(({ owner }) => owner),
     },
     change: { action: 'update', detail: `from ${forgottenCluster ? 'its former cluster' : from} to ${to}` },

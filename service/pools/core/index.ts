@@ -3,6 +3,7 @@ export { afterException } from './conditions.ts';
 export { placeLines } from './place-plan.ts';
 export { type Plan, planAfterRestore, planFor } from './plan.ts';
 export { aged } from './readings.ts';
+export { requireMeantCluster } from './requests/index.ts';
 export { nodeNamed } from './requests/outcome.ts';
 export { undoneRecord } from './requests/roll.ts';
 export { sourcedTemplate } from './requests/source.ts';

@@ -1,4 +1,5 @@
 /** Pools and nodes as the commands and the APIs show them. */
+import { clusterInUse } from '../model/cluster.ts';
 import { problemOf, resizedTo, shownHealthOf, whyUnusable } from '../model/health.ts';
 import {
   deletingSince,
@@ -96,7 +97,11 @@ export function viewOfPool(pool: PoolState, nodes: NodeView[]): PoolView {
     cluster:
       freshness.cluster === 'none'
         ? undefined
-        : { checkedAt: cluster?.checkedAt, error: cluster?.error, server: record.cluster?.route.server },
+        : {
+            checkedAt: cluster?.checkedAt,
+            error: cluster?.error,
+            server: clusterInUse(record)?.route.server,
+          },
     warnings: messages('Warning'),
     recordLost: pool.origin === 'lost' || undefined,
   };

@@ -21,9 +21,9 @@ export function hasNode({ kubernetes }: Node): boolean {
   return kubernetes !== undefined && kubernetes.state !== 'missing';
 }
 
-/** The cluster that the pool works with. The one that it knows comes before the one that the process was given. */
+/** The cluster that the pool works with. The one that it remembers comes before the one that the process was given. */
 export function clusterInUse(record: PoolRecord, given?: ClusterIdentity): ClusterIdentity | undefined {
-  return record.cluster ?? given ?? record.expectedCluster;
+  return record.cluster ?? record.expectedCluster ?? given;
 }
 
 /** A label's value takes no hyphen. */
@@ -117,5 +117,7 @@ export function whyCannotDrain(node: Node, pool: PoolState): string | undefined 
   if (!cluster) return `${whyNoCluster(pool)}. ${force}`;
   if (cluster.isDoubted) return `${cluster.error}. ${force}`;
   if (!cluster.isFresh) return `the cluster cannot be read (${cluster.error ?? 'no answer yet'}). ${force}`;
-  return isInFormerCluster(node, record) ? `their cluster is not the pool's. ${force}` : undefined;
+  return isInFormerCluster(node, record)
+    ? `their cluster is not the pool's; pool apply --new-cluster can move it there. ${force}`
+    : undefined;
 }

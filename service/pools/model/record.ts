@@ -59,7 +59,7 @@ export const poolFields = z.object({
   rollsFrom: z.array(z.string()).optional(),
   /** The cluster in which its Nodes were seen. */
   cluster: cluster.optional(),
-  /** The cluster that a pool without `join` was given, while it has seen no Node. They may register after the process has ended. */
+  /** The first cluster that it was given, while it has seen no Node there. They may register after the process has ended. */
   expectedCluster: cluster.optional(),
   /** The value of its servers' cluster label, when the record that knew the cluster was lost or replaced by an older one. */
   forgottenCluster: z.string().optional(),

@@ -113,6 +113,8 @@ export interface RequestOptions {
   withoutPlan?: boolean;
   /** Who asks, for the pool's events. */
   by?: string;
+  /** The id of the cluster that a service's caller means. The request is refused unless the pool would work with that one. */
+  cluster?: string;
   /**
    * The service applies its pool file, as it does at each start, and that becomes the pool's source. A template that
    * changes nothing is then not checked, and a removed pool stays removed unless its file has changed since `noteFiles`.

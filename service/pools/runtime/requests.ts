@@ -12,6 +12,7 @@ import {
   type Plan,
   placeLines,
   planFor,
+  requireMeantCluster,
   sourcedTemplate,
   step,
   undoneRecord,
@@ -154,13 +155,13 @@ async function apply(asking: Asking, request: RequestOf<'apply'> & FromObject): 
   if (adopt) await context.readings.searchForMarks(recentMs, needsOfAdoption(pool.name));
   if (!skipsChecks) await readPool(asking, recentMs, template);
   const shape = same ? stored.shape : await shapeOf(context, template);
-  // Only `join` is checked against a cluster, and an expected one ends with it. A pool that moves takes the given one.
-  const cluster = request.newCluster ? undefined : pool.state.record.cluster;
+  // A pool that moves is checked against the cluster that was given.
+  const moved = request.newCluster && { cluster: undefined, expectedCluster: undefined };
   const { problems, warnings, withdrawn } = skipsChecks
     ? { problems: [], warnings: [], withdrawn: false }
     : await checkTemplate(
         context,
-        { ...pool.state, record: { ...pool.state.record, cluster, expectedCluster: undefined } },
+        { ...pool.state, record: { ...pool.state.record, ...moved } },
         template,
         same ? stored.images[stored.revision]?.id : undefined,
         adopt,
@@ -273,7 +274,10 @@ export function createRequests(context: Context, directory: Directory, costs?: C
   }
 
   const answer: Pools['request'] = async (name, request, options) => {
-    const about = (pool: PoolRunner): Asking => ({ ...options, context, pool, costs });
+    function about(pool: PoolRunner): Asking {
+      if (options?.cluster) requireMeantCluster(pool.state, request, options.cluster);
+      return { ...options, context, pool, costs };
+    }
     const known = directory.find(name);
     // The core refuses the request if this fails.
     if (known && awaitsCloud(known.state, request)) await readPool(about(known), recentMs).catch(() => {});

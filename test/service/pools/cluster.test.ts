@@ -73,22 +73,25 @@ describe('a pool without join, whose Nodes register after the process that was g
     await expect(site.ask(site.pools.setSize('web', 1))).rejects.toThrow(/undrained.*no route/);
   });
 
-  test('loses no node to a service that has another cluster', async () => {
-    const { site } = await afterFirstApply();
-    await site.restart({ cluster: emptyCluster('cluster-2') });
+  test('loses no node to a service that has another cluster, until it is told to take that', async () => {
+    const { cluster, site } = await afterFirstApply();
+    await site.restart({ cluster: emptyCluster('cluster-2'), reachCluster: async () => cluster });
     await site.ask(site.pools.setSize('web', 1));
     await site.wait(30 * minute);
     expect(site.servers()).toHaveLength(2);
-    expect(site.view().holds).toEqual([expect.stringMatching(/was given .*cluster-1.*--new-cluster/)]);
+    expect(site.view().holds).toEqual([expect.stringMatching(/cluster-2.* is given now.*--new-cluster/)]);
     expect(site.view().conditions.map(({ reason }) => reason)).toContain('OtherCluster');
+    await site.do(site.pools.apply(template({ size: 2 }), { newCluster: true }));
+    await site.wait(minute);
+    expect(site.nodes().map(({ health }) => health)).toEqual(['healthy']);
   });
 
-  test('takes another cluster in which its Nodes show', async () => {
-    const { site, command } = await afterFirstApply();
-    const other = fakeCluster('cluster-2');
-    await command({ cluster: other });
+  test('is drained there by a service that has another cluster', async () => {
+    const { cluster, site } = await afterFirstApply();
+    cluster.exists = () => true;
+    await site.restart({ cluster: emptyCluster('cluster-2'), reachCluster: async () => cluster });
     await site.do(site.pools.setSize('web', 1));
-    expect(other.drained).toHaveLength(1);
+    expect(cluster.drained).toHaveLength(1);
   });
 
   test.each([
@@ -106,11 +109,14 @@ describe('a pool without join, whose Nodes register after the process that was g
     expect(cluster.drained).toHaveLength(1);
   });
 
-  test('does not look there for the Nodes of a later join', async () => {
-    const { site, command } = await afterFirstApply(0);
+  test('is drained there after its file has gained a join', async () => {
+    const { cluster, site, command } = await afterFirstApply();
+    cluster.exists = () => true;
     await command();
     await site.do(site.pools.apply(template({ size: 2, join })));
-    expect([site.states(), site.serversEverMade().length]).toEqual([['running', 'running'], 2]);
+    await command();
+    await site.do(site.pools.setSize('web', 1));
+    expect(cluster.drained).toHaveLength(1);
   });
 
   test('changes nothing for --new-cluster with that cluster', async () => {
@@ -119,12 +125,21 @@ describe('a pool without join, whose Nodes register after the process that was g
     expect(await site.do(site.pools.apply(template({ size: 2 }), { newCluster: true }))).toEqual([]);
   });
 
-  test('waits for no Node after --new-cluster with another, and keeps its old nodes from going undrained', async () => {
+  test('keeps those Nodes from going undrained after --new-cluster with another', async () => {
+    const { cluster, site, command } = await afterFirstApply();
+    cluster.exists = () => true;
+    await command({ cluster: emptyCluster('cluster-2') });
+    await site.do(site.pools.apply(template({ size: 2 }), { newCluster: true }));
+    await expect(site.ask(site.pools.setSize('web', 0))).rejects.toThrow(/their cluster is not the pool's/);
+  });
+
+  test('waits for no Node after --new-cluster with another, if the first has none', async () => {
     const { site, command } = await afterFirstApply();
     await command({ cluster: emptyCluster('cluster-2') });
     await site.do(site.pools.apply(template({ size: 3 }), { newCluster: true }));
     expect([site.states(), site.serversEverMade().length]).toEqual([['running', 'running', 'running'], 3]);
-    await expect(site.ask(site.pools.setSize('web', 0))).rejects.toThrow(/their cluster is not the pool's/);
+    await site.do(site.pools.setSize('web', 1));
+    site.expectExactly(1);
   });
 
   test('rolls like any other if they never do, and can drop the cluster', async () => {
@@ -139,6 +154,18 @@ describe('a pool without join, whose Nodes register after the process that was g
     await site.do(site.pools.setSize('web', 1));
     site.expectExactly(1);
   });
+});
+
+test('a pool with join whose first command was interrupted loses no node to a service with another cluster', async () => {
+  const cluster = emptyCluster();
+  const site = createSite();
+  await site.start({ only: 'web', cluster });
+  await site.ask(site.pools.apply(template({ size: 2, join, joinTimeout: '5m' })));
+  await site.until(() => site.states().join() === 'joining,joining');
+  cluster.exists = () => true;
+  await site.restart({ cluster: emptyCluster('cluster-2'), reachCluster: async () => cluster });
+  await site.wait(30 * minute);
+  expect([site.states(), site.serversEverMade().length]).toEqual([['running', 'running'], 2]);
 });
 
 test('a stop drains first, and a start lifts the cordons', async () => {

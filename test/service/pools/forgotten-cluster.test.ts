@@ -178,6 +178,21 @@ test("a node's label overrules a backup from before it moved", async () => {
   await expect(scaleTo(site, 1)).rejects.toThrow(/undrained, since their cluster is not the pool's/);
 });
 
+test('labels overrule the cluster that a backup only expected', async () => {
+  const first = emptyCluster();
+  const site = await withPool({ size: 2 }, { cluster: first });
+  const backup = backupOf(site);
+  const cluster = fakeCluster('cluster-2');
+  await site.restart({ cluster, reachCluster: async () => first });
+  await site.do(site.pools.apply(template({ size: 2 }), { newCluster: true }));
+  await site.run(site.pools.stop());
+  putBack(site, backup);
+  await site.start({ cluster, reachCluster: async () => first });
+  await site.wait(minute);
+  await scaleTo(site, 1);
+  expect(cluster.drained).toHaveLength(1);
+});
+
 test('adopted nodes are those of the former cluster under --new-cluster, even without a label', async () => {
   const site = await withPool({ size: 2, join });
   await site.run(site.pools.stop());

@@ -68,7 +68,7 @@ export function createSecondPool({ site, host, judge }: Stage): Neighbour {
     const send = (pools) =>
       pools.remove(neighbourName, { noDrain: isLost(pools) }).catch((error) => {
         // Nor can it under a service that has another cluster than the one that it was first given.
-        if (!/undrained.*which was given .* before/.test(error.message)) throw error;
+        if (!/undrained.*is given now/.test(error.message)) throw error;
         return pools.remove(neighbourName, { noDrain: true });
       });
     return ask('rm', send, patienceMs);

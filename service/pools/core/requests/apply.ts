@@ -105,8 +105,6 @@ export function withTemplate(
     // A rollout was asked for toward one revision, and not toward the next.
     rollout: same ? record.rollout : undefined,
     isUndone: same ? record.isUndone : undefined,
-    // `join` may lead to another cluster, and new nodes would fail while the pool looks for them in this one.
-    expectedCluster: template.join ? undefined : record.expectedCluster,
   };
   changed.rollsFrom = isFromNewSource && !same ? undefined : revisionsToRoll(pool, changed);
   const changes = difference(record.template, template);

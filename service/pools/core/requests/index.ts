@@ -1,6 +1,6 @@
 /** The one path of every request: what it means for the pool's record, and what then happens at once. */
 import { abbreviateList } from '../../../../support/text.ts';
-import { isDrainWaived } from '../../model/cluster.ts';
+import { clusterInUse, describeCluster, isDrainWaived } from '../../model/cluster.ts';
 import type { Input } from '../../model/messages.ts';
 import { isIn, type Node } from '../../model/node.ts';
 import { whyWrongCredential } from '../../model/place.ts';
@@ -45,6 +45,24 @@ function requireOwnCluster(pool: PoolState, request: PoolRequest): void {
   if (!mismatch || pool.role === 'service' || (request.type === 'apply' && request.newCluster)) return;
   const move = pool.record.removing ? '' : ', or move the pool with pool apply --new-cluster';
   throw new PoolError('conflict', `${mismatch}. Leave out --cluster and --kubeconfig${move}`);
+}
+
+/** Without this, a service would pass over the `--kubeconfig` of a command that it serves. */
+export function requireMeantCluster(
+  { record, givenCluster }: PoolState,
+  request: PoolRequest,
+  id: string,
+): void {
+  const own =
+    request.type === 'apply' && request.newCluster ? givenCluster : clusterInUse(record, givenCluster);
+  if (own?.id === id) return;
+  const move = clusterInUse(record) ? ', and move the pool with pool apply --new-cluster' : '';
+  throw new PoolError(
+    'conflict',
+    own
+      ? `the service does this work, and would use ${describeCluster(own)}, not the given one. Leave out --cluster and --kubeconfig, or start the service with that cluster${move}`
+      : 'the service does this work, and it has no cluster; start it with --cluster',
+  );
 }
 
 /** A service takes the request, and its work fails until its credential is mended. */
