@@ -115,7 +115,7 @@ test("a service refuses a command's cluster unless the pool would work with that
   await serve(`--cluster ${own.flag}`);
   expect(await run(`${apply} ${other.flag}`)).toMatchObject(refusal('(own), not the given one'));
   expect((await run('pool ls --json')).stdout).toBe('[]\n');
-  expect((await run(`${apply} ${own.flag}`)).code).toBe(0);
+  expect((await run(`${apply} ${own.flag} --no-wait`)).code).toBe(0);
   for (const command of ['pool stop web', `${apply} --new-cluster`])
     expect(await run(`${command} ${other.flag}`)).toMatchObject(refusal('(own), not the given one'));
 });

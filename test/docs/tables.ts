@@ -69,7 +69,9 @@ export async function routes(): Promise<string> {
   };
   const rows = Object.entries((await reply.json()).paths).flatMap(([path, operations]) =>
     Object.entries(operations).map(([method, { summary, requestBody, parameters = [] }]) => {
-      const ownQuery = parameters.filter((one) => one.in === 'query' && !['dryRun', 'by'].includes(one.name));
+      const ownQuery = parameters.filter(
+        (one) => one.in === 'query' && !['dryRun', 'by', 'cluster'].includes(one.name),
+      );
       return [
         code(`${method.toUpperCase()} ${path}`),
         fieldsOf(requestBody?.content['application/json'].schema),
