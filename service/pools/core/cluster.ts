@@ -37,6 +37,7 @@ function withCluster(record: PoolRecord, as: ClusterField, cluster: ClusterIdent
   return { ...record, expectedCluster: undefined, forgottenCluster: undefined, [as]: cluster };
 }
 
+/** A Node or a label confirms a cluster. Until then it is only expected, and not even that if labels name another. */
 function fieldFor(cluster: ClusterIdentity, { record, nodes }: PoolState): ClusterField | undefined {
   if (record.cluster || nodes.some(hasNode) || record.forgottenCluster === clusterLabelOf(cluster))
     return 'cluster';
@@ -46,6 +47,7 @@ function fieldFor(cluster: ClusterIdentity, { record, nodes }: PoolState): Clust
 /** The pool stores the first cluster that it is given, the latest way to it, and that it has seen a Node there. */
 export function dueClusterUpdate(pool: PoolState): ((draft: Draft) => void) | undefined {
   const { record, givenCluster, role } = pool;
+  // The given one has the latest route, if it is the pool's own.
   const cluster = givenCluster?.id === clusterIdOf(pool) ? givenCluster : clusterInUse(record);
   if (!cluster || !pool.cluster?.isFresh || role === 'observer') return undefined;
   const field = fieldFor(cluster, pool);
@@ -97,6 +99,7 @@ export function withGivenCluster(
   const record = { ...stored, forgottenCluster: forgottenClusterOf(stored, justAdopted) };
   const { cluster, forgottenCluster, template } = record;
   const former = clusterInUse(record);
+  // Naming the same cluster again changes nothing, unless it is in doubt and this confirms it.
   if (former?.id === givenCluster?.id && !forgottenCluster && !reading?.isDoubted) return undefined;
   // The Nodes may have shown only in this process's reading, which is not stored yet.
   const hadNodes = former && nodes.some(hasNode);

@@ -51,6 +51,14 @@ export async function addNode(name, providerID, ready = true, { cluster = admin,
   if (ready) await setReady(name, true, cluster);
 }
 
+export const daemonSet = {
+  apiVersion: 'apps/v1',
+  kind: 'DaemonSet',
+  name: 'agent',
+  uid: 'agent',
+  controller: true,
+};
+
 export async function addPod(name, nodeName, metadata = {}, more = {}) {
   const spec = { nodeName, ...more, containers: [{ name: 'main', image: 'none' }] };
   await admin.post(pods, { metadata: { name, ...metadata }, spec });
@@ -60,18 +68,21 @@ export async function addPod(name, nodeName, metadata = {}, more = {}) {
 export const evicted = async () =>
   (await admin.get(pods)).items.flatMap(({ metadata }) => (metadata.deletionTimestamp ? metadata.name : []));
 
+/** What the controller would report of a budget that needs one pod. */
+export const budgetAllowing = (disruptionsAllowed) => ({
+  status: {
+    observedGeneration: 1,
+    disruptionsAllowed,
+    desiredHealthy: 1,
+    currentHealthy: 1 + disruptionsAllowed,
+  },
+});
+
 /** A disruption budget that allows nothing, and the way to let one pod go. */
 export async function addBudget(name, matchLabels) {
   await admin.post(budgets, { metadata: { name }, spec: { minAvailable: 1, selector: { matchLabels } } });
   const allow = (disruptionsAllowed) =>
-    admin.patch(`${budgets}/${name}/status`, {
-      status: {
-        observedGeneration: 1,
-        disruptionsAllowed,
-        desiredHealthy: 1,
-        currentHealthy: 1 + disruptionsAllowed,
-      },
-    });
+    admin.patch(`${budgets}/${name}/status`, budgetAllowing(disruptionsAllowed));
   await allow(0);
   return () => allow(1);
 }

@@ -14,6 +14,7 @@ import {
   admin,
   attachments,
   clear,
+  daemonSet,
   evicted,
   kubeconfigs,
   nodes,
@@ -70,13 +71,6 @@ async function attach(name) {
 
 it('names the budget, then the pod, then the volume that holds a drain', async () => {
   await addNode('worker', id);
-  const daemonSet = {
-    apiVersion: 'apps/v1',
-    kind: 'DaemonSet',
-    name: 'agent',
-    uid: 'agent',
-    controller: true,
-  };
   await addPod('agent', 'worker', { ownerReferences: [daemonSet] }, claiming('logs'));
   await addPod('dns', 'worker', {}, { priorityClassName: 'system-cluster-critical' });
   await addPod('db', 'worker', { labels: { app: 'db' } }, claiming('data'));

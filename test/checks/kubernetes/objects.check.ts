@@ -1,4 +1,5 @@
 /** `IonosPool` objects on a real API server, with a real `serve`. Each test goes on from where the one before left off. */
+
 import { execFile } from 'node:child_process';
 import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
@@ -6,6 +7,7 @@ import { promisify } from 'node:util';
 import { beforeAll, beforeEach, expect, it, onTestFinished } from 'vitest';
 import { built } from '../../helpers/built.ts';
 import { go } from '../go/libmachine.ts';
+import { budgetAllowing } from './admin.ts';
 import { bin, flags, manifestsIn } from './control-plane.ts';
 import { joinBlock, joinToken, namespace, objects, startOwnCluster } from './own-cluster.ts';
 import { start } from './processes.ts';
@@ -173,15 +175,7 @@ it('rolls a change out past a disruption budget, and rolls back for its revert',
   });
   const spec = { minAvailable: 1, selector: { matchLabels: metadata.labels } };
   await cluster.apply({ apiVersion: 'policy/v1', kind: 'PodDisruptionBudget', metadata, spec });
-  const allow = (disruptionsAllowed) =>
-    cluster.patch(`${budget}/status`, {
-      status: {
-        observedGeneration: 1,
-        disruptionsAllowed,
-        desiredHealthy: 1,
-        currentHealthy: 1 + disruptionsAllowed,
-      },
-    });
+  const allow = (disruptionsAllowed) => cluster.patch(`${budget}/status`, budgetAllowing(disruptionsAllowed));
   await allow(0);
 
   await cluster.put('web', { ...web, machine: { cores: 4 } });

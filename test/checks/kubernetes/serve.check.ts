@@ -13,6 +13,7 @@ import {
   addPod,
   admin,
   clear,
+  daemonSet,
   evicted,
   kubeconfigs,
   namesIn,
@@ -204,13 +205,6 @@ it('waits for a ready Node, drains within the disruption budget, and deletes the
   await addPod('free', 'old');
   await addPod('guarded', 'old', { labels: { app: 'guarded' } });
   await addPod('mirror', 'old', { annotations: { 'kubernetes.io/config.mirror': 'hash' } });
-  const daemonSet = {
-    apiVersion: 'apps/v1',
-    kind: 'DaemonSet',
-    name: 'agent',
-    uid: 'agent',
-    controller: true,
-  };
   await addPod('daemon', 'old', { ownerReferences: [daemonSet] });
   await addPod('bystander', old.name);
   const allowDisruption = await addBudget('guarded', { app: 'guarded' });
